@@ -1,0 +1,1 @@
+"""Compare covariance estimators by the out-of-sample risk of their portfolios."""

@@ -1,0 +1,1 @@
+"""The schedule, eligibility, tuning and accounting of a backtest."""

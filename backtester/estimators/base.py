@@ -1,0 +1,53 @@
+"""What every estimator is: frozen parameters and one method from rows to an ``Estimate``."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+from numpy.typing import ArrayLike
+
+from backtester.estimators.estimate import Estimate
+from backtester.estimators.observations import Observations
+from backtester.estimators.user_matrix import UserMatrix
+from backtester.settings import Settings
+
+
+class Estimator(Settings):
+    """A subclass declares its parameters as fields, sets ``name`` and implements ``estimate``."""
+
+    name: ClassVar[str]
+    """Its name in a config."""
+    source: ClassVar[str] = ""
+    """The citation that a report prints beside the first line of the class's docstring."""
+    grids: ClassVar[dict[str, tuple[str, tuple[Any, ...]]]] = {}
+    """For ``tune: {key: auto}``: the key, then the parameter that varies and its values."""
+
+    def estimate(self, data: Observations) -> Estimate:
+        raise NotImplementedError
+
+    def fit(self, X: ArrayLike) -> Estimate:
+        """Fit to observations by assets: an array or a DataFrame."""
+        columns = getattr(X, "columns", None)
+        estimator = self if columns is None else self.for_assets([str(c) for c in columns])
+        return estimator.estimate(Observations(X))
+
+    def check_shape(self, rows: int, assets: int) -> None:
+        """Raise ``NoEstimateError`` if no data of this shape could give an estimate."""
+
+    def replace(self, **parameters: Any) -> Self:
+        """A validated copy with some parameters changed."""
+        kept = {key: getattr(self, key) for key in self.model_fields_set}
+        return type(self)(**kept | parameters)
+
+    def for_assets(self, assets: Sequence[str]) -> Self:
+        """A copy in which every labelled matrix is cut to these assets, in this order."""
+        return self.model_copy(update={key: _cut(value, assets) for key, value in self})
+
+
+def _cut(value: Any, assets: Sequence[str]) -> Any:
+    if isinstance(value, UserMatrix):
+        return value.cut_to(assets)
+    if isinstance(value, Estimator):
+        return value.for_assets(assets)
+    if isinstance(value, tuple):
+        return tuple(_cut(item, assets) for item in value)
+    return value

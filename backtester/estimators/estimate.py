@@ -1,0 +1,57 @@
+"""What a fit returns."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from backtester.errors import InputError
+from backtester.estimators.matrix import Array, Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A location and a scatter matrix, with the evidence of how they were reached."""
+
+    location: Array
+    matrix: Matrix = field(repr=False)
+    """The scatter, in compact form."""
+    info: Mapping[str, Any] = field(default_factory=dict)
+    """What the fit chose and how it converged. Single values become columns of ``rebalances``."""
+    scale: float | Callable[[], float] = field(default=1.0, repr=False)
+    """Covariance over scatter. A function defers the work, which tuning never needs."""
+    row_weights: Array | None = field(default=None, repr=False)
+    """A robust estimator's weight on each row, on any scale: zero for a row that it left out."""
+
+    @cached_property
+    def scatter(self) -> Array:
+        """The p × p scatter matrix, as the method defines it."""
+        return self.matrix.dense()
+
+    @cached_property
+    def covariance_scale(self) -> float:
+        return self.scale() if callable(self.scale) else self.scale
+
+    @cached_property
+    def covariance(self) -> Array:
+        """The scatter on the scale of a covariance."""
+        return self.covariance_scale * self.scatter
+
+    def distances(self, rows: ArrayLike) -> Array:
+        """Squared Mahalanobis distances of the rows from the location, under the scatter."""
+        values = np.atleast_2d(np.asarray(rows, dtype=float))
+        if values.shape[1] != len(self.location):
+            raise InputError(
+                f"The rows have {values.shape[1]} columns and the fit has {len(self.location)}. "
+                "Pass the same columns, in the same order."
+            )
+        if self.matrix.is_singular():
+            raise InputError(
+                "The scatter is singular, so distances are not defined. "
+                "Fit more rows, or use a regularized estimator."
+            )
+        centred = (values - self.location).T
+        return np.einsum("ij,ij->j", centred, self.matrix.solve(centred))

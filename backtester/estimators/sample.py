@@ -1,0 +1,22 @@
+"""The sample covariance."""
+
+import numpy as np
+
+from backtester.estimators.base import Estimator
+from backtester.estimators.estimate import Estimate
+from backtester.estimators.matrix import diagonal_plus_low_rank
+from backtester.estimators.observations import Observations
+
+
+class Sample(Estimator):
+    """The sample covariance, which is singular unless there are more rows than assets.
+
+    ``scatter`` divides by n, as the Gaussian likelihood does, and ``covariance`` by n − 1.
+    """
+
+    name = "sample"
+
+    def estimate(self, data: Observations) -> Estimate:
+        mean = data.values.mean(axis=0)
+        matrix = diagonal_plus_low_rank(0.0, (data.values - mean).T / np.sqrt(data.n))
+        return Estimate(mean, matrix, scale=data.n / (data.n - 1))
