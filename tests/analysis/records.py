@@ -1,0 +1,73 @@
+"""Records made from given returns, without running the engine."""
+
+import numpy as np
+import pandas as pd
+
+from backtester.engine.record import Facts, Method, Record
+
+CALENDAR = {"monthly": ("ME", 12), "weekly": ("W-FRI", 52), "daily": ("B", 252)}
+
+
+def record_of(returns, frequency="monthly", settings=None, reference=None, **tables):
+    """``returns`` maps labels to arrays: dates, draws by dates, or settings by draws by dates."""
+    arrays = {label: np.asarray(values, dtype=float) for label, values in returns.items()}
+    shape = next(iter(arrays.values())).shape
+    step, per_year = CALENDAR[frequency]
+    closes = pd.date_range("2004-12-31", periods=shape[-1] + 1, freq=step, name="date")
+    levels = {"setting": list(settings)} if settings else {}
+    if len(shape) > 1 + bool(settings):
+        levels["draw"] = range(shape[-2])
+
+    def index(**last):
+        return pd.MultiIndex.from_product(
+            [*levels.values(), *last.values()], names=[*levels, *last]
+        )
+
+    def empty(*columns):
+        return pd.DataFrame(columns=[*levels, *columns])
+
+    rebalances = index(date=closes[:1], strategy=list(arrays)).to_frame(index=False)
+    defaults = {
+        "rebalances": rebalances.assign(
+            assets=1, turnover=1.0, cost=0.0, predicted_volatility=np.nan, singular=False
+        ),
+        "weights": rebalances.assign(asset="A", weight=1.0),
+        "validation": empty("date", "strategy", "variance", "chosen", "skipped"),
+        "row_weights": empty("strategy", "period", "windows", "weight"),
+        "events": empty("date", "strategy", "asset", "kind", "detail"),
+        "audit": pd.DataFrame(columns=["ticker", "date", "kind", "detail"]),
+    }
+    facts = Facts(
+        name="A study",
+        config={"name": "A study"},
+        strategies={label: Method(description="A method.", source="") for label in arrays},
+        settings=settings or {},
+        frequency=frequency,
+        periods_per_year=per_year,
+        first_rebalance=closes[0].date(),
+        benchmark_name="Index" if reference and "benchmark" in reference else None,
+        data_source="made up",
+        data_hash="0" * 64,
+        data_limits=[],
+        notices=[],
+        versions={"backtester": "0"},
+    )
+    return Record(
+        facts=facts,
+        returns=pd.DataFrame(
+            {label: values.ravel() for label, values in arrays.items()},
+            index=index(date=closes[1:]) if levels else closes[1:],
+        ),
+        reference=pd.DataFrame(reference, index=closes[1:]),
+        **defaults | tables,
+    )
+
+
+def market_returns(scales, shape=(120,), noise=0.1, seed=0):
+    """Strategies that hold one market in the given amounts, each with some noise of its own."""
+    rng = np.random.default_rng(seed)
+    market = rng.standard_normal(shape[-1])
+    return {
+        label: 0.005 + 0.03 * scale * (market + noise * rng.standard_normal(shape))
+        for label, scale in scales.items()
+    }
