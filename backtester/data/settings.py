@@ -1,0 +1,121 @@
+"""The ``data`` block of a config."""
+
+import re
+from datetime import date, datetime
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import pandas as pd
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from backtester.settings import ConfigPath, Settings
+
+SOURCES = ("sample", "prices", "returns", "yahoo")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet")
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip", ".zst")
+
+
+def names_a_file(text: str) -> bool:
+    return text.lower().endswith(TABLE_SUFFIXES + COMPRESSED_SUFFIXES)
+
+
+def _path_as_text(value: Any) -> Any:
+    return str(value) if isinstance(value, Path) else value
+
+
+def _file_beside_config(text: str, info: ValidationInfo) -> str:
+    folder = (info.context or {}).get("folder", "")
+    return str(folder / Path(text).expanduser()) if names_a_file(text) else text.strip()
+
+
+def _split_at_commas(value: Any) -> Any:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+Source = Annotated[str, BeforeValidator(_path_as_text), AfterValidator(_file_beside_config)]
+Ticker = Annotated[str, AfterValidator(str.strip)]
+Tickers = Annotated[tuple[Ticker, ...], BeforeValidator(_split_at_commas)]
+
+
+class Reading(Settings):
+    """What settles an ambiguous file. A message names the key when one is needed."""
+
+    column: str | None = None
+    """The column or field to read, such as ``Adj Close``."""
+    sheet: str | None = None
+    """The name of the workbook's sheet to read."""
+    date_order: Literal["day_first", "month_first"] | None = None
+    """How to read a date such as 01/02/2024."""
+    decimal_mark: Literal["point", "comma"] | None = None
+    """How to read a number such as 1,234."""
+    unit: Literal["decimal", "percent"] | None = None
+    """Whether a return or a rate of 1% is written 0.01 or 1."""
+
+
+class Series(Reading):
+    """A benchmark or a risk-free rate, with what settles how to read it."""
+
+    source: Source
+    """A column of the data, a file or a Yahoo ticker."""
+    holds: Literal["prices", "returns", "annual_rate"] | None = None
+    """What its numbers are."""
+
+
+class DataSettings(Reading):
+    """Where the data come from, and which part of them is used."""
+
+    sample: Literal["sp500"] | None = None
+    """The bundled sample: daily prices of S&P 500 stocks, 2000 to 2012."""
+    prices: ConfigPath | None = None
+    """A file, folder or glob of prices, adjusted for splits and dividends."""
+    returns: ConfigPath | None = None
+    """A file, folder or glob of simple returns."""
+    yahoo: Literal["sp500"] | Annotated[Tickers, Field(min_length=1)] | None = None
+    """Tickers to download, or ``sp500`` for the index's members since ``start``."""
+    start: date | None = None
+    """The first date used. A month or a year stands for its first day."""
+    end: date | None = None
+    """The last date used. A month or a year stands for its last day."""
+    benchmark: Source | Series | None = None
+    """A column of the data, a file or a Yahoo ticker. The sample's own is SPY."""
+    risk_free: Source | Series | None = None
+    """Like the benchmark, or a constant such as ``2%`` a year. The sample's own is the T-bill."""
+    delisting_return: float = Field(default=0.0, ge=-1, le=1)
+    """What an asset earns after its series ends early, where the data do not say."""
+    exclude_tickers: Tickers = ()
+    """Assets to leave out."""
+    exclude_dates: tuple[date, ...] = ()
+    """Rows to leave out. The next row carries their move."""
+
+    @field_validator("start", "end", mode="before")
+    @classmethod
+    def _widen_month_or_year(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, datetime):
+            return value.date()
+        if value is None or isinstance(value, date):
+            return value
+        # Left to pydantic, a bare number would count as seconds since 1970.
+        if not re.fullmatch(r"\d{4}([-/]\d\d?){0,2}|\d{8}", text := str(value).strip()):
+            raise ValueError(f"{text!r:.40} is not valid. Write 2012-08-31, 2012-08 or 2012.")
+        try:
+            period = pd.Period(text)
+        except ValueError:
+            raise ValueError(f"the calendar has no {text}. Write year, month, day.") from None
+        day = period.asfreq("D", how=info.field_name)
+        return date(day.year, day.month, day.day)
+
+    @model_validator(mode="after")
+    def _refuse_contradictions(self) -> Self:
+        given = [key for key in SOURCES if getattr(self, key) is not None]
+        if len(given) > 1:
+            raise ValueError(f"{' and '.join(given)} are each a source of data. Keep one.")
+        if self.start and self.end and self.start > self.end:
+            raise ValueError(f"start, {self.start}, is after end, {self.end}. Swap them.")
+        return self
