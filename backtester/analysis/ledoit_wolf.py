@@ -1,0 +1,112 @@
+"""Ledoit and Wolf's tests for a difference in Sharpe ratio (2008) and in variance (2011).
+
+Both are the delta method on four moments: the two means μ and the two mean squares γ.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from backtester.analysis.blocks import LEVEL, NEGLIGIBLE
+from backtester.analysis.paths import Array
+
+RESAMPLES = 1999
+
+Contrast: TypeAlias = Callable[[Array], tuple[Array, Array]]
+"""From moments (μ₁, μ₂, γ₁, γ₂) on the first axis to a difference and its gradient."""
+
+
+class Outcome(NamedTuple):
+    """An estimate, its 95% interval, and the two-sided p-value of no difference."""
+
+    estimate: float
+    low: float
+    high: float
+    p_value: float
+
+
+def log_volatility_ratio(moments: Array) -> tuple[Array, Array]:
+    m1, m2, g1, g2 = moments
+    v1, v2 = g1 - m1**2, g2 - m2**2
+    return np.log(v1 / v2) / 2, np.array([-m1 / v1, m2 / v2, 0.5 / v1, -0.5 / v2])
+
+
+def sharpe_difference(moments: Array) -> tuple[Array, Array]:
+    m1, m2, g1, g2 = moments
+    s1, s2 = np.sqrt(g1 - m1**2), np.sqrt(g2 - m2**2)
+    gradient = [g1 / s1**3, -g2 / s2**3, -m1 / (2 * s1**3), m2 / (2 * s2**3)]
+    return m1 / s1 - m2 / s2, np.array(gradient)
+
+
+def hac(contrast: Contrast, pair: Array) -> Outcome:
+    """Against the normal distribution, with the prewhitened kernel standard error."""
+    estimate, error = _estimate(contrast, _moment_rows(pair))
+    margin = -ndtri(LEVEL / 2) * error
+    p_value = 2 * ndtr(-_studentized(estimate, error))
+    return Outcome(estimate, estimate - margin, estimate + margin, p_value)
+
+
+def bootstrap(contrast: Contrast, pair: Array, seed: int) -> Outcome:
+    """Against the studentized circular block bootstrap, with blocks of T^⅓ returns."""
+    rows = _moment_rows(pair)
+    estimate, error = _estimate(contrast, rows)
+    length = round(len(rows) ** (1 / 3))
+    count = len(rows) // length
+    block_means = np.mean([np.roll(rows, -lag, axis=0) for lag in range(length)], axis=0)
+    blocks = block_means[np.random.default_rng(seed).integers(len(rows), size=(RESAMPLES, count))]
+    estimates, gradients = contrast(blocks.mean(axis=1).T)
+    errors = np.einsum("rbm,mr->rb", blocks, gradients).std(axis=1) / np.sqrt(count)
+    resampled = _studentized(estimates - estimate, errors)
+    margin = np.sort(resampled)[-round(LEVEL * (RESAMPLES + 1))] * error
+    p_value = (1 + np.sum(resampled >= _studentized(estimate, error))) / (1 + RESAMPLES)
+    return Outcome(estimate, estimate - margin, estimate + margin, p_value)
+
+
+def long_run_covariance(y: Array) -> Array:
+    """Andrews and Monahan: the Parzen-kernel estimate from VAR(1) residuals, recoloured."""
+    slopes = np.linalg.lstsq(y[:-1], y[1:], rcond=1e-10)[0].T
+    u, singular_values, vt = np.linalg.svd(slopes)
+    slopes = u * np.minimum(singular_values, 0.97) @ vt
+    recolour = np.linalg.inv(np.eye(len(slopes)) - slopes)
+    return recolour @ parzen_covariance(y[1:] - y[:-1] @ slopes.T) @ recolour.T
+
+
+def parzen_covariance(y: Array) -> Array:
+    n, k = y.shape
+    width = parzen_bandwidth(y)
+    total = y.T @ y
+    for lag in range(1, min(int(np.ceil(width)), n)):
+        x = lag / width
+        weight = 1 - 6 * x**2 + 6 * x**3 if x <= 0.5 else 2 * (1 - x) ** 3
+        cross = y[lag:].T @ y[:-lag]
+        total += weight * (cross + cross.T)
+    return total / (n - k)
+
+
+def parzen_bandwidth(y: Array) -> float:
+    """Andrews's rule, from an AR(1) fit to each column."""
+    before, after = y[:-1] - y[:-1].mean(axis=0), y[1:] - y[1:].mean(axis=0)
+    phi = (before * after).sum(axis=0) / np.maximum((before**2).sum(axis=0), 1e-100)
+    weights = (after - phi * before).var(axis=0) ** 2 / (1 - phi) ** 4
+    alpha = weights @ (4 * phi**2 / (1 - phi) ** 4) / max(weights.sum(), 1e-100)
+    return 2.6614 * (alpha * len(y)) ** 0.2
+
+
+def _moment_rows(pair: Array) -> Array:
+    # The bandwidth and the cap on the VAR depend on the returns' unit unless it is removed.
+    scaled = pair / pair.std()
+    return np.vstack([scaled, scaled**2]).T
+
+
+def _estimate(contrast: Contrast, rows: Array) -> tuple[float, float]:
+    moments = rows.mean(axis=0)
+    estimate, gradient = contrast(moments)
+    variance = gradient @ long_run_covariance(rows - moments) @ gradient / len(rows)
+    return float(estimate), np.sqrt(max(variance, 0))
+
+
+def _studentized(difference: Array | float, error: Array | float) -> Array:
+    size = np.abs(difference)
+    return np.where(size > NEGLIGIBLE, size, 0) / np.maximum(error, 1e-100)
