@@ -44,7 +44,7 @@ class Cauchy(Shrinkage):
 
     name = "cauchy"
     source = "Sun, Babu and Palomar (2015), IEEE Transactions on Signal Processing 63(12)"
-    grids = Shrinkage.grids | {key: ("gamma_ratio", (1, 3, 10)) for key in ("gamma", "gamma_ratio")}
+    grids = Shrinkage.grids | dict.fromkeys(("gamma", "gamma_ratio"), ("gamma_ratio", (1, 3, 10)))
 
     gamma: PenaltyWeight | None = None
     """The weight γ of the penalty on the mean. Default: α. Below α, there may be several minima."""

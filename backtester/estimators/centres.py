@@ -1,5 +1,6 @@
 """Where an estimator puts the centre of the data when it does not estimate it jointly."""
 
+import math
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -64,12 +65,27 @@ def spatial_median_weights(rows: Array) -> Array:
 
 
 def _weiszfeld(rows: Array) -> Iterator[tuple[Array, float]]:
-    """Weiszfeld's steps. The distance to the nearest row is not majorized but kept exact.
+    """Weiszfeld's steps, for as long as they are quick and no row is in the way."""
+    # Distances from inner products are accurate only about an origin within the bulk of the rows.
+    rows = rows - rows[np.vecdot(rows, rows).argsort()[len(rows) // 2]]
+    squares = np.vecdot(rows, rows)
+    too_near = 1e-4 * middle(squares)
+    point = rows.mean(axis=0)
+    for _ in range(60):
+        squared_distances = squares + point @ point - rows @ (2 * point)
+        if squared_distances.min() <= too_near:
+            break
+        weights = 1 / np.sqrt(squared_distances)
+        total = weights.sum()
+        weights /= total
+        move = weights @ rows - point
+        point += move
+        yield weights, math.sqrt(move @ move) * total / len(rows)
+    yield from _weiszfeld_beside_a_row(rows, point)
 
-    That finds a median which is a row, and does not slow down beside one.
-    """
-    weights = np.full(len(rows), 1 / len(rows))
-    point = weights @ rows
+
+def _weiszfeld_beside_a_row(rows: Array, point: Array) -> Iterator[tuple[Array, float]]:
+    """The distance to the nearest row is kept exact, not majorized, so the median can be a row."""
     while True:
         distances = np.linalg.norm(rows - point, axis=1)
         nearest = rows[distances.argmin()]
@@ -78,8 +94,7 @@ def _weiszfeld(rows: Array) -> Iterator[tuple[Array, float]]:
             yield copies / copies.sum(), 0.0
         weights = ~copies / np.where(copies, 1, distances)
         total = weights.sum()
-        pull = np.linalg.norm(weights @ rows - total * nearest)
-        held = copies.sum() / max(pull, copies.sum())
+        held = copies.sum() / max(np.linalg.norm(weights @ (rows - nearest)), copies.sum())
         weights = (1 - held) * weights / total + held * copies / copies.sum()
         previous, point = point, weights @ rows
         yield weights, float(np.linalg.norm(point - previous) * total / len(rows))

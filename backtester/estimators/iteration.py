@@ -11,7 +11,7 @@ from backtester.estimators.matrix import Array
 
 State = TypeVar("State")
 
-TOLERANCE = 1e-10
+TOLERANCE = 1e-9
 # A method that rounding error stops short of the tolerance must at least get this far.
 ROUNDING_TOLERANCE = 1e-6
 
@@ -25,7 +25,7 @@ class Convergence(NamedTuple):
 def converge(
     steps: Iterator[tuple[State, float]], limit: int, remedy: str, tolerance: float = TOLERANCE
 ) -> tuple[State, Convergence]:
-    """Follow (state, residual) pairs to the tolerance. A method ends them when it can do no more."""
+    """Follow (state, residual) pairs to the tolerance. A method ends them if it is stuck."""
     iterations, residual = 0, np.inf
     try:
         for iterations, (state, residual) in enumerate(islice(steps, limit + 1)):

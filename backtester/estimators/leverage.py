@@ -9,13 +9,14 @@ where the middle term goes with an estimated μ. This is convex unless β < 1. A
 row's leverage wᵢ (xᵢ − μ)ᵀ S⁻¹ (xᵢ − μ) + β wᵢ / Σ w equals its κᵢ.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.blas import dsyr, dsyrk, dtrmm
-from scipy.linalg.lapack import dlauum, dposv, dpotrf, dtrtri
+from scipy.linalg.lapack import dlauum, dpotrf, dpotrs, dtrtri
 
 from backtester.estimators.iteration import ROUNDING_TOLERANCE, Convergence, converge
 from backtester.estimators.matrix import Array
@@ -38,15 +39,16 @@ class RowSpace:
     """The hat matrix H = I − M, from M = (I + W^½ G W^½)⁻¹ with any mean projected out."""
 
     def __init__(self, gram: Array, weights: Array, with_mean: bool) -> None:
-        self.roots = np.sqrt(weights)
-        matrix = gram * self.roots
-        matrix *= self.roots[:, None]
-        matrix.flat[:: len(gram) + 1] += 1
+        roots = np.sqrt(weights)
+        matrix = gram.copy()
+        matrix.flat[:: len(gram) + 1] += 1 / weights
         self.inverse, self.log_determinant = _inverse_root(matrix)
+        self.inverse *= 1 / roots
+        self.log_determinant += np.log(weights).sum()
         self.leverages = 1 - np.vecdot(self.inverse.T, self.inverse.T)
         self.mean_axis = None
         if with_mean:
-            half = self.inverse @ self.roots
+            half = self.inverse @ roots
             self.mean_axis = half @ self.inverse / np.sqrt(half @ half)
             self.leverages += self.mean_axis**2
             self.log_determinant += np.log(half @ half)
@@ -143,27 +145,39 @@ class Problem:
         """Newton's step. Where the Hessian is indefinite, its concave part is left out."""
         for excess in (self.excess, 0.0):
             # Without a ridge the weights have no scale, and a rank-one term fixes one.
-            step = _solve_hessian(at, excess * at.shares, (not self.ridge) - excess)
-            if step is not None:
-                return step
+            if solve := _hessian_solver(at, excess * at.shares, (not self.ridge) - excess):
+                for shortfall in (_in_log_odds(at.hat.leverages, at.shortfall), at.shortfall):
+                    if (step := solve(shortfall)) @ at.shortfall > 0:
+                        return step
         return at.shortfall / self.kappa
 
 
-def _solve_hessian(at: Point, diagonal: Array, rank_one: float) -> Array | None:
-    """Solve with diag(h + diagonal) − H∘H + rank_one · shares sharesᵀ, if positive definite."""
+def _in_log_odds(h: Array, shortfall: Array) -> Array:
+    """A leverage's log-odds is linear in its own log-weight, so aiming at that halves the steps."""
+    wanted = h + shortfall
+    if not 0 < min(h.min(), wanted.min()) <= max(h.max(), wanted.max()) < 1:
+        return shortfall
+    return h * (1 - h) * np.log1p(shortfall / (h * (1 - wanted)))
+
+
+def _hessian_solver(at: Point, diagonal: Array, rank_one: float) -> Callable[[Array], Array] | None:
+    """For diag(h + diagonal) − H∘H + rank_one · shares sharesᵀ, unless it is seen to be indefinite."""
     h = at.hat.leverages
     if isinstance(at.hat, AssetSpace) and len(h) > max(MANY_ROWS, 2 * at.hat.y.shape[1]):
-        return _conjugate_gradients(at, at.hat.y, h + diagonal, rank_one)
+        return partial(_conjugate_gradients, at.hat.y, h + diagonal, rank_one, at.shares)
     hessian = at.hat.off_diagonal()
-    hessian *= -hessian
+    hessian *= hessian
+    hessian *= -1
     np.fill_diagonal(hessian, h * (1 - h) + diagonal)
     if rank_one:
         hessian = dsyr(rank_one, at.shares, a=hessian, lower=True, overwrite_a=True)
-    _, step, failed = dposv(hessian, at.shortfall, lower=True, overwrite_a=True)
-    return None if failed else step
+    root, failed = dpotrf(hessian, lower=True, overwrite_a=True, clean=False)
+    return None if failed else lambda right: dpotrs(root, right, lower=True)[0]
 
 
-def _conjugate_gradients(at: Point, y: Array, diagonal: Array, rank_one: float) -> Array | None:
+def _conjugate_gradients(
+    y: Array, diagonal: Array, rank_one: float, shares: Array, right: Array
+) -> Array:
     from scipy.sparse.linalg import LinearOperator, cg
 
     scales = 1 / np.sqrt(diagonal)
@@ -171,8 +185,7 @@ def _conjugate_gradients(at: Point, y: Array, diagonal: Array, rank_one: float) 
     def times(scaled: Array) -> Array:
         v = scales * scaled
         squared_hat = np.vecdot(y @ (y.T * v @ y), y)
-        return scaled + scales * (rank_one * (at.shares @ v) * at.shares - squared_hat)
+        return scaled + scales * (rank_one * (shares @ v) * shares - squared_hat)
 
     hessian = LinearOperator((len(y), len(y)), times, dtype=float)
-    step = scales * cg(hessian, scales * at.shortfall, rtol=1e-3, maxiter=100)[0]
-    return step if step @ at.shortfall > 0 else None
+    return scales * cg(hessian, scales * right, rtol=1e-3, maxiter=100)[0]

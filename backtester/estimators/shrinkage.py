@@ -30,7 +30,7 @@ class Shrinkage(Estimator):
     grids = {"alpha": ("strength", STRENGTHS), "strength": ("strength", STRENGTHS)}  # noqa: RUF012
 
     alpha: PenaltyWeight | None = None
-    """The penalty's weight α; 0 gives the plain estimator. Its valid range depends on the window."""
+    """The penalty's weight α; 0 gives the plain estimator. Its range depends on the window."""
     strength: Annotated[float, Field(gt=0, lt=1)] | None = None
     """α on a scale from 0 (the least that gives an estimate) to 1 (all target). Default 0.2."""
     target: Target = "identity"

@@ -77,7 +77,7 @@ class Tyler(Shrinkage):
     centre: Centre = "spatial_median"
     """How the rows are centred, or their known mean: one number, or one for each asset."""
     form: Literal["kl", "wiesel", "loading"] = "kl"
-    """The Kullback-Leibler penalty, Wiesel's (the same estimate at trace 1), or diagonal loading."""
+    """The Kullback-Leibler penalty, Wiesel's (the same at trace 1), or diagonal loading."""
     loading: Annotated[float, Field(gt=0, le=1)] | None = None
     """The target's weight in diagonal loading. Default: Chen, Wiesel and Hero's closed form."""
 
