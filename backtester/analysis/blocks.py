@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from backtester.analysis import metrics
-from backtester.analysis.paths import Array
+from backtester.analysis.metrics import Array
 
 LEVEL = 0.05
 BLOCKS = 8

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from backtester.analysis import metrics
@@ -35,7 +34,7 @@ def verdict(record: Record) -> list[str]:
 
 
 def _headline(paths: Paths, best: int, rivals: int) -> str:
-    name, volatility = paths.strategies[best], _volatility(paths)[..., best].mean()
+    name, volatility = paths.strategies[best], paths.volatility[..., best].mean()
     sizes = {"draw": len(paths.draws), "setting": len(paths.settings)}
     over = listed(counted(size, noun) for noun, size in sizes.items() if size > 1)
     figure = f"volatility of {volatility:.2%} a year" + (over and f", on average over {over}")
@@ -55,13 +54,18 @@ def _against_the_rest(paths: Paths, pairs: pd.DataFrame) -> list[str]:
         return [*sentences, f"{len(paths.dates)} returns are too few to test whether that is luck."]
     real = rivals["corrected_p_value"] < LEVEL
     if real.any():
-        margins = listed((_margin(pair) for pair in rivals[real].itertuples()), most=4)
-        sentences.append(f"Its lead is more than chance would explain: it was {margins}.")
+        beaten = rivals[real]
+        nearest, *others = beaten.itertuples()
+        margins = listed(map(_margin, [nearest, *others[-1:]]))
+        sentences.append(
+            f"Its lead over {listed(beaten['versus'])} is more than chance would explain. "
+            f"It was {margins}."
+        )
     if not real.all():
         close = rivals[~real]
         sentences.append(
-            f"It cannot be told apart from {listed(close['versus'])}: "
-            f"it was {_margin(next(close.itertuples()))}."
+            f"It cannot be told apart from {listed(close['versus'])}. "
+            f"It was {_margin(next(close.itertuples()))}."
         )
     return sentences
 
@@ -80,7 +84,7 @@ def _margin(pair: Any) -> str:
 def _across_draws(paths: Paths, best: int) -> list[str]:
     if len(paths.draws) < 2 or len(paths.strategies) < 2:
         return []
-    rate = wins(_volatility(paths), metrics.ruined(paths.values))[..., best].mean()
+    rate = wins(paths.volatility, metrics.ruined(paths.values))[..., best].mean()
     return [
         f"It was the least volatile in {share(rate)} of the draws. They share one market history, "
         "so the tests compare stretches of time, not draws."
@@ -96,7 +100,7 @@ def _across_settings(paths: Paths, best: int) -> list[str]:
     pairs = pairs[pairs["strategy"] == paths.settings[lowest]]
     if pairs["identical"].all():
         return [f"The settings made no difference to {paths.strategies[best]}."]
-    volatility = _volatility(paths)[..., best].mean(axis=1)
+    volatility = paths.volatility[..., best].mean(axis=1)
     worse = listed(pairs.loc[pairs["corrected_p_value"] < LEVEL, "versus"], most=4)
     finding = f"it beats {worse}" if worse else "it cannot be told apart from the others"
     return [
@@ -130,7 +134,3 @@ def _ruin(paths: Paths) -> list[str]:
         )
         if count
     ]
-
-
-def _volatility(paths: Paths) -> np.ndarray:
-    return metrics.deviation(paths.values) * np.sqrt(paths.periods_per_year)

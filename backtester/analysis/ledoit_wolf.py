@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from backtester.analysis.blocks import LEVEL, NEGLIGIBLE
-from backtester.analysis.paths import Array
+from backtester.analysis.metrics import Array
 
 RESAMPLES = 1999
 
@@ -104,7 +104,7 @@ def _estimate(contrast: Contrast, rows: Array) -> tuple[float, float]:
     moments = rows.mean(axis=0)
     estimate, gradient = contrast(moments)
     variance = gradient @ long_run_covariance(rows - moments) @ gradient / len(rows)
-    return float(estimate), np.sqrt(max(variance, 0))
+    return float(estimate), max(float(variance), 0) ** 0.5
 
 
 def _studentized(difference: Array | float, error: Array | float) -> Array:

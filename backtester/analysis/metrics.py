@@ -1,8 +1,11 @@
 """Figures of merit of simple returns. Time is the last axis, and NaN is a period not lived."""
 
-import numpy as np
+from typing import TypeAlias
 
-from backtester.analysis.paths import Array
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[np.float64]
 
 NO_VOLATILITY = 1e-13
 """A standard deviation below this is the rounding error of a constant return."""
@@ -43,5 +46,5 @@ def drawdown(wealth: Array) -> Array:
     return 1 - wealth / np.maximum.accumulate(wealth, axis=-1)
 
 
-def ruined(returns: Array) -> Array:
-    return (returns <= -1).any(axis=-1)
+def ruined(returns: Array) -> np.ndarray:
+    return np.asarray((returns <= -1).any(axis=-1))

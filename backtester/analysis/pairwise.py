@@ -8,7 +8,8 @@ import pandas as pd
 
 from backtester.analysis import metrics
 from backtester.analysis.blocks import LEVEL, NEGLIGIBLE, Differences, log_volatility, mean_sharpe
-from backtester.analysis.paths import Array, Paths
+from backtester.analysis.metrics import Array
+from backtester.analysis.paths import Paths
 from backtester.engine.record import Record
 
 ALL_SETTINGS = "all settings"
@@ -31,7 +32,7 @@ def comparisons(record: Record) -> pd.DataFrame:
 
 def ranking(returns: Array) -> list[int]:
     """The candidates that were ruined on no path, from the least volatile to the most."""
-    survived = ~metrics.ruined(returns).any(axis=0)
+    survived = metrics.ruined(returns).sum(axis=0) == 0
     # Rounded, so that the first of two identical candidates leads whatever the noise.
     order = np.argsort(log_volatility(returns).round(9), kind="stable")
     return order[survived[order]].tolist()
@@ -47,7 +48,8 @@ def compare(returns: Array, labels: Sequence[str], paths: Paths, families: int =
     risk = Differences.of(log_volatility, returns, pairs)
     excess = (returns - paths.risk_free)[..., ~np.isnan(paths.risk_free)]
     sharpe = Differences.of(mean_sharpe, excess, pairs)
-    identical = np.abs([risk.whole, risk.block_mean, sharpe.whole]).max(axis=0) <= NEGLIGIBLE
+    gaps = [risk.whole, *np.nan_to_num([risk.standard_error, sharpe.whole])]
+    identical = np.abs(gaps).max(axis=0) <= NEGLIGIBLE
     tests = families * max(np.sum(~identical), 1)
     low, high = risk.interval(LEVEL / tests)
     names = np.array(labels, dtype=object)[pairs]

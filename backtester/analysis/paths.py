@@ -1,15 +1,14 @@
 """A record's returns as one array, whether the study has one path or settings times draws."""
 
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from backtester.analysis.metrics import Array, deviation
 from backtester.engine.record import Record
-
-Array: TypeAlias = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,12 +46,22 @@ class Paths:
         """Paths by strategies by dates."""
         return self.values.reshape(-1, *self.values.shape[2:])
 
-    def total(self, table: pd.DataFrame, column: str) -> Array:
-        """A column of one of the record's tables, summed by setting, draw and strategy."""
+    @property
+    def keys(self) -> list[str]:
+        """The columns that tell one path's rows from another's."""
+        return ["setting"] * bool(self.settings) + ["draw"] * bool(len(self.draws))
+
+    @property
+    def volatility(self) -> Array:
+        """Annual, by setting, draw and strategy."""
+        return deviation(self.values) * np.sqrt(self.periods_per_year)
+
+    def total(self, table: pd.DataFrame, values: ArrayLike) -> Array:
+        """A value for each row of one of the record's tables, summed by setting, draw, strategy."""
         totals = np.zeros(self.values.shape[:3])
         who = pd.Index(self.strategies).get_indexer(table["strategy"])
         places = (*_places(table, self.settings, self.draws), who)
-        np.add.at(totals, places, table[column].to_numpy(float))
+        np.add.at(totals, places, np.asarray(values, dtype=float))
         return totals
 
 

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from backtester.analysis import metrics
-from backtester.analysis.paths import Array, Paths
+from backtester.analysis.metrics import Array
+from backtester.analysis.paths import Paths
 from backtester.engine.record import Record
 
 SAME_VOLATILITY = 1e-9
@@ -13,14 +14,14 @@ SAME_VOLATILITY = 1e-9
 
 def summarize(record: Record) -> pd.DataFrame:
     """A row per strategy, or per setting and strategy. With draws, the means over them."""
-    paths = Paths.of(record)
+    paths, trades = Paths.of(record), record.rebalances
     years = metrics.periods(paths.values) / paths.periods_per_year
     by_draw = performance(paths.values, paths)
     final_wealth = by_draw.pop("final_wealth")
     by_draw |= {
-        "turnover": paths.total(record.rebalances, "turnover") / years,
+        "turnover": paths.total(trades, trades["turnover"]) / years,
         "final_wealth": final_wealth,
-        "annual_cost": paths.total(record.rebalances, "cost") / years,
+        "annual_cost": paths.total(trades, trades["cost"]) / years,
         "ruined": metrics.ruined(paths.values),
     }
     columns = {name: values.mean(axis=1) for name, values in by_draw.items()}

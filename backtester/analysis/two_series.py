@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from backtester.analysis import blocks, ledoit_wolf, metrics
 from backtester.analysis.ledoit_wolf import Contrast, Outcome
-from backtester.analysis.paths import Array
+from backtester.analysis.metrics import Array
 from backtester.errors import InputError
 
 Method: TypeAlias = Literal["blocks", "hac", "bootstrap"]
@@ -26,7 +26,7 @@ def variance_test(
     """
     pair = _pair(first, second, method)
     log = _test(blocks.log_volatility, ledoit_wolf.log_volatility_ratio, pair, method, seed)
-    return Outcome(*np.exp(log[:3]).tolist(), float(log.p_value))
+    return Outcome._make(map(float, [*np.exp(log[:3]), log.p_value]))
 
 
 def sharpe_test(
@@ -40,7 +40,8 @@ def sharpe_test(
     """Test excess returns for equal Sharpe ratios. The estimate is the first less the second."""
     pair = _pair(first, second, method)
     gap = _test(blocks.mean_sharpe, ledoit_wolf.sharpe_difference, pair, method, seed)
-    return Outcome(*(np.sqrt(periods_per_year) * np.array(gap[:3])).tolist(), float(gap.p_value))
+    annual = np.sqrt(periods_per_year) * np.array(gap[:3])
+    return Outcome._make(map(float, [*annual, gap.p_value]))
 
 
 def _test(
