@@ -1,1 +1,43 @@
 """Compare covariance estimators by the out-of-sample risk of their portfolios."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from backtester.errors import BacktesterError, InputError
+
+if TYPE_CHECKING:
+    from backtester.data import read_returns
+    from backtester.study.backtest import run, weights
+    from backtester.study.result import Result, load
+    from backtester.study.simulate import simulate
+
+__all__ = [
+    "BacktesterError",
+    "InputError",
+    "Result",
+    "load",
+    "read_returns",
+    "run",
+    "simulate",
+    "weights",
+]
+
+# Imported on first use, so that `backtester --help` does not wait for numpy.
+_MODULES = {
+    "Result": "study.result",
+    "load": "study.result",
+    "read_returns": "data",
+    "run": "study.backtest",
+    "simulate": "study.simulate",
+    "weights": "study.backtest",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'backtester' has no attribute '{name}'")
+    return getattr(import_module(f"backtester.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,7 +1,7 @@
 """The base of every block of settings, whether it comes from YAML or from Python."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
@@ -34,11 +34,11 @@ def some(names: Iterable[object], limit: int = 8) -> str:
     return ", ".join(listed[:limit]) + rest
 
 
-def _beside_config(path: Path, info: ValidationInfo) -> Path:
+def beside_config(path: Path, info: ValidationInfo) -> Path:
     return Path((info.context or {}).get("folder", "")) / path.expanduser()
 
 
-ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
+ConfigPath = Annotated[Path, AfterValidator(beside_config)]
 """A path that is relative to the validation context's ``folder``: the config file's own."""
 
 
@@ -82,6 +82,12 @@ def _keys(location: tuple[str | int, ...]) -> tuple[str | int, ...]:
     return tuple(key for key in location if key not in members and not str(key).endswith("]"))
 
 
+def refuse_unknown_keys(keys: Iterable[str], known: Collection[str]) -> None:
+    for key in keys:
+        if key not in known:
+            raise SettingError(f"unknown key. {suggest(key, known)}", (key,))
+
+
 class Settings(BaseModel):
     """Frozen and validated. A validator refuses a value by raising ``ValueError``."""
 
@@ -107,7 +113,5 @@ class Settings(BaseModel):
     @classmethod
     def _refuse_unknown_keys(cls, values: Any) -> Any:
         if isinstance(values, dict) and cls.model_config["extra"] == "forbid":
-            for key in values:
-                if key not in cls.model_fields:
-                    raise SettingError(f"unknown key. {suggest(key, cls.model_fields)}", (key,))
+            refuse_unknown_keys(values, cls.model_fields)
         return values

@@ -1,7 +1,7 @@
 """From what a config says to an estimator, and back."""
 
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -10,7 +10,7 @@ from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 from backtester.errors import InputError
 from backtester.estimators.base import Estimator
 from backtester.estimators.external import External
-from backtester.settings import SettingError, suggest
+from backtester.settings import SettingError, refuse_unknown_keys, suggest
 
 
 def built_in() -> dict[str, type[Estimator]]:
@@ -20,10 +20,13 @@ def built_in() -> dict[str, type[Estimator]]:
     return {kind.name: kind for kind in kinds if kind is not Estimator}
 
 
-def build(given: Any) -> Estimator:
-    """An estimator from a name, ``module:Name``, an object, or ``{estimator: ..., parameters}``."""
+def build(given: Any, *, also_known: Iterable[str] = ()) -> Estimator:
+    """An estimator from a name, ``module:Name``, an object, or ``{estimator: ..., parameters}``.
+
+    A misspelt key may have been meant as one of ``also_known``.
+    """
     parameters = dict(given) if isinstance(given, Mapping) else {"estimator": given}
-    if "estimator" not in parameters:
+    if parameters.get("estimator") is None:
         raise SettingError(f"this key is required. {suggest('', built_in())}", ("estimator",))
     template = parameters.pop("estimator")
     if isinstance(template, str):
@@ -33,6 +36,7 @@ def build(given: Any) -> Estimator:
     if isinstance(template, Estimator):
         return template.replace(**parameters) if parameters else template
     if isinstance(template, type) and issubclass(template, Estimator):
+        refuse_unknown_keys(parameters, [*template.model_fields, *also_known])
         return template(**parameters)
     if not callable(getattr(template, "fit", None)):
         raise SettingError(
@@ -74,7 +78,7 @@ def describe(estimator: Estimator) -> dict[str, Any]:
 
 AnyEstimator = Annotated[
     Estimator,
-    PlainValidator(build),
+    PlainValidator(lambda given: build(given)),
     PlainSerializer(describe),
     WithJsonSchema({"type": ["string", "object"]}),
 ]

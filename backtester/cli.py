@@ -1,0 +1,127 @@
+"""The command line. Each command imports what it needs, so that --help is instant."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from backtester.errors import BacktesterError, InputError
+
+app = typer.Typer(
+    help="Which covariance estimator gives the least risky portfolio, and is the difference real?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Config = Annotated[Path, typer.Argument(help="A YAML file.", show_default=False)]
+Out = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Default: reports/<the config's file name>.")
+]
+Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: all cores.")]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting: window.length=60."),
+]
+Refresh = Annotated[bool, typer.Option("--refresh", help="Download Yahoo's prices again.")]
+
+
+@app.command()
+def run(
+    config: Config,
+    out: Out = None,
+    jobs: Jobs = None,
+    assignments: Assignments = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
+    refresh: Refresh = False,
+) -> None:
+    """Run a study and write its report. A run that was killed resumes."""
+    from backtester.config.loader import read_document
+    from backtester.report import summary_cells
+    from backtester.study.backtest import run_into
+
+    folder = _folder(out, config)
+    document = read_document(config, assignments or ())
+    result = run_into(folder, document, jobs=jobs, scheduler=scheduler, refresh=refresh)
+    _print_table(*summary_cells(result.summary))
+    print(f"\n{result.verdict}\n\nReport: {folder / 'report.html'}")
+
+
+@app.command()
+def check(
+    config: Config,
+    assignments: Assignments = None,
+    all_findings: Annotated[bool, typer.Option("--all", help="List every finding.")] = False,
+    refresh: Refresh = False,
+) -> None:
+    """Validate a config, audit its data and say what a run would do."""
+    from backtester.config.loader import read_document
+    from backtester.study.check import check
+
+    document = read_document(config, assignments or ())
+    print(*check(document, refresh=refresh, all_findings=all_findings), sep="\n")
+
+
+@app.command()
+def weights(
+    config: Config, jobs: Jobs = None, assignments: Assignments = None, refresh: Refresh = False
+) -> None:
+    """Print, as CSV, each strategy's portfolio as of the last date in the data."""
+    from backtester.config.loader import read_document
+    from backtester.study.backtest import weights
+    from backtester.study.tables import to_csv
+
+    document = read_document(config, assignments or ())
+    typer.echo(to_csv(weights(document, jobs=jobs, refresh=refresh)), nl=False)
+
+
+@app.command()
+def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A saved run.")]) -> None:
+    """Redraw the report of a saved run."""
+    from backtester.study.result import redraw
+
+    redraw(folder)
+    print(f"Report: {folder / 'report.html'}")
+
+
+@app.command()
+def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> None:
+    """Write the example configs, overwriting nothing."""
+    from backtester.study.examples import write_examples
+
+    print(*write_examples(folder), sep="\n")
+    print(f"\nNext: backtester run {folder / 'sp500_monthly.yaml'}")
+
+
+def _folder(out: Path | None, config: Path) -> Path:
+    return out.expanduser() if out else Path("reports", config.stem)
+
+
+def _print_table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    from rich.box import SIMPLE_HEAD
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    columns = (
+        Column(Text(header), justify="right" if index else "left", overflow="fold")
+        for index, header in enumerate(headers)
+    )
+    table = Table(*columns, box=SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(Text, row))
+    Console(width=None if sys.stdout.isatty() else 1000).print(table)
+
+
+def main() -> None:
+    try:
+        app()
+    except (BacktesterError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,1 @@
+"""What a YAML file, or a dict, may say."""

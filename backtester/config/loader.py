@@ -1,0 +1,176 @@
+"""From a YAML file, or a mapping, to validated settings."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from backtester.errors import InputError
+from backtester.settings import SettingError
+
+MAX_BYTES = 1_000_000
+MAX_DEPTH = 30
+MAX_VALUES = 200_000
+"""After aliases are expanded."""
+
+ConfigSource: TypeAlias = str | PathLike[str] | Mapping[str, Any]
+Place: TypeAlias = tuple[str | int, ...]
+Model = TypeVar("Model", bound=BaseModel)
+
+# Narrower than YAML's own rules, under which the tickers ON, NO, TRUE and 0700 are not text.
+WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+WORDS |= {"True": True, "False": False}
+INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,30})")
+DECIMAL = re.compile(r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[0-9]+e[-+]?[0-9]+)")
+
+
+@dataclass(frozen=True)
+class Document:
+    """A config's plain values, and where each one stands."""
+
+    values: dict[str, Any]
+    path: Path | None = None
+    lines: dict[Place, int] = field(default_factory=dict)
+
+    def with_values(self, changes: Mapping[str, Any]) -> "Document":
+        """A copy with these dotted keys set."""
+        values, lines = self.values, self.lines
+        for dotted, value in changes.items():
+            values, place = _set(values, dotted, value)
+            lines = {at: line for at, line in lines.items() if at[: len(place)] != place}
+            lines[place] = 0
+        return Document(values, self.path, lines)
+
+    def validate(self, model: type[Model]) -> Model:
+        folder = self.path.parent if self.path else Path()
+        try:
+            return model.model_validate(self.values, context={"folder": folder.absolute()})
+        except ValidationError as error:
+            raise self.located(SettingError.of(error)) from None
+
+    def located(self, error: SettingError) -> InputError:
+        """The error, led by the file and line of its setting."""
+        if self.path is None:
+            return error
+        known = (self.lines.get(error.place[:depth]) for depth in range(len(error.place), 0, -1))
+        line = next((line for line in known if line is not None), 0)
+        return InputError(f"{self.path}{f', line {line}' if line else ''}: {error}")
+
+
+def read_document(source: ConfigSource, assignments: Sequence[str] = ()) -> Document:
+    """Read a config, then apply ``KEY=VALUE`` assignments to it."""
+    if isinstance(source, Mapping):
+        document = Document(dict(source))
+    elif isinstance(source, str | PathLike):
+        document = _read_file(Path(source))
+    else:
+        raise InputError(f"A config is a path or a dict, not {type(source).__name__}.")
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"--set {assignment}: write KEY=VALUE, as in window.length=60.")
+        document = document.with_values({key.strip(): _Parser(f"--set {key}").parse(text)})
+    return document
+
+
+def _read_file(path: Path) -> Document:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {path}: {error.strerror}. Check the path; `backtester init` writes "
+            "example configs."
+        ) from None
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path} is over 1 MB, too large for a config. Move tables to files.")
+    parser = _Parser(str(path))
+    values = parser.parse(content)
+    if not isinstance(values, dict):
+        raise InputError(
+            f"{path} holds no settings. A config is YAML with lines of the form `key: value`; "
+            "`backtester init` writes examples."
+        )
+    return Document(values, path, parser.lines)
+
+
+def _set(values: Any, dotted: str, value: Any) -> tuple[dict[str, Any], Place]:
+    values = values or {}
+    if not isinstance(values, Mapping):
+        raise InputError(f"Cannot set {dotted} inside {values!r:.60}. Write that out as a mapping.")
+    # A strategy's label may itself hold dots.
+    existing = [key for key in values if f"{dotted}.".startswith(f"{key}.")]
+    key = max(existing, key=len, default=dotted.partition(".")[0])
+    if key == dotted:
+        return {**values, key: value}, (key,)
+    inner, place = _set(values.get(key), dotted[len(key) + 1 :], value)
+    return {**values, key: inner}, (key, *place)
+
+
+class _Parser:
+    """Builds plain values from PyYAML's nodes, so that no tag can construct an object."""
+
+    def __init__(self, origin: str) -> None:
+        self.origin = origin
+        self.lines: dict[Place, int] = {}
+        self.count = 0
+
+    def parse(self, text: str | bytes) -> Any:
+        try:
+            node = yaml.compose(text, yaml.BaseLoader)
+        except yaml.MarkedYAMLError as error:
+            line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+            raise InputError(
+                f"{self.origin}{line}: not valid YAML ({error.problem}). Indent with spaces, "
+                "close every bracket, and quote text that holds : # * & or %."
+            ) from None
+        except (yaml.YAMLError, ValueError, OverflowError):
+            raise InputError(f"{self.origin} is not UTF-8 text. Save it as UTF-8.") from None
+        except RecursionError:
+            raise InputError(f"{self.origin} nests over {MAX_DEPTH} deep. Flatten it.") from None
+        return None if node is None else self._value(node, ())
+
+    def _value(self, node: yaml.Node, place: Place) -> Any:
+        self.count += 1
+        if len(place) > MAX_DEPTH:
+            raise self._fault(node, f"nests over {MAX_DEPTH} deep. Flatten it.")
+        if self.count > MAX_VALUES:
+            raise self._fault(node, f"expands to over {MAX_VALUES:,} values. Use fewer aliases.")
+        if node.tag.startswith(("!", "tag:yaml.org,2002:python")):
+            raise self._fault(node, f"the tag {node.tag} is not supported. Remove it.")
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, place)
+        if isinstance(node, yaml.SequenceNode):
+            return [self._value(item, (*place, index)) for index, item in enumerate(node.value)]
+        return node.value if getattr(node, "style", None) else _plain_scalar(node.value)
+
+    def _mapping(self, node: yaml.MappingNode, place: Place) -> dict[str, Any]:
+        values: dict[str, Any] = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise self._fault(key, "a key must be plain text. Quote it.")
+            if key.value in values:
+                first = self.lines[*place, key.value]
+                raise self._fault(key, f"'{key.value}' already stands on line {first}. Keep one.")
+            self.lines[*place, key.value] = key.start_mark.line + 1
+            values[key.value] = self._value(value, (*place, key.value))
+        merged = values.pop("<<", [])
+        for base in merged if isinstance(merged, list) else [merged]:
+            if not isinstance(base, dict):
+                raise self._fault(node, "<< merges mappings only. Point it at one.")
+            values |= {key: value for key, value in base.items() if key not in values}
+        return values
+
+    def _fault(self, node: yaml.Node, cause: str) -> InputError:
+        return InputError(f"{self.origin}, line {node.start_mark.line + 1}: {cause}")
+
+
+def _plain_scalar(text: str) -> Any:
+    if INTEGER.fullmatch(text):
+        return int(text)
+    return float(text) if DECIMAL.fullmatch(text) else WORDS.get(text, text)

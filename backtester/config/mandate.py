@@ -1,0 +1,186 @@
+"""The `portfolio` block, and the limits that it puts on one date's assets."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+from pydantic.json_schema import SkipJsonSchema
+
+from backtester import data
+from backtester.errors import InputError
+from backtester.portfolio import Distance, Group, Limits
+from backtester.settings import SettingError, Settings, beside_config, some, suggest
+
+
+def _not_in_percent(given: Any) -> Any:
+    if isinstance(given, bool) or (isinstance(given, str) and "%" in given):
+        raise ValueError(f"{given} is not a decimal. Write 5% as 0.05.")
+    return given
+
+
+def _plausible(weight: float) -> float:
+    if abs(weight) > 2:
+        raise ValueError(
+            f"{weight:g} means {weight:.0%} of the portfolio. Write {weight:g}% as "
+            f"{weight / 100:g}, or null for no bound."
+        )
+    return weight
+
+
+def _ordered(bounds: tuple[float | None, float | None]) -> tuple[float | None, float | None]:
+    low, high = bounds
+    if low is not None and high is not None and low > high:
+        raise ValueError(f"the least weight {low:g} is above the greatest, {high:g}. Swap them.")
+    return bounds
+
+
+Decimal = Annotated[float, BeforeValidator(_not_in_percent)]
+Weight = Annotated[Decimal, AfterValidator(_plausible)]
+Bounds: TypeAlias = Annotated[tuple[Weight | None, Weight | None], AfterValidator(_ordered)]
+CustomConstraint = Annotated[
+    Callable[..., Any], PlainSerializer(lambda make: getattr(make, "__qualname__", "function"))
+]
+
+
+class Groups(Settings):
+    """Limits on the total weight of groups of assets, such as sectors."""
+
+    members: dict[str, list[str]]
+    """A file of tickers and groups, a mapping of group to tickers, or one of ticker to group."""
+    min_weight: Weight | None = None
+    """For every group."""
+    max_weight: Weight | None = None
+    """For every group."""
+    bounds: dict[str, Bounds] = Field(default_factory=dict)
+    """Group: [min, max], for single groups. A null keeps the common bound."""
+
+    @field_validator("members", mode="before", json_schema_input_type=str | dict[str, Any])
+    @classmethod
+    def _by_group(cls, given: Any, info: ValidationInfo) -> Any:
+        if isinstance(given, str | Path):
+            given = data.read_groups(beside_config(Path(given), info))
+        if isinstance(given, pd.Series):
+            given = given.dropna().to_dict()
+        if not isinstance(given, Mapping) or not all(np.isscalar(g) for g in given.values()):
+            return given
+        members: dict[str, list[str]] = {}
+        for ticker, group in given.items():
+            members.setdefault(str(group), []).append(ticker)
+        return members
+
+    @model_validator(mode="after")
+    def _name_known_groups(self) -> Self:
+        for name in self.bounds.keys() - self.members.keys():
+            raise SettingError(f"no such group. {suggest(name, self.members)}", ("bounds", name))
+        if self.min_weight is None and self.max_weight is None and not self.bounds:
+            raise ValueError("no limit is set. Add max_weight, min_weight or bounds.")
+        for name in self.members:
+            _ordered(_filled(self.bounds.get(name), self.min_weight, self.max_weight))
+        return self
+
+    def over(self, assets: Sequence[str]) -> tuple[Group, ...]:
+        groups = []
+        for name, tickers in sorted(self.members.items()):
+            low, high = _filled(self.bounds.get(name), self.min_weight, self.max_weight)
+            inside = set(tickers)
+            members = np.array([asset in inside for asset in assets], dtype=float)
+            groups.append(Group(f"group {name}", members, low, high))
+        return tuple(g for g in groups if np.isfinite(g.low) or np.isfinite(g.high))
+
+
+class Mandate(Settings):
+    """What a portfolio may hold. The weights always sum to 1."""
+
+    min_weight: Weight | None = 0.0
+    """For every asset; null allows any short position."""
+    max_weight: Weight | None = None
+    """For every asset."""
+    bounds: dict[str, Bounds] = Field(default_factory=dict)
+    """Ticker: [min, max], or a file of them. A null keeps the common bound."""
+    groups: Groups | None = None
+    max_leverage: Annotated[Decimal, Field(ge=1, le=50)] | None = None
+    """A cap on Σ|w|: 1.6 is a 130/30 portfolio."""
+    max_turnover: Annotated[Decimal, Field(ge=0, le=4)] | None = None
+    """A cap on Σ|target − drifted weight| at each rebalance after the first."""
+    cost_aversion: float = Field(0.0, ge=0, le=1e6)
+    """Minimize annual variance plus this many times the cost of the trades."""
+    constraints: SkipJsonSchema[tuple[CustomConstraint, ...]] = ()
+    """From Python only: functions of (weights, assets, date) that return cvxpy constraints."""
+
+    @field_validator("bounds", mode="before", json_schema_input_type=str | dict[str, Any])
+    @classmethod
+    def _from_file(cls, given: Any, info: ValidationInfo) -> Any:
+        from_file = isinstance(given, str | Path)
+        return data.read_bounds(beside_config(Path(given), info)) if from_file else given
+
+    @property
+    def follows_holdings(self) -> bool:
+        return self.max_turnover is not None or self.cost_aversion > 0
+
+    def overridden_by(self, other: "Mandate") -> "Mandate":
+        return self.model_copy(update={key: getattr(other, key) for key in other.model_fields_set})
+
+    def check(self, assets: Sequence[str]) -> None:
+        """Refuse bounds that contradict each other, and tickers that look like slips."""
+        for ticker in ("every asset", *self.bounds):
+            low, high = _filled(self.bounds.get(ticker), self.min_weight, self.max_weight)
+            if low > high:
+                raise InputError(
+                    f"For {ticker}, min_weight {low:g} is above max_weight {high:g}. Change one."
+                )
+        if self.min_weight is not None and self.min_weight >= 0 and (self.max_weight or 0) > 1:
+            raise InputError(
+                f"max_weight {self.max_weight:g} means {self.max_weight:.0%} of a long-only "
+                "portfolio. Write 2% as 0.02, or null for no bound."
+            )
+        for ticker in sorted(self.bounds.keys() - set(assets)):
+            raise InputError(f"bounds: {ticker} is not in the universe. {suggest(ticker, assets)}")
+        if self.groups and len(self.ungrouped(assets)) == len(assets):
+            raise InputError(
+                f"groups: no member is in the data, whose tickers are {some(assets)}. "
+                "Spell the tickers alike."
+            )
+
+    def ungrouped(self, assets: Sequence[str]) -> list[str]:
+        if self.groups is None:
+            return []
+        grouped = {ticker for tickers in self.groups.members.values() for ticker in tickers}
+        return [asset for asset in assets if asset not in grouped]
+
+    def limits(self, assets: list[str], date: pd.Timestamp) -> Limits:
+        """Every limit that does not depend on what is held."""
+        common = _filled(None, self.min_weight, self.max_weight)
+        lower, upper = (np.full(len(assets), bound) for bound in common)
+        if self.bounds:
+            lower, upper = np.array([_filled(self.bounds.get(a), *common) for a in assets]).T
+        distances: tuple[Distance, ...] = ()
+        if self.max_leverage is not None and (lower < 0).any():
+            name = f"max_leverage {self.max_leverage:g}"
+            distances = (Distance(name, np.zeros(len(assets)), self.max_leverage),)
+        groups = self.groups.over(assets) if self.groups else ()
+        custom = tuple(partial(_call, make, assets, date) for make in self.constraints)
+        return Limits(lower, upper, groups, distances, custom)
+
+
+def _call(make: Callable[..., Any], assets: list[str], date: pd.Timestamp, weights: Any) -> Any:
+    return make(weights, list(assets), date)
+
+
+def _filled(own: Bounds | None, low: float | None, high: float | None) -> tuple[float, float]:
+    own_low, own_high = own or (None, None)
+    return (
+        next(bound for bound in (own_low, low, -np.inf) if bound is not None),
+        next(bound for bound in (own_high, high, np.inf) if bound is not None),
+    )

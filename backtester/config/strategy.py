@@ -1,0 +1,141 @@
+"""An entry of the `strategies` block: an estimator, and how it is tuned."""
+
+import math
+import re
+import sys
+from collections.abc import Mapping
+from itertools import product
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
+
+from pydantic import Field, ValidationInfo, model_serializer, model_validator
+
+from backtester import data
+from backtester.config.mandate import Mandate
+from backtester.config.window import WindowSettings
+from backtester.errors import InputError
+from backtester.estimators.base import Estimator
+from backtester.estimators.registry import AnyEstimator, build
+from backtester.settings import SettingError, Settings, beside_config
+
+MAX_CANDIDATES = 1000
+MODULE_AND_NAME = re.compile(r"[\w.]+:[\w.]+")
+
+Grid: TypeAlias = Mapping[str, Literal["auto"] | list[Any]]
+Tuning: TypeAlias = Literal["split", "pooled", "yang_couillet_mckay"]
+
+
+class Candidate(NamedTuple):
+    parameters: dict[str, Any]
+    estimator: Estimator
+
+
+def candidates(estimator: Estimator, tune: Grid) -> list[Candidate]:
+    """Every combination of the tuned values. A dotted key reaches an estimator within another."""
+    axes = dict(
+        _own_grid(estimator, key) if values == "auto" else (key, tuple(values))
+        for key, values in tune.items()
+    )
+    count = math.prod(map(len, axes.values()))
+    if not 0 < count <= MAX_CANDIDATES:
+        raise SettingError(f"this makes {count:,} candidates. Give 1 to {MAX_CANDIDATES:,}.")
+    combinations = (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
+    return [Candidate(each, _replaced(estimator, each)) for each in combinations]
+
+
+def _own_grid(estimator: Estimator, key: str) -> tuple[str, tuple[Any, ...]]:
+    outer, _, rest = key.partition(".")
+    if rest and isinstance(inner := getattr(estimator, outer, None), Estimator):
+        parameter, values = _own_grid(inner, rest)
+        return f"{outer}.{parameter}", values
+    if key not in estimator.grids:
+        offered = f", or tune {' or '.join(estimator.grids)}" if estimator.grids else ""
+        raise SettingError(f"this estimator has no grid for it. List the values{offered}.", (key,))
+    return estimator.grids[key]
+
+
+def _replaced(estimator: Estimator, parameters: dict[str, Any]) -> Estimator:
+    changes: dict[str, Any] = {}
+    for key, value in parameters.items():
+        outer, _, rest = key.partition(".")
+        inner = changes.get(outer, getattr(estimator, outer, None))
+        if rest and isinstance(inner, Estimator):
+            changes[outer] = _replaced(inner, {rest: value})
+        else:
+            changes[key] = value
+    return estimator.replace(**changes) if changes else estimator
+
+
+class TunedEstimator(Settings):
+    """An estimator's name and parameters, side by side with the keys declared here."""
+
+    estimator: AnyEstimator
+    """A built-in name, or module:Name."""
+    tune: dict[str, Literal["auto"] | list[Any]] = Field(default_factory=dict)
+    """Parameter: a list of values, or auto for the estimator's own grid."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_parameters(cls, given: Any, info: ValidationInfo) -> Any:
+        entry = dict(given) if isinstance(given, Mapping) else {"estimator": given}
+        own = {key: entry.pop(key) for key in cls.model_fields.keys() - {"estimator"} & {*entry}}
+        tuned = own.get("tune")
+        for key in entry.keys() & tuned if isinstance(tuned, Mapping) else ():
+            raise SettingError("it is both set and tuned. Keep one.", (key,))
+        for key in (key for key, value in entry.items() if _is_auto(value)):
+            if key in build(entry.get("estimator")).grids:
+                raise SettingError(f"to tune it, write tune: {{{key}: auto}}.", (key,))
+        estimator = build(_beside(entry, info), also_known=cls.model_fields)
+        return {"estimator": estimator, **{k: v for k, v in own.items() if v is not None}}
+
+    @model_validator(mode="after")
+    def _check_candidates(self) -> Self:
+        try:
+            candidates(self.estimator, self.tune)
+        except InputError as error:
+            cause, place = getattr(error, "cause", str(error)), getattr(error, "place", ())
+            raise SettingError(cause, ("tune", *place)) from None
+        return self
+
+    @model_serializer(mode="wrap")
+    def _side_by_side(self, dump: Any) -> dict[str, Any]:
+        entry = dump(self)
+        tuned = {*self.tune, *candidates(self.estimator, self.tune)[0].parameters}
+        fixed = {key: value for key, value in entry.pop("estimator").items() if key not in tuned}
+        return fixed | entry
+
+
+class StrategySettings(TunedEstimator):
+    tuning: Tuning = "split"
+    """How a candidate is chosen: by this window's validation rows, by those of every rebalance so
+    far, or, for Tyler, by an estimate of risk that needs no split."""
+    window: WindowSettings = Field(default_factory=WindowSettings)
+    """Overrides the study's, key by key."""
+    portfolio: Mandate = Field(default_factory=Mandate)
+    """Overrides the study's, key by key."""
+
+    @model_validator(mode="after")
+    def _check_tuning(self) -> Self:
+        if self.tuning != "split" and not self.tune:
+            raise SettingError("there is nothing to tune. Add tune: {alpha: auto}.", ("tuning",))
+        if self.tuning == "yang_couillet_mckay" and not hasattr(self.estimator, "estimated_risk"):
+            raise SettingError("this rule is for tyler only. Use split or pooled.", ("tuning",))
+        return self
+
+
+def _is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def _beside(value: Any, info: ValidationInfo, key: str = "") -> Any:
+    """Read the target files, and make the modules importable, that lie beside the config."""
+    if isinstance(value, Mapping):
+        return {inner: _beside(item, info, inner) for inner, item in value.items()}
+    if isinstance(value, list):
+        return [_beside(item, info, key) for item in value]
+    if key == "target" and isinstance(value, str | Path) and Path(value).suffix:
+        return data.read_matrix(beside_config(Path(value), info))
+    if isinstance(value, str) and MODULE_AND_NAME.fullmatch(value):
+        folders = (beside_config(Path(), info), Path.cwd())
+        sys.path.extend(str(folder) for folder in folders if str(folder) not in sys.path)
+    return value

@@ -1,0 +1,132 @@
+"""A study's whole config."""
+
+import math
+from itertools import product
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import Field, StringConstraints, field_validator
+
+from backtester.config.loader import Document
+from backtester.config.mandate import Mandate
+from backtester.config.strategy import StrategySettings
+from backtester.config.window import WindowSettings
+from backtester.data import DataSettings
+from backtester.settings import ConfigPath, SettingError, Settings
+
+MAX_STRATEGIES = 100
+MAX_DRAWS = 10_000
+MAX_SETTINGS = 200
+RESERVED_LABELS = ("date", "draw", "setting")
+SAME_IN_EVERY_SETTING = (
+    "name",
+    "data",
+    "sweep",
+    "window.frequency",
+    "universe.tickers",
+    "universe.membership",
+    "universe.draws.count",
+)
+
+Label = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+
+
+class Draws(Settings):
+    """Repeat the study on random subsets of the universe."""
+
+    count: int = Field(ge=1, le=MAX_DRAWS)
+    size: int = Field(ge=2)
+    """Assets in each subset."""
+    seed: int = Field(0, ge=0)
+
+
+class Universe(Settings):
+    """Which assets may be held. Default: all in the data."""
+
+    tickers: list[Label] | None = Field(None, min_length=1)
+    membership: Literal["sp500"] | ConfigPath | None = Field(None, union_mode="left_to_right")
+    """A file of spells (ticker, start_date, end_date), or sp500."""
+    draws: Draws | None = None
+
+
+class Costs(Settings):
+    """What trading and shorting cost, in basis points."""
+
+    trade_bps: float = Field(0.0, ge=0, le=1000)
+    """On every unit bought or sold."""
+    borrow_bps: float = Field(0.0, ge=0, le=10_000)
+    """A year, on short positions."""
+
+
+class StudySettings(Settings):
+    """A backtest of minimum-variance portfolios."""
+
+    name: str | None = None
+    """The report's title. Default: the file's name."""
+    data: DataSettings = Field(default_factory=DataSettings)
+    universe: Universe = Field(default_factory=Universe)
+    window: WindowSettings = Field(default_factory=WindowSettings)
+    rebalance: (
+        Literal["weekly", "monthly", "quarterly", "yearly"] | Annotated[int, Field(ge=1, le=10**6)]
+    ) = "monthly"
+    """A span of the calendar, or a count of periods."""
+    portfolio: Mandate = Field(default_factory=Mandate)
+    costs: Costs = Field(default_factory=Costs)
+    strategies: dict[Label, StrategySettings]
+    """Label: settings."""
+    sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
+    """Dotted key: a list of values. Every combination runs over the same dates."""
+
+    @field_validator("data", "universe", "window", "portfolio", "costs", "sweep", mode="before")
+    @classmethod
+    def _empty_block(cls, given: Any) -> Any:
+        return {} if given is None else given
+
+    @field_validator("strategies", mode="before")
+    @classmethod
+    def _check_labels(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or not 0 < len(given) <= MAX_STRATEGIES:
+            raise ValueError(
+                f"give 1 to {MAX_STRATEGIES} entries of the form `Label: {{estimator: sample}}`."
+            )
+        labels = [str(label).strip() for label in given]
+        for label in labels:
+            if label in RESERVED_LABELS or labels.count(label) > 1:
+                raise SettingError("this label is already a column's name. Change it.", (label,))
+        return given
+
+    @field_validator("sweep")
+    @classmethod
+    def _check_sweep(cls, sweep: dict[str, list[Any]]) -> dict[str, list[Any]]:
+        for key, values in sweep.items():
+            for fixed in SAME_IN_EVERY_SETTING:
+                if f"{key}.".startswith(f"{fixed}.") or fixed.startswith(f"{key}."):
+                    raise SettingError(
+                        f"all settings share {fixed}. Sweep another key, or a strategy's own.",
+                        (key,),
+                    )
+            if len(set(map(str, values))) < len(values):
+                raise SettingError("a value stands twice. Keep one.", (key,))
+        if (count := math.prod(map(len, sweep.values()))) > MAX_SETTINGS:
+            raise ValueError(f"this makes {count:,} settings. Give at most {MAX_SETTINGS}.")
+        return sweep
+
+
+class SweptSetting(NamedTuple):
+    label: str
+    """Empty without a sweep."""
+    values: dict[str, Any]
+    settings: StudySettings
+
+
+def swept_settings(document: Document, base: StudySettings) -> list[SweptSetting]:
+    """The config at each combination of the sweep's values, each one validated."""
+    swept = []
+    for combination in product(*base.sweep.values()):
+        values = dict(zip(base.sweep, combination, strict=True))
+        label = ", ".join(f"{k}={'null' if v is None else v}" for k, v in values.items())
+        settings = document.with_values(values).validate(StudySettings) if values else base
+        if list(settings.strategies) != list(base.strategies):
+            cause = "all settings share the strategies' labels. Sweep a key of one that exists."
+            raise document.located(SettingError(cause, ("sweep",)))
+        swept.append(SweptSetting(label, values, settings))
+    return swept

@@ -1,0 +1,1 @@
+"""The public functions: run, check, save and load a study."""

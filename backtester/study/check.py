@@ -1,0 +1,56 @@
+"""What a run would do, in words."""
+
+from collections.abc import Iterator
+
+from backtester import data
+from backtester.config.loader import Document
+from backtester.engine.study import Strategy
+from backtester.estimators.registry import describe
+from backtester.study.prepared import prepare
+
+FINDINGS_SHOWN = 20
+
+
+def check(document: Document, *, refresh: bool, all_findings: bool) -> Iterator[str]:
+    prepared = prepare(document, refresh=refresh)
+    market, study, paths = prepared.market, prepared.plan.study, prepared.plan.paths
+    yield f"{prepared.facts.name}: the config is valid."
+    yield ""
+    yield f"Data: {market.source}"
+    yield (
+        f"  {len(market.assets):,} assets, {len(market.dates):,} rows of {market.frequency} "
+        f"{market.kind}, {market.dates[0]:%Y-%m-%d} to {market.dates[-1]:%Y-%m-%d}."
+    )
+    yield from (f"  {limit}" for limit in market.limits)
+
+    first = paths[0].rebalances
+    sizes = [len(rebalance.assets) for path in paths for rebalance in path.rebalances]
+    yield ""
+    yield (
+        f"A run would rebalance {len(first):,} times from {study.date(first[0].period):%Y-%m-%d}, "
+        f"among {min(sizes):,} to {max(sizes):,} assets, and report "
+        f"{len(study.closes) - 1 - first[0].period:,} {study.frequency} returns."
+    )
+    if len(paths) > 1:
+        yield f"  It would repeat that on {len(paths):,} combinations of draw and setting."
+    yield from map(_line, study.settings[0].strategies)
+
+    findings = data.audit(market)
+    shown = findings if all_findings else findings.head(FINDINGS_SHOWN)
+    yield ""
+    yield f"Audit: {len(findings):,} findings, the worst first." if len(shown) else "Audit: clean."
+    for ticker, date, kind, detail in shown.itertuples(index=False):
+        yield f"  {ticker:<8} {date:%Y-%m-%d}  {kind}: {detail}"
+    if len(shown) < len(findings):
+        yield f"  --all lists the other {len(findings) - len(shown):,}."
+
+
+def _line(strategy: Strategy) -> str:
+    window = strategy.window
+    line = (
+        f"  {strategy.label}: {describe(strategy.estimator)['estimator']} on {window.length} "
+        f"{window.frequency} {window.returns} returns"
+    )
+    if strategy.tuning:
+        line += f", tuned ({strategy.tuning}) over {len(strategy.candidates)} candidates"
+    return line
