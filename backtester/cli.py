@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that --help is instant."""
 
+import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -97,6 +98,14 @@ def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> N
 
     print(*write_examples(folder), sep="\n")
     print(f"\nNext: backtester run {folder / 'sp500_monthly.yaml'}")
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of a study's config, for editors."""
+    from backtester.config.schema import study_schema
+
+    print(json.dumps(study_schema(), indent=1))
 
 
 def _folder(out: Path | None, config: Path) -> Path:

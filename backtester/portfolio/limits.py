@@ -10,7 +10,7 @@ import numpy as np
 from backtester.errors import InfeasibleError, NumericalError
 from backtester.estimators.matrix import Array
 
-TOLERANCE = 1e-7
+TOLERANCE = 1e-6
 """By how much a solved portfolio may miss a limit."""
 
 

@@ -12,7 +12,9 @@ from backtester.portfolio.reduction import Reduction, WorkingSet, on_span
 from backtester.portfolio.risk import Risk
 from backtester.portfolio.statement import nearest_feasible, solve_whole
 
-DUST = 1e-9
+# How near to a bound, rather than on it, each kind of solver may leave a weight.
+ACTIVE_SET_DUST = 1e-11
+INTERIOR_POINT_DUST = 1e-7
 
 
 def held_weights(risk: Risk, limits: Limits) -> Array:
@@ -22,9 +24,9 @@ def held_weights(risk: Risk, limits: Limits) -> Array:
     if reduction := _reduce(risk.matrix, limits, None):
         with suppress(NumericalError):
             weights = reduction.expand(reduction.problem.solve_with_cvxpy())
+            weights = _without_dust(weights, limits, ACTIVE_SET_DUST)
     if weights is None:
-        weights = solve_whole(risk.matrix, limits)
-    weights = _without_dust(weights, limits)
+        weights = _without_dust(solve_whole(risk.matrix, limits), limits, INTERIOR_POINT_DUST)
     limits.verify(weights)
     return weights
 
@@ -57,11 +59,11 @@ def _reduce(matrix: Matrix, limits: Limits, guess: Array | None) -> Reduction | 
     return search.from_guess(guess) or search.from_feasible(nearest_feasible(limits, search.rest))
 
 
-def _without_dust(weights: Array, limits: Limits) -> Array:
-    """Move weights that are within rounding of a bound or of zero onto it."""
+def _without_dust(weights: Array, limits: Limits, dust: float) -> Array:
+    """Move weights that are within dust of a bound or of zero onto it."""
     free = np.ones(len(weights), dtype=bool)
     for place in (np.clip(0.0, limits.lower, limits.upper), limits.lower, limits.upper):
-        near = np.abs(weights - place) < DUST
+        near = np.abs(weights - place) < dust
         weights, free = np.where(near, place, weights), free & ~near
     if free.any():
         weights[free] += (1 - weights.sum()) / free.sum()

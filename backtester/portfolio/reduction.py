@@ -104,9 +104,11 @@ class WorkingSet:
             better = np.where(up < down, 1, -1)
             inside = _with(np.zeros(len(weights)), moving, self._between(solution, moving))
             joining = np.flatnonzero((gain > tolerance) & (better != directions) & (inside == 0))
-            # Dropping assets only after progress keeps a degenerate corner from cycling.
+            # Dropping assets only after progress keeps a degenerate corner from cycling. One
+            # always stays, so that there is a problem to solve.
             if not len(joining) or np.abs(weights - previous).max() > 1e-9:
-                directions[(gain < -1e3 * tolerance) & (inside == 0)] = 0
+                idle = (gain < -1e3 * tolerance) & (inside == 0)
+                directions[moving[1:][idle[moving[1:]]]] = 0
             if not len(joining):
                 return self._reduction(weights, directions)
             joining = joining[np.argsort(-gain[joining], kind="stable")[: max(40, len(moving))]]

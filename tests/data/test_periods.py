@@ -1,0 +1,58 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from backtester.data import DataSettings, load_market
+from backtester.data.periods import History
+from tests.markets import random_prices, run
+
+
+def history(prices, **settings):
+    return History(load_market(DataSettings(**settings), prices=prices))
+
+
+def labels(history, frequency):
+    return history.dates[history.periods[frequency].closes].strftime("%m-%d").tolist()
+
+
+def test_weeks_end_on_friday_or_on_the_day_before_a_holiday():
+    prices = random_prices(18, 2, "B", start="2024-03-13").drop(pd.Timestamp("2024-03-29"))
+    assert labels(history(prices), "weekly") == ["03-15", "03-22", "03-28", "04-05"]
+
+
+def test_the_new_year_week_is_one_row_and_an_unfinished_week_is_dropped():
+    found = history(random_prices(17, 2, "B", start="2024-12-16"))
+    assert labels(found, "weekly") == ["12-20", "12-27", "01-03"]
+    assert "2025-01-07" in found.periods["weekly"].notices[0]
+
+
+@pytest.mark.parametrize(("end", "last"), [(None, "02-29"), ("2024-03-29", "03-28")])
+def test_the_end_key_vouches_for_a_month_cut_short_by_a_holiday(end, last):
+    prices = random_prices(80, 2, "B", start="2024-01-02")[:"2024-03-28"]
+    assert labels(history(prices, end=end), "monthly")[-1] == last
+
+
+def test_a_week_belongs_to_the_month_of_its_friday_however_it_is_dated():
+    mondays = random_prices(13, 2, "W-MON", start="2024-01-01")
+    assert labels(history(mondays), "monthly") == ["01-22", "02-19", "03-25"]
+
+
+def test_a_window_holds_finished_periods_only():
+    found = history(random_prices(60, 2, "B", start="2024-01-02"))
+    closes = found.periods["weekly"].window(found.dates.get_loc("2024-01-31"), 2)
+    assert found.dates[closes].strftime("%m-%d").tolist() == ["01-12", "01-19", "01-26"]
+
+
+@pytest.mark.parametrize(("weeks", "missing"), [(3, 0), (4, 2)])
+def test_a_price_is_carried_for_21_days(weeks, missing):
+    prices = random_prices(12, 2)
+    prices.iloc[4 : 4 + weeks, 0] = np.nan
+    assert (~history(prices).returns_known("weekly")[0]).sum() == missing
+
+
+def test_returns_and_the_prices_that_they_came_from_give_the_same_study():
+    prices = random_prices(300, 4, "B", start="2015-01-02")
+    prices.iloc[:52, 0] = np.nan
+    config = {"window": {"length": 12}}
+    from_returns = run(returns=prices.pct_change()[1:], **config)
+    pd.testing.assert_frame_equal(run(prices, **config).returns, from_returns.returns)

@@ -1,0 +1,226 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.covariance import ledoit_wolf
+
+import backtester
+from backtester.errors import InputError, NumericalError
+from tests.engine import twins
+from tests.markets import ragged_prices, random_prices, run, wide_weights
+
+EQUAL = {"1/N": "equal_weight"}
+
+
+def events(result, kind):
+    found = result.record.events.query("kind == @kind")
+    return list(zip(found["asset"], found["date"], strict=True))
+
+
+@pytest.mark.parametrize(
+    ("trade_bps", "wealth"), [(0, [3.57377, 2.23982]), (10, [3.54545, 2.16946])]
+)
+def test_the_sample_gives_the_figures_of_a_separate_implementation(trade_bps, wealth):
+    result = run(
+        strategies=EQUAL | {"LW": "ledoit_wolf"},
+        data={"sample": "sp500", "end": "2012-08-31"},
+        window={"frequency": "monthly", "length": 36},
+        portfolio={"max_weight": 0.05},
+        costs={"trade_bps": trade_bps},
+    )
+    assert len(result.returns) == 114
+    assert result.returns.index[0] == pd.Timestamp("2003-03-31")
+    assert (1 + result.returns).prod().round(5).tolist() == wealth
+    if not trade_bps:
+        assert result.summary["annual_volatility"].round(5).tolist() == [0.18881, 0.11985]
+
+
+@settings(max_examples=5)
+@given(st.integers(0, 10**6))
+def test_a_ragged_market_matches_the_twin(seed):
+    def weigh(window):
+        weights = np.linalg.solve(ledoit_wolf(window)[0], np.ones(window.shape[1]))
+        return weights / weights.sum()
+
+    prices = ragged_prices(seed)
+    result = run(
+        prices, window={"length": 20}, portfolio={"min_weight": None}, costs={"trade_bps": 25}
+    )
+    expected = twins.backtest(prices, 20, weigh, 0.0025)
+    assert result.returns.index.tolist() == expected.index.tolist()
+    np.testing.assert_allclose(result.returns["LW"], expected, atol=1e-10)
+
+
+def test_a_gap_an_ending_and_an_index_exit(tmp_path):
+    prices = random_prices(400, 5, "B")
+    whole = run(prices, EQUAL, window={"length": 20})
+    prices.loc["2015-09-08":"2015-09-11", "A"] = np.nan
+    prices.loc["2015-11-10":, "B"] = np.nan
+    spells = [f"{a},2015-01-01,{'2016-02-10' if a == 'C' else ''}" for a in prices]
+    members = tmp_path / "members.csv"
+    members.write_text("\n".join(["ticker,start_date,end_date", *spells]))
+    result = run(prices, EQUAL, window={"length": 20}, universe={"membership": members})
+
+    before = slice(None, "2015-10-30")
+    assert (1 + result.returns[before]).prod().item() == pytest.approx(
+        (1 + whole.returns[before]).prod().item()
+    )
+    assert events(result, "gap") == [("A", pd.Timestamp("2015-09-08"))]
+    assert events(result, "ended") == [("B", pd.Timestamp("2015-11-09"))]
+    assert events(result, "forced_sale") == [("B", pd.Timestamp("2015-11-27"))]
+    assert events(result, "left_index") == [("C", pd.Timestamp("2016-02-26"))]
+    assert wide_weights(result, "1/N").iloc[-1].to_dict() == pytest.approx(
+        {"A": 1 / 3, "B": 0, "C": 0, "D": 1 / 3, "E": 1 / 3}
+    )
+
+
+def test_a_late_listing_waits_for_its_history_and_shortens_nobody_elses():
+    prices = random_prices(200, 5)
+    prices.iloc[:80, 4] = np.nan
+    weights = wide_weights(run(prices, EQUAL, window={"length": 52}, rebalance=1), "1/N")
+    assert weights.index[0] == prices.index[52]
+    assert weights["E"].ne(0).idxmax() == prices.index[132]
+
+
+def test_the_calmest_asset_ends():
+    prices = random_prices(200, 5)
+    prices["A"] = prices["A"] ** 0.2
+    surviving = wide_weights(run(prices, window={"length": 52}))
+    prices.iloc[120:, 0] = np.nan
+    weights = wide_weights(run(prices, window={"length": 52}))
+    end = prices.index[119]
+    pd.testing.assert_frame_equal(weights[:end], surviving[:end])
+    assert weights.loc[:end, "A"].iloc[-1] > 0.3
+    assert not weights.loc[prices.index[120] :, "A"].any()
+
+
+def two_assets(*later):
+    rows = [[0.01, 0.02], [0.02, -0.01], [-0.01, 0.01], *later]
+    return pd.DataFrame(rows, pd.date_range("2020-01-31", periods=len(rows), freq="ME"), ["A", "B"])
+
+
+def test_costs_follow_drifted_weights_and_are_charged_once():
+    returns = two_assets([0.1, -0.1], [0.01, 0.01])
+    result = run(None, EQUAL, returns, window={"length": 3}, costs={"trade_bps": 10})
+    assert result.rebalances["turnover"].tolist() == pytest.approx([1, 0.1])
+    assert result.rebalances["cost"].tolist() == pytest.approx([1e-3, 1e-4])
+    assert result.returns["1/N"].tolist() == pytest.approx([-1e-3, 0.9999 * 1.01 - 1])
+
+
+SHORT_B = {"min_weight": None, "bounds": {"B": [-0.5, -0.5]}}
+
+
+def test_shorts_pay_the_borrow_fee():
+    returns = two_assets([0.0, 0.2], [0.0, 0.0])
+    config = {"window": {"length": 3}, "rebalance": 2, "portfolio": SHORT_B}
+    result = run(None, EQUAL, returns, costs={"borrow_bps": 1200}, **config)
+    assert result.returns["1/N"].tolist() == pytest.approx([-0.1 - 0.005, -0.01 * 0.6 / 0.9])
+
+
+@pytest.mark.parametrize("mandate", [{}, {"max_turnover": 1}])
+def test_ruin(mandate):
+    returns = two_assets([0.01, 0.02], [0.0, 2.5], [0.01, 0.01], [0.01, 0.02])
+    result = run(None, EQUAL, returns, window={"length": 3}, portfolio=SHORT_B | mandate)
+    np.testing.assert_allclose(result.returns["1/N"], [0.005, -1, np.nan, np.nan])
+    assert len(result.rebalances) == 2
+    assert events(result, "ruined") == [("", returns.index[4])]
+
+
+@pytest.mark.parametrize("last_quote", ["2015-11-09", "2015-11-27", "2015-11-30"])
+def test_a_delisting_return_is_earned_once_in_the_next_period(last_quote):
+    prices = random_prices(400, 4, "B")
+    prices["B"] = prices["B"][:last_quote]
+    config = {"window": {"frequency": "monthly", "length": 4}}
+    plain = run(prices, EQUAL, **config).returns["1/N"]
+    hit = run(prices, EQUAL, data={"delisting_return": -0.4}, **config).returns["1/N"]
+    changed = (hit - plain)[(hit - plain).abs() > 1e-12]
+    assert changed.index.tolist() == [pd.Timestamp("2015-12-31")]
+    assert changed.item() == pytest.approx(-0.1, abs=0.015)
+
+
+def test_minus_one_ends_an_asset_and_a_blank_does_not():
+    returns = random_prices(30, 4, "ME").pct_change()[1:]
+    returns.iloc[10, 0], returns.iloc[11:, 0], returns.iloc[10, 1] = -1, np.nan, np.nan
+    result = run(None, EQUAL, returns, window={"length": 6}, data={"delisting_return": -0.5})
+    assert result.returns.loc[returns.index[10]].item() == pytest.approx(returns.iloc[10].sum() / 4)
+    weights = wide_weights(result, "1/N")
+    assert not weights.loc[returns.index[10] :, "A"].any()
+    assert weights.index[weights["B"] == 0].tolist() == returns.index[10:16].tolist()
+
+
+def test_exported_weights_reproduce_the_returns():
+    prices = random_prices(100, 6, "ME")
+    result = run(prices, window={"length": 36}, rebalance="yearly")
+    weights = wide_weights(result)
+    assert set(weights.index.month) == {12}
+    for date, target in weights.iterrows():
+        value = (prices[date:][:13] / prices.loc[date])[target.index] @ target
+        np.testing.assert_allclose(value.pct_change()[1:], result.returns["LW"][value.index[1:]])
+
+
+def test_estimators_see_log_returns_if_asked_and_wealth_does_not():
+    prices = random_prices(40, 4)
+    config = {"window": {"length": 38, "returns": "log"}, "portfolio": {"min_weight": None}}
+    result = run(prices, {"S": "sample"}, rebalance=1, **config)
+    weights = np.linalg.solve(np.log(prices[:-1]).diff().cov(), np.ones(4))
+    expected = prices.pct_change().iloc[-1] @ weights / weights.sum()
+    assert result.returns["S"].item() == pytest.approx(expected)
+
+
+def test_a_failed_fit_stops_the_run_and_says_where():
+    class Fragile:
+        def fit(self, rows):
+            if np.isclose(rows[-1, 0], fatal):
+                raise ZeroDivisionError("oops")
+            self.covariance_ = np.cov(rows.T)
+
+    prices = random_prices(41, 4)
+    fatal = prices.pct_change().iloc[26, 0]
+    with pytest.raises(NumericalError, match=f"'Mine' on {prices.index[26]:%Y-%m-%d}.*oops"):
+        run(prices, {"Mine": Fragile()}, window={"length": 20}, rebalance=1)
+
+
+def test_a_singular_covariance_is_reported():
+    result = run(random_prices(40, 25), {"S": "sample", "LW": "ledoit_wolf"}, window={"length": 20})
+    assert result.rebalances.groupby("strategy")["singular"].mean().to_dict() == {"S": 1, "LW": 0}
+
+
+@pytest.mark.parametrize("estimator", ["sample", "ledoit_wolf", "mrcd", "tyler", "cauchy"])
+def test_constant_identical_and_stale_columns_and_a_still_day(estimator):
+    returns = random_prices(61, 8).pct_change()[1:]
+    returns["A"], returns["B"] = 0.0, returns["C"]
+    returns.loc[np.arange(60) % 10 < 7, "D"] = 0.0
+    returns.iloc[30] = 0.0
+    weights = wide_weights(run(None, {"LW": estimator}, returns, window={"length": 40}))
+    assert not {"A", "D"} & set(weights)
+    np.testing.assert_allclose(weights.sum(axis=1), 1)
+    np.testing.assert_allclose(weights.get("B", 0), weights.get("C", 0), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ({"window": {"length": 300}}, "needs 300 weekly returns.* hold 199"),
+        ({"window": {"length": 199}}, "before any weekly return follows"),
+        ({"window": {"frequency": "daily"}}, "weekly, too coarse for a daily window"),
+        ({"window": {"frequency": "monthly"}, "rebalance": "weekly"}, "finer"),
+        ({"universe": {"tickers": ["A"]}}, "one asset"),
+        ({"universe": {"draws": {"count": 2, "size": 9}}}, "only 5 assets"),
+        ({"portfolio": {"max_weight": 0.1}}, "5 assets × 0.1 = 0.5"),
+        ({"portfolio": {"cost_aversion": 1}}, "costs.trade_bps"),
+        ({"portfolio": {"bounds": {"a": [0, 0.1]}}}, "Did you mean 'A'"),
+        ({"portfolio": {"min_weight": 0.2, "max_weight": 0.1}}, "above max_weight"),
+    ],
+)
+def test_impossible_studies_are_refused(config, message):
+    with pytest.raises(InputError, match=message):
+        run(random_prices(), **config)
+
+
+def test_a_universe_that_shrinks_is_refused_with_its_date_before_any_fit(monkeypatch):
+    monkeypatch.delattr(backtester.estimators.LedoitWolf, "estimate")
+    prices = random_prices()
+    prices.iloc[150:, :2] = np.nan
+    with pytest.raises(InputError, match=f"{prices.index[150]:%Y-%m-%d}.*3 assets × 0.3"):
+        run(prices, portfolio={"max_weight": 0.3}, rebalance=1)

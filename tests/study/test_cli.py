@@ -1,0 +1,70 @@
+import io
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from tests.study.commands import backtester, contents, write_study
+
+
+def test_run_report_and_weights(tmp_path):
+    write_study(tmp_path)
+    ran = backtester(tmp_path, "run", "study.yaml", "--set", "costs.trade_bps=10")
+    assert ran.returncode == 0, ran.stderr
+    assert "Tyler" in ran.stdout
+    folder = tmp_path / "reports" / "study"
+    assert [path.name for path in folder.parent.iterdir()] == ["study"]
+    first = contents(folder)
+    assert first["weights.csv"].startswith(b"date,strategy,asset,weight\n2015-")
+    assert first["rebalances.csv"].startswith(b"date,strategy,assets,turnover,cost,")
+    assert first["summary.csv"].startswith(b"strategy,annual_return,annual_volatility,sharpe,")
+    assert pd.read_csv(folder / "rebalances.csv")["cost"][0] == pytest.approx(0.001)
+    assert not any(str(tmp_path).encode() in content for content in first.values())
+
+    weights = pd.read_csv(io.StringIO(backtester(tmp_path, "weights", "study.yaml").stdout))
+    assert set(weights["date"]) == {"2016-11-25"}
+    assert weights.groupby("strategy")["weight"].sum().tolist() == pytest.approx([1, 1])
+
+    (tmp_path / "prices.csv").unlink()
+    (folder / "report.html").unlink()
+    assert backtester(folder, "report", ".").returncode == 0
+    assert contents(folder) == first
+
+
+def test_init_overwrites_nothing_and_check_writes_nothing(tmp_path):
+    (tmp_path / "sp500_weekly.yaml").write_text("mine")
+    assert backtester(tmp_path, "init").returncode == 0
+    written = contents(tmp_path)
+    assert written["sp500_weekly.yaml"] == b"mine"
+    checked = backtester(tmp_path, "check", "sp500_monthly.yaml")
+    assert "114 times from 2003-02-28" in checked.stdout
+    assert contents(tmp_path) == written
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "nothing.yaml"], "Cannot read nothing.yaml"),
+        (["run", "study.yaml", "--set", "window"], "KEY=VALUE"),
+        (["run", "study.yaml", "--out", "prices.csv/x"], "is a file"),
+        (["run", "study.yaml", "--out", "."], "working folder"),
+        (["check", "study.yaml", "--set", "window.frequency=daily"], "too coarse"),
+        (["report", "."], "no run.json"),
+    ],
+)
+def test_bad_input_exits_with_2_and_one_message(tmp_path, arguments, message):
+    write_study(tmp_path)
+    refused = backtester(tmp_path, *arguments)
+    assert (refused.returncode, refused.stdout) == (2, "")
+    assert message in refused.stderr
+    assert refused.stderr.count("\n") == 1
+    assert set(contents(tmp_path)) == {"prices.csv", "study.yaml"}
+
+
+def test_help_imports_no_numerical_library():
+    command = [sys.executable, "-X", "importtime", "-m", "backtester", "--help"]
+    shown = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "weights" in shown.stdout
+    assert "typer" in shown.stderr
+    assert "numpy" not in shown.stderr

@@ -1,0 +1,139 @@
+"""Processes, checkpoints and a real Dask cluster, on an estimator that is slow and leaves marks."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+
+import pytest
+
+from tests.study.commands import COMMAND, SMALL_STUDY, backtester, contents, write_study
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")
+
+ESTIMATOR = """
+import os, time
+import numpy as np
+
+class Slow:
+    def fit(self, rows):
+        with open(os.path.join(os.path.dirname(__file__), "fits"), "a") as log:
+            log.write(f"{os.getpid()}\\n")
+        time.sleep(float(os.environ.get("SECONDS_PER_FIT", 0)))
+        self.covariance_ = np.cov(rows.T)
+"""
+STUDY = SMALL_STUDY + (
+    "  Mine: {estimator: 'slow:Slow'}\n"
+    "  Capped: {estimator: sample, portfolio: {max_turnover: 0.1}}\n"
+    "rebalance: 1\n"
+)
+FITS = 40
+
+
+def slowly(seconds, **more):
+    return os.environ | {"SECONDS_PER_FIT": str(seconds), **more}
+
+
+def set_up(folder):
+    write_study(folder, STUDY, rows=31 + FITS)
+    (folder / "slow.py").write_text(ESTIMATOR)
+    return folder
+
+
+def fits(folder):
+    """The process of each fit so far."""
+    return (folder / "fits").read_text().split() if (folder / "fits").exists() else []
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.fixture(scope="module")
+def expected(tmp_path_factory):
+    folder = set_up(tmp_path_factory.mktemp("alone"))
+    ran = backtester(folder, "run", "study.yaml", "--jobs", 1, "--out", "out")
+    assert ran.returncode == 0, ran.stderr
+    return contents(folder / "out")
+
+
+def interrupted(folder, how):
+    arguments = [*COMMAND, "run", "study.yaml", "--jobs", "1", "--out", "out"]
+    with subprocess.Popen(arguments, cwd=folder, env=slowly(0.1), stderr=subprocess.PIPE) as run:
+        wait_for(lambda: len(fits(folder)) >= 10)
+        run.send_signal(how)
+        assert b"Traceback" not in run.stderr.read()
+    assert not (folder / "out").exists()
+    (folder / "fits").unlink()
+
+
+@pytest.mark.skipif(os.cpu_count() < 2, reason="needs two cores")
+def test_two_jobs_write_the_same_bytes_as_one(tmp_path, expected):
+    backtester(set_up(tmp_path), "run", "study.yaml", "--jobs", 2, "--out", "out", env=slowly(0.15))
+    assert len(set(fits(tmp_path))) > 1
+    assert contents(tmp_path / "out") == expected
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_a_killed_run_resumes_past_a_damaged_line(tmp_path, expected, how):
+    interrupted(set_up(tmp_path), how)
+    log = tmp_path / ".out.checkpoint"
+    log.write_bytes(log.read_bytes().replace(b"0.0", b"0.1", 1)[:-7])
+    assert "resuming" in backtester(tmp_path, "run", "study.yaml", "--out", "out").stderr
+    assert len(fits(tmp_path)) <= FITS - 7
+    assert contents(tmp_path / "out") == expected
+    assert not log.exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("slow.py", "rows.T", "rows[1:].T"),
+        ("study.yaml", "0.1}}", "0.2}}"),
+        ("prices.csv", "77", "78"),
+    ],
+)
+def test_a_checkpoint_is_ignored_after_a_change(tmp_path, name, old, new):
+    interrupted(set_up(tmp_path), signal.SIGKILL)
+    head, _, tail = (tmp_path / name).read_text().partition(old)
+    (tmp_path / name).write_text(head + new + tail)
+    assert backtester(tmp_path, "run", "study.yaml", "--out", "out").returncode == 0
+    assert len(fits(tmp_path)) == FITS
+
+
+def test_a_dask_cluster_gives_the_same_run_even_if_a_worker_is_killed(tmp_path, expected):
+    distributed = pytest.importorskip("distributed")
+    folder, address_file = set_up(tmp_path), tmp_path / "scheduler.json"
+    common = ["--scheduler-file", address_file, "--host", "127.0.0.1", "--no-dashboard"]
+    common += ["--dashboard-address", "127.0.0.1:0"]
+    with ExitStack() as stack:
+
+        def start(*arguments):
+            environment = slowly(0.1, PYTHONPATH=str(folder))
+            process = subprocess.Popen(
+                [sys.executable, "-m", *arguments], cwd=folder, env=environment
+            )
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            return process
+
+        start("dask", "scheduler", "--port", "0", *common)
+        workers = [start("dask", "worker", "--nthreads", "1", "--no-nanny", *common) for _ in "ab"]
+        with distributed.Client(scheduler_file=address_file, timeout=120) as client:
+            client.wait_for_workers(2, timeout=120)
+            arguments = ["run", "study.yaml", "--scheduler", client.scheduler.address, "--out"]
+
+        assert start("backtester", *arguments, "whole").wait(200) == 0
+        assert set(fits(folder)) == {str(worker.pid) for worker in workers}
+        (folder / "fits").unlink()
+
+        run = start("backtester", *arguments, "wounded")
+        wait_for(lambda: fits(folder).count(str(workers[0].pid)) >= 2)
+        workers[0].kill()
+        assert run.wait(200) == 0
+    assert contents(folder / "whole") == contents(folder / "wounded") == expected
