@@ -10,11 +10,13 @@ from backtester.config.study import StudySettings, SweptSetting
 from backtester.data.market import Market
 from backtester.data.periods import History, Rows
 from backtester.engine.preflight import check_paths, check_strategy
-from backtester.engine.schedule import first_full, rebalance_periods
+from backtester.engine.schedule import Rule, first_full, rebalance_periods
 from backtester.engine.study import Path, Rebalance, Setting, Strategy, Study
 from backtester.engine.universe import Eligibility, drawn
 from backtester.errors import InputError
 from backtester.settings import SettingError
+
+MAX_PORTFOLIOS = 10_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +62,7 @@ def make_plan(swept: list[SweptSetting], market: Market, *, until_today: bool = 
             "a rebalance with a full window. Lower window.length, or use more data."
         )
 
+    _refuse_too_many(swept, schedules)
     eligibility = Eligibility(history, windows)
     eligible = cache(lambda period: eligibility.at(int(closes[period])))
     paths = []
@@ -98,6 +101,18 @@ def _refuse_finer(frequency: str, history: History, place: tuple[str, ...]) -> N
             f"the data are {history.frequency}, too coarse for a {frequency} window. "
             f"Set the frequency to {history.frequency}, or use {frequency} data.",
             place,
+        )
+
+
+def _refuse_too_many(swept: list[SweptSetting], schedules: dict[Rule, Rows]) -> None:
+    count = 0
+    for _, _, settings in swept:
+        draws = settings.universe.draws.count if settings.universe.draws else 1
+        count += draws * len(settings.strategies) * len(schedules[settings.rebalance])
+    if count > MAX_PORTFOLIOS:
+        raise InputError(
+            f"The study would hold {count:,} portfolios, and the limit is {MAX_PORTFOLIOS:,}. "
+            "Use fewer draws, settings, strategies or rebalances."
         )
 
 

@@ -1,0 +1,50 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+PIP = $(BIN)/python -m pip install --quiet
+
+.PHONY: demo test lint bench schema check-install test-oldest
+
+demo: $(VENV)/.product
+	$(BIN)/backtester run configs/sp500_monthly.yaml
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -n auto
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.peers
+	$(BIN)/python -m benchmarks
+
+schema: $(VENV)/.product
+	$(BIN)/backtester schema > configs/study.schema.json
+
+check-install: $(VENV)/.dev
+	PATH="$(abspath $(BIN)):$$PATH" bash .ci/check-install
+
+test-oldest: $(VENV)/.dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)-oldest
+	$(BIN)/uv pip install --quiet --python $(VENV)-oldest --resolution lowest-direct \
+		--editable . --requirements pyproject.toml --all-extras
+	$(VENV)-oldest/bin/pytest -n auto
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.product: pyproject.toml | $(BIN)/python
+	$(PIP) --editable .
+	touch $@
+
+# skfolio's own list of dependencies would overwrite cvxpy with an older cvxpy-base.
+$(VENV)/.dev: pyproject.toml | $(BIN)/python
+	$(PIP) --editable ".[dev]"
+	$(PIP) --no-deps skfolio
+	touch $@ $(VENV)/.product
+
+$(VENV)/.peers: $(VENV)/.dev
+	$(PIP) PyPortfolioOpt statsmodels
+	touch $@
