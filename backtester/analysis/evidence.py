@@ -90,7 +90,7 @@ class Evidence:
         return fits.tuned_parameters(self.record, self.paths)
 
     @cached_property
-    def period_weights(self) -> dict[str, pd.Series]:
+    def period_weights(self) -> dict[str, pd.DataFrame]:
         return fits.period_weights(self.record, self.paths)
 
     def cautions(self) -> list[str]:
@@ -101,8 +101,8 @@ class Evidence:
         table = self.record.rebalances
         intensities = table.filter(items=["shrinkage", "rho"]).select_dtypes("number")
         faults = {
-            "had a singular covariance at {} of its rebalances, so a small ridge chose among "
-            "portfolios that all looked riskless.": table["singular"],
+            "had a singular covariance at {} of its rebalances, so a small ridge was added "
+            "to make its portfolio unique.": table["singular"],
             "shrank all the way to its target at {} of its rebalances. Outliers or a short "
             "window can cause that.": (intensities >= 0.999).any(axis=1),
         }

@@ -24,19 +24,24 @@ class Tuned:
     choices: pd.DataFrame
     """date, place, and the share of that date's fits that chose it."""
     at_lowest: float
-    """The share of all choices at that end of an ordered grid of three or more values."""
+    """The share of choices at that end of the grid. NaN unless it has three or more numbers."""
     at_highest: float
+
+    @property
+    def usual(self) -> str:
+        """The value chosen most often."""
+        return self.grid[self.choices.groupby("place")["share"].sum().idxmax()]
 
 
 def tuned_parameters(record: Record, paths: Paths) -> list[Tuned]:
     names = [name for name in record.validation if name not in NOT_PARAMETERS]
     by_strategy = dict(list(record.validation.groupby("strategy", observed=True)))
     return [
-        _tuned(strategy, name, candidates, paths)
+        _tuned(strategy, name, by_strategy[strategy], paths)
         for strategy in paths.strategies
         if strategy in by_strategy
         for name in names
-        if len(candidates := by_strategy[strategy].dropna(subset=name))
+        if by_strategy[strategy][name].notna().any()
     ]
 
 
@@ -60,20 +65,21 @@ def _tuned(strategy: str, parameter: str, candidates: pd.DataFrame, paths: Paths
         .groupby("date")["place"]
         .value_counts(normalize=True)
         .reset_index(name="share"),
-        at_lowest=(has_inside & (low == place))[chosen].mean(),
-        at_highest=(has_inside & (high == place))[chosen].mean(),
+        at_lowest=(low == place)[chosen & has_inside].mean(),
+        at_highest=(high == place)[chosen & has_inside].mean(),
     )
 
 
 def places(values: pd.Series) -> tuple[np.ndarray, list[str], bool]:
     """Each value's place among the distinct ones, their labels, and whether they are numbers."""
-    codes, distinct = pd.factorize(values)
-    words = pd.Series(distinct).map(str)
+    hashable = values.map(str, na_action="ignore") if values.dtype == object else values
+    codes, distinct = pd.factorize(hashable, use_na_sentinel=False)
+    words = ["null" if pd.isna(value) else str(value) for value in distinct]
     numbers = pd.to_numeric(words, errors="coerce")
-    if numbers.isna().any():
-        return codes, words.tolist(), False
+    if not np.isfinite(numbers).all():
+        return codes, words, False
     ranks, ascending = pd.factorize(numbers, sort=True)
-    return ranks[codes], [f"{number:.4g}" for number in ascending], True
+    return ranks[codes], [f"{number:g}" for number in ascending], True
 
 
 def regularization(record: Record, paths: Paths) -> dict[str, pd.DataFrame]:
@@ -87,10 +93,11 @@ def regularization(record: Record, paths: Paths) -> dict[str, pd.DataFrame]:
     return {name: table.filter(items=paths.strategies) for name, table in tables.items()}
 
 
-def period_weights(record: Record, paths: Paths) -> dict[str, pd.Series]:
-    """For each robust strategy, each period's mean weight in the windows that held it. 1 is par."""
+def period_weights(record: Record, paths: Paths) -> dict[str, pd.DataFrame]:
+    """For each robust strategy, by period: the ``windows`` that held it and its mean ``weight``."""
     rows = record.row_weights
     totals = rows.assign(weight=rows["weight"] * rows["windows"])
     sums = totals.groupby(["strategy", "period"], observed=True)[["weight", "windows"]].sum()
-    weights, robust = sums["weight"] / sums["windows"], set(rows["strategy"].unique())
-    return {label: weights[label] for label in paths.strategies if label in robust}
+    sums["weight"] /= sums["windows"]
+    robust = set(rows["strategy"].unique())
+    return {label: sums.loc[label] for label in paths.strategies if label in robust}

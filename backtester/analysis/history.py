@@ -37,21 +37,30 @@ def by_year(returns: Array, paths: Paths) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def worst_falls(market: Array) -> list[tuple[int, int]]:
-    """The deepest separate drawdowns of one series: the peak's and trough's places in wealth."""
-    depth = metrics.drawdown(metrics.wealth(market))
-    peaks = np.flatnonzero(depth == 0).tolist()
-    spells = np.split(depth, peaks[1:])
-    falls = [
-        (p, p + int(spell.argmax())) for p, spell in zip(peaks, spells, strict=True) if spell.any()
-    ]
-    return sorted(falls, key=lambda fall: -depth[fall[1]])[:WORST_FALLS]
+    """The deepest falls that do not overlap: the places in wealth of each peak and trough.
+
+    A fall during the recovery from a deeper one counts as its own.
+    """
+    remaining, falls = market.copy(), []
+    stretch = np.zeros(len(market) + 1, dtype=int)
+    for _ in range(WORST_FALLS):
+        wealth = pd.Series(metrics.wealth(remaining))
+        depth = 1 - wealth / wealth.groupby(stretch).cummax()
+        if not depth.max() > 0:
+            break
+        trough = int(depth.idxmax())
+        peak = int(np.flatnonzero(depth[:trough] == 0)[-1])
+        falls.append((peak, trough))
+        remaining[peak:trough] = 0
+        stretch[trough:] += 1
+    return falls
 
 
 def in_worst_falls(returns: Array, market: Array, closes: pd.DatetimeIndex) -> pd.DataFrame:
     """Each series' return from peak to trough, a column for each of the market's worst falls."""
     return pd.DataFrame(
         {
-            f"{closes[peak]:%Y-%m-%d} to {closes[trough]:%Y-%m-%d}": _compound(
+            f"{closes[peak]:%Y-%m-%d} to\n{closes[trough]:%Y-%m-%d}": _compound(
                 returns[..., peak:trough]
             )
             for peak, trough in worst_falls(market)

@@ -25,10 +25,10 @@ from backtester.report.theme import INK, MUTED, RULE, Pen
 # Lengths are in inches. The width is a journal's text block.
 WIDTH = 6.4
 EDGE = 0.06
-TITLE = 0.36
+TITLE = 0.4
 TICKS = 0.32
-LINE = 0.165
-FONT_SIZE = 9.5
+LINE = 0.172
+FONT_SIZE = 10
 DPI = 220
 
 STYLE: dict[str, Any] = {
@@ -82,7 +82,7 @@ def panels(
     legend: Mapping[str, Pen] | None = None,
     *,
     height: float = 2.5,
-    left: float = 0.55,
+    left: float = 0.6,
     right: float = 0.15,
     xlabel: str = "",
     columns: int = 2,
@@ -98,7 +98,9 @@ def panels(
     entries, legend_height = _flow(list(legend or {}))
     total = plots_end + legend_height + EDGE
     figure = Figure(figsize=(WIDTH, total))
-    figure.text(EDGE / WIDTH, 1 - EDGE / total, fit(title, WIDTH - 0.6, 1), va="top", weight="bold")
+    # Larger, not bold: embedding a second font in a PDF takes as long as drawing the figure.
+    title = fit(title, (WIDTH - 2 * EDGE) / 1.15, 1)
+    figure.text(EDGE / WIDTH, 1 - EDGE / total, title, va="top", size=1.15 * FONT_SIZE)
     plots = []
     for i, text in enumerate(headings):
         x, top = i % columns * cell_width, total - TITLE - i // columns * cell_height
@@ -116,7 +118,7 @@ def panels(
         ends = [x / WIDTH, (x + 0.15) / WIDTH, (x + 0.3) / WIDTH]
         key = Line2D(ends, [middle] * 3, linewidth=1.8, markevery=[1], **stroke(pen, markers))
         figure.add_artist(key)
-        figure.text((x + 0.37) / WIDTH, middle + 0.065 / total, text, va="top")
+        figure.text((x + 0.37) / WIDTH, middle + 0.07 / total, text, va="top")
     return figure, plots
 
 
@@ -124,7 +126,7 @@ def rows(
     title: str, labels: Sequence[str], notes: Sequence[str] = (), xlabel: str = ""
 ) -> tuple[Figure, Axes]:
     """A figure with a row for each label, at y = 0, 1, ... downwards, and a note on its right."""
-    texts = [fit(label, 2.1) for label in labels]
+    texts = [fit(label, 2.5) for label in labels]
     step = max(map(_height, texts)) + 0.12
     figure, (axes,) = panels(
         title,
@@ -153,7 +155,7 @@ def margin(texts: Sequence[str]) -> float:
     return max(map(_width, texts), default=0) + 0.16
 
 
-def fit(text: str, width: float, lines: int = 2) -> str:
+def fit(text: str, width: float, lines: int = 3) -> str:
     """The text wrapped to a width. A long one loses its middle: labels differ at the ends."""
     text = one_line(text)
     for letters in range(min(len(text), int(width * 20)), 2, -1):
@@ -170,12 +172,10 @@ def _flow(labels: list[str]) -> tuple[list[tuple[str, float, float]], float]:
     """The legend in columns: each entry's text, left and top, and the height of them all."""
     texts = [fit(label, WIDTH / 2 - 0.62) for label in labels]
     widths = [_width(text) + 0.55 for text in texts]
-    room = WIDTH - EDGE
-    if sum(widths) <= room:
-        lefts, per_row = [sum(widths[:i]) for i in range(len(texts))], max(len(texts), 1)
-    else:
-        per_row = int(room // max(widths))
-        lefts = [i * room / per_row for i in range(per_row)]
+    per_row = max(len(texts), 1)
+    while sum(columns := [max(widths[i::per_row], default=0) for i in range(per_row)]) > WIDTH:
+        per_row -= 1
+    lefts = [sum(columns[:i]) for i in range(per_row)]
     entries, top = [], 0.06
     for start in range(0, len(texts), per_row):
         row = texts[start : start + per_row]

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from backtester.analysis.evidence import Evidence
-from backtester.analysis.words import listed, share
+from backtester.analysis.words import day, listed, share
 from backtester.report.tables import MISSING, Form, Table, summary_table, tabulate
 
 MOST_ROWS = 300
@@ -15,7 +15,9 @@ EVENTS_FIRST = ("ruined", "turnover_cap_raised", "forced_sale", "ended")
 def tables(evidence: Evidence) -> dict[str, Table]:
     return {
         "overall": summary_table(evidence.overall_and_market),
-        "settings": summary_table(evidence.summary.head(MOST_ROWS)),
+        "settings": summary_table(
+            evidence.summary.drop(columns=["max_drawdown", "final_wealth"]).head(MOST_ROWS)
+        ),
         "pairs": _pairs(evidence.pairs),
         "falls": _percentages(evidence.periods["falls"]),
         "portfolios": _portfolios(evidence),
@@ -34,13 +36,11 @@ def yearly(table: pd.DataFrame) -> list[Table]:
 def _distinct_events(events: pd.DataFrame) -> pd.DataFrame:
     """Each event once, with the strategies that met it, the gravest kinds first."""
     keys = ["kind", "date", "asset"]
-    texts = events[[*keys, "strategy", "detail"]].astype({"asset": object}).fillna({"asset": ""})
-    texts = texts.drop_duplicates([*keys, "strategy"])
-    merged = texts.groupby(keys, observed=True).agg({"strategy": tuple, "detail": "first"})
+    met = events.drop_duplicates([*keys, "strategy"]).groupby(keys, dropna=False)
+    merged = met.agg({"strategy": tuple, "detail": "first"}).reset_index()
     rank = {kind: i for i, kind in enumerate(EVENTS_FIRST)}
-    return merged.reset_index().sort_values(
-        "kind", key=lambda kinds: kinds.map(lambda kind: rank.get(kind, len(rank))), kind="stable"
-    )
+    gravity = merged["kind"].map(rank).fillna(len(rank))
+    return merged.iloc[gravity.argsort(kind="stable")]
 
 
 def findings(evidence: Evidence) -> dict[str, tuple[str, Table]]:
@@ -52,7 +52,8 @@ def findings(evidence: Evidence) -> dict[str, tuple[str, Table]]:
 
 def _findings(frame: pd.DataFrame) -> tuple[str, Table]:
     kinds = frame["kind"].map(lambda kind: kind.replace("_", " ").capitalize())
-    tally = " · ".join(f"{kind}: {n:,}" for kind, n in kinds.value_counts(sort=False).items())
+    counts = kinds.value_counts(sort=False)
+    tally = " · ".join(f"{kind}: {count:,}" for kind, count in counts.items())
     shown = frame.assign(kind=kinds).head(MOST_ROWS)
     if "strategy" in shown:
         shown["strategy"] = shown["strategy"].map(lambda labels: listed(labels, most=3))
@@ -102,24 +103,20 @@ def _portfolios(evidence: Evidence) -> Table:
 
 
 def _tuning(evidence: Evidence) -> Table:
-    rows = [
-        [
-            tuned.strategy,
-            tuned.parameter,
-            tuned.grid[tuned.choices.groupby("place")["share"].sum().idxmax()],
-            share(tuned.at_lowest),
-            share(tuned.at_highest),
-        ]
-        for tuned in evidence.tuned
-    ]
-    headers = ["Strategy", "Tuned", "Usual choice", "At the lowest value", "At the highest value"]
-    return Table(headers, rows, [False, False, False, True, True])
+    columns: dict[str, tuple[str, Form]] = STRATEGY | {
+        "parameter": ("Tuned", ""),
+        "usual": ("Usual choice", ""),
+        "at_lowest": ("At the lowest value", share),
+        "at_highest": ("At the highest value", share),
+    }
+    rows = [[getattr(tuned, name) for name in columns] for tuned in evidence.tuned]
+    return tabulate(pd.DataFrame(rows, columns=list(columns)), columns)
 
 
 def _set_aside(evidence: Evidence) -> Table:
-    rows = [
-        [label, ", ".join(f"{day:%Y-%m-%d} ({weight:.2f})" for day, weight in least.items())]
-        for label, weights in evidence.period_weights.items()
-        for least in [weights.round(9).nsmallest(6)]
-    ]
-    return Table(["Strategy", "Periods of least weight"], rows, [False, False])
+    rows = []
+    for label, periods in evidence.period_weights.items():
+        least = periods.round(9).sort_values(["weight", "windows"], ascending=[True, False])
+        cells = [f"{day(when)} ({weight:.2f})" for when, weight in least["weight"][:3].items()]
+        rows.append([label, *[*cells, "", ""][:3]])
+    return Table(["Strategy", "Least weight", "Next", "Next"], rows, [False, True, True, True])

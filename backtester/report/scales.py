@@ -38,11 +38,12 @@ def log_axis(axes: Axes) -> None:
     """A logarithmic y axis with plain numbers."""
     axes.set_yscale("log")
     low, high = axes.get_ylim()
-    if high / low < 8:
-        axes.yaxis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
+    decades, most = np.log10(high / low), int(axes.bbox.height / axes.figure.dpi * 2) + 2
+    if decades < 0.9:
+        axes.yaxis.set_major_locator(ticker.MaxNLocator(most - 1, steps=[1, 2, 5, 10]))
     else:
-        subs = (1, 2, 5) if high / low < 200 else (1,)
-        axes.yaxis.set_major_locator(ticker.LogLocator(subs=subs, numticks=7))
+        subs = (1, 2, 5) if 3 * decades <= most else (1, 3) if 2 * decades <= most else (1,)
+        axes.yaxis.set_major_locator(ticker.LogLocator(subs=subs, numticks=most + 2))
     axes.yaxis.set_major_formatter(lambda value, _: plain(value))
     axes.yaxis.set_minor_locator(ticker.NullLocator())
 
@@ -52,7 +53,7 @@ def category_axis(axes: Axes, labels: Sequence[str]) -> None:
     room = _inches(axes)
     needed = min(max(map(len, labels)), 8) * 0.085 + 0.1
     shown = range(0, len(labels), int(np.ceil(len(labels) * needed / room)))
-    axes.set_xticks(shown, [fit(labels[i], room / len(shown), 1) for i in shown])
+    axes.set_xticks(shown, [fit(labels[i], room / len(shown) - 0.06, 1) for i in shown])
     axes.set_xlim(-0.5, len(labels) - 0.5)
 
 

@@ -67,8 +67,8 @@ def summary_cells(summary: pd.DataFrame) -> tuple[list[str], list[list[str]]]:
 
 LATEX = str.maketrans(
     {symbol: "\\" + symbol for symbol in "&%$#_{}"}
-    # Braces keep these from being read as options of the \\ before them, or joined as ligatures.
-    | {symbol: "{" + symbol + "}" for symbol in "[]*-"}
+    # Braces keep these from being read as options of the \\ before them.
+    | {symbol: "{" + symbol + "}" for symbol in "[]*"}
     | {
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
@@ -85,8 +85,8 @@ def latex(table: Table) -> str:
     """A ``tabular`` for the booktabs package."""
 
     def line(cells: list[str], numeric: list[bool]) -> str:
-        texts = [one_line(cell).translate(LATEX) for cell in cells]
-        signed = [t.replace("{-}", "$-$") if n else t for t, n in zip(texts, numeric, strict=True)]
+        texts = [re.sub("-(?=-)", "-{}", one_line(cell).translate(LATEX)) for cell in cells]
+        signed = [t.replace("-", "$-$") if n else t for t, n in zip(texts, numeric, strict=True)]
         return " & ".join(signed) + r" \\"
 
     alignment = "".join("r" if numeric else "l" for numeric in table.numeric)

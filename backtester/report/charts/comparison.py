@@ -8,7 +8,7 @@ from backtester.analysis.blocks import LEVEL
 from backtester.analysis.evidence import Evidence
 from backtester.analysis.fits import places
 from backtester.analysis.words import share
-from backtester.report.canvas import panels, rows, stroke
+from backtester.report.canvas import fit, panels, rows, stroke
 from backtester.report.scales import category_axis, percent_axis
 from backtester.report.theme import INK, pens
 
@@ -63,9 +63,9 @@ def sweep(evidence: Evidence) -> Figure | None:
     risk = risk.to_numpy().reshape(len(settings), -1)
     keys = list(settings[0])
     title = "Annual volatility by setting"
-    figure, plots = panels(title, keys, legend, columns=1, left=0.65, markers=True)
+    figure, plots = panels(title, [""] * len(keys), legend, xlabel=keys[0], columns=1, markers=True)
     for key, axes in zip(keys, plots, strict=True):
-        values = pd.Series([str(setting[key]) for setting in settings])
+        values = pd.Series([setting[key] for setting in settings], dtype=object)
         place, labels, ordered = places(values)
         means = np.array([risk[place == i].mean(axis=0) for i in range(len(labels))])
         x = np.unique(values.astype(float)) if ordered else np.arange(len(labels))
@@ -75,5 +75,6 @@ def sweep(evidence: Evidence) -> Figure | None:
             category_axis(axes, labels)
         elif len(x) <= 14 and (np.diff(x) > np.ptp(x) / 15).all():
             axes.set_xticks(x, labels)
+        axes.set_xlabel(fit(key, 5.5, 1))
         percent_axis(axes.yaxis)
     return figure

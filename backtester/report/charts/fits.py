@@ -31,11 +31,11 @@ def tuning(evidence: Evidence) -> Figure | None:
     if not evidence.tuned:
         return None
     pen = pens(evidence.paths.strategies)
-    grids = [[fit(value, 1, 1) for value in tuned.grid] for tuned in evidence.tuned]
+    grids = [[fit(value, 1.2, 1) for value in tuned.grid] for tuned in evidence.tuned]
     figure, plots = panels(
         "The value chosen at each rebalance",
         _headings(evidence),
-        height=0.16 * min(max(*map(len, grids), 4), MOST_GRID_LABELS),
+        height=0.18 * min(max(*map(len, grids), 4), MOST_GRID_LABELS),
         left=max(map(margin, grids)),
     )
     for axes, tuned, grid in zip(plots, evidence.tuned, grids, strict=True):
@@ -59,7 +59,7 @@ def regularization(evidence: Evidence) -> Figure | None:
         if any(label in table for table in tables.values())
     }
     title = "Regularization at each rebalance"
-    figure, plots = panels(title, list(tables), legend, height=1.2, columns=1)
+    figure, plots = panels(title, list(tables), legend, height=1.2, left=0.7, columns=1)
     for axes, (name, table) in zip(plots, tables.items(), strict=True):
         # An alpha of 0 has no place on a logarithmic scale.
         logarithmic = name == "alpha" and (table.min() > 0).all()
@@ -82,7 +82,8 @@ def set_aside(evidence: Evidence) -> Figure | None:
         return None
     title = "The weight given to each period"
     figure, plots = panels(title, list(weights), height=0.9, columns=1 + (len(weights) > 4))
-    for axes, (label, series) in zip(plots, weights.items(), strict=True):
+    for axes, (label, table) in zip(plots, weights.items(), strict=True):
+        series = table["weight"]
         dates, colour = series.index.to_numpy(), pen[label].color
         for part, alpha in ((series.clip(upper=1), 1), (series.clip(lower=1), 0.25)):
             axes.fill_between(dates, 1, part.to_numpy(), step="mid", fc=colour, alpha=alpha, lw=0)

@@ -1,6 +1,7 @@
 """What the portfolios were expected to risk, what they traded and what they held."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from backtester.analysis.evidence import Evidence
@@ -52,28 +53,30 @@ def weights(evidence: Evidence) -> Figure | None:
     holdings, pen = evidence.top_holdings, pens(evidence.paths.strategies)
     if not holdings:
         return None
-    labels = [
-        [
-            f"{fit(asset, 0.8, 1)} {mean:z.1%}".replace(" -", " −")
-            for asset, mean in table.mean().items()
-        ]
-        for table in holdings.values()
-    ]
-    peak = max(table.abs().max(axis=None) for table in holdings.values())
+    peaks = {label: table.abs().max(axis=None) for label, table in holdings.items()}
+    assets = {label: _with_mean_weights(table) for label, table in holdings.items()}
     figure, plots = panels(
-        f"The largest holdings through time (the tallest is {peak:.1%})",
-        list(holdings),
-        height=0.22 * max(map(len, labels)),
-        left=max(map(margin, labels)),
+        "The largest holdings through time",
+        [f"{label} (peak {peak:.1%})" for label, peak in peaks.items()],
+        height=0.22 * max(map(len, assets.values())),
+        left=max(map(margin, assets.values())),
     )
-    for axes, texts, (label, table) in zip(plots, labels, holdings.items(), strict=True):
+    for axes, (label, table) in zip(plots, holdings.items(), strict=True):
         edges = np.append(table.index.to_numpy(), evidence.closes[-1].to_numpy())
-        for row, asset in enumerate(table):
-            height = 0.85 / peak * np.append(table[asset], 0)
+        # The added column is only the right edge of the last step.
+        heights = 0.85 / peaks[label] * np.pad(table.to_numpy().T, [(0, 0), (0, 1)])
+        for row, height in enumerate(heights):
             for part, colour in ((height.clip(0), pen[label]), (height.clip(None, 0), BENCHMARK)):
                 if part.any():
                     axes.fill_between(edges, row, row - part, step="post", fc=colour.color, lw=0)
-        axes.set_yticks(range(len(texts)), texts, va="bottom")
-        axes.set_ylim(len(texts) - 1 + max(-table.iloc[:, -1].min() / peak, 0.15), -1)
+        axes.set_yticks(range(len(heights)), assets[label], va="bottom")
+        axes.set_ylim(len(heights) - 0.85 - heights[-1].min(), -1)
     date_axis(plots, evidence.closes)
     return figure
+
+
+def _with_mean_weights(table: pd.DataFrame) -> list[str]:
+    return [
+        fit(asset, 0.8, 1) + f" {mean:z.1%}".replace("-", "−")
+        for asset, mean in table.mean().items()
+    ]
