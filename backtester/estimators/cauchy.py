@@ -12,7 +12,13 @@ from backtester.estimators.estimate import Estimate
 from backtester.estimators.leverage import Problem
 from backtester.estimators.matrix import Array
 from backtester.estimators.observations import Observations
-from backtester.estimators.shrinkage import PenaltyWeight, Shrinkage, Threshold, variance_ratio
+from backtester.estimators.shrinkage import (
+    REMEDY,
+    PenaltyWeight,
+    Shrinkage,
+    Threshold,
+    variance_ratio,
+)
 from backtester.estimators.subspaces import Flat, Subspace, crowded_flats, crowded_subspaces
 from backtester.estimators.targets import Target, target_plus_rows
 
@@ -31,10 +37,8 @@ def geometry(data: Observations, target_mean: Centre, target: Target) -> Geometr
     gram = points @ points.T if data.n <= data.p else None
     away = np.flatnonzero(around.squares)
     at_target = data.n - len(away)
-    through = [Subspace(at_target, 0)]
-    if len(away):
-        known = None if gram is None or at_target else gram[:-1, :-1]
-        through += [Subspace(m + at_target, d) for m, d in crowded_subspaces(points[away], known)]
+    crowded = crowded_subspaces(points[away], None if gram is None or at_target else gram[:-1, :-1])
+    through = [Subspace(m + at_target, d) for m, d in [(0, 0), *crowded]]
     independent = through[-1].dimension == data.n
     return Geometry(points, gram, [] if independent else crowded_flats(around.whitened), through)
 
@@ -77,7 +81,7 @@ class Cauchy(Shrinkage):
         used = slice(n + (gamma > 0))
         gram = None if gram is None else gram[used, used]
         problem = Problem(points[used], kappa[used], alpha > 0, beta, gram)
-        weights, convergence = problem.solve(start[used], "Raise alpha or strength, or gamma.")
+        weights, convergence = problem.solve(start[used], REMEDY)
 
         shift = weights[:n] @ around.rows / weights.sum()
         deviations = np.vstack([around.rows - shift, -shift])[used]

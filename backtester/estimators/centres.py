@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from backtester.errors import InputError
+from backtester.errors import InputError, NoEstimateError
 from backtester.estimators.iteration import converge
 from backtester.estimators.matrix import Array, Matrix
 from backtester.estimators.observations import Observations
@@ -27,6 +27,8 @@ class Centred(NamedTuple):
 
 
 def centred(data: Observations, centre: Centre, target: Target) -> Centred:
+    if all((row == data.values[0]).all() for row in data.values[1:]):
+        raise NoEstimateError("The rows are all the same, so they have no scatter. Give others.")
     matrix = target_matrix(data, target)
     point = _locate(data, centre, matrix)
     rows = data.values - point
@@ -90,8 +92,6 @@ def _weiszfeld_beside_a_row(rows: Array, point: Array) -> Iterator[tuple[Array, 
         distances = np.linalg.norm(rows - point, axis=1)
         nearest = rows[distances.argmin()]
         copies = (rows == nearest).all(axis=1)
-        if copies.all():
-            yield copies / copies.sum(), 0.0
         weights = ~copies / np.where(copies, 1, distances)
         total = weights.sum()
         held = copies.sum() / max(np.linalg.norm(weights @ (rows - nearest)), copies.sum())

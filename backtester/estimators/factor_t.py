@@ -22,6 +22,7 @@ from backtester.estimators.student_t import (
     covariance_scale,
     least_nu,
     likeliest_nu,
+    squared_distances,
 )
 from backtester.estimators.subspaces import Flat
 
@@ -58,7 +59,7 @@ def update(
     mean = weights @ z
     weighted = (z - mean) * np.sqrt(weights)[:, None]
     scatter = LowRank(specific, loadings(weighted, specific, factors))
-    distances = Estimate(mean, scatter).distances(z)
+    distances = squared_distances(z, mean, scatter)
     nu = likeliest_nu(lambda _: distances, p, nus)
     objective = scatter.log_determinant() + (nu + p) * np.log1p(distances / nu).mean()
     objective += p * np.log(nu) + 2 * (gammaln(nu / 2) - gammaln((nu + p) / 2))

@@ -13,7 +13,12 @@ from backtester.estimators.estimate import Estimate
 from backtester.estimators.iteration import converge
 from backtester.estimators.matrix import Array
 from backtester.estimators.observations import Observations
-from backtester.estimators.student_t import least_nu_unstructured, orthonormal, weighted_moments
+from backtester.estimators.student_t import (
+    least_nu_unstructured,
+    orthonormal,
+    squared_distances,
+    weighted_moments,
+)
 from backtester.estimators.subspaces import crowded_flats
 
 
@@ -23,7 +28,7 @@ def reweightings(z: Array, cutoff: float, consistency: float) -> Iterator[tuple[
     while True:
         mean, scatter = weighted_moments(z, np.sqrt(weights), weights / (len(z) * consistency))
         previous = weights
-        weights = cutoff / np.maximum(Estimate(mean, scatter).distances(z), cutoff)
+        weights = cutoff / np.maximum(squared_distances(z, mean, scatter), cutoff)
         yield weights, float(np.abs(weights / previous - 1).max())
 
 

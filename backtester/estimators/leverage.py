@@ -146,18 +146,19 @@ class Problem:
         for excess in (self.excess, 0.0):
             # Without a ridge the weights have no scale, and a rank-one term fixes one.
             if solve := _hessian_solver(at, excess * at.shares, (not self.ridge) - excess):
-                for shortfall in (_in_log_odds(at.hat.leverages, at.shortfall), at.shortfall):
+                for shortfall in (self._in_log_odds(at), at.shortfall):
                     if (step := solve(shortfall)) @ at.shortfall > 0:
                         return step
         return at.shortfall / self.kappa
 
-
-def _in_log_odds(h: Array, shortfall: Array) -> Array:
-    """A leverage's log-odds is linear in its own log-weight, so aiming at that halves the steps."""
-    wanted = h + shortfall
-    if not 0 < min(h.min(), wanted.min()) <= max(h.max(), wanted.max()) < 1:
-        return shortfall
-    return h * (1 - h) * np.log1p(shortfall / (h * (1 - wanted)))
+    def _in_log_odds(self, at: Point) -> Array:
+        """A leverage's log-odds is linear in its own log-weight. Aiming at it halves the steps."""
+        # With β > 1, the heaviest row's leverage runs up to β, not 1.
+        ceiling = 1 + self.excess * at.shares / at.shares.max() if self.excess > 0 else 1
+        now, room = self.kappa - at.shortfall, ceiling - self.kappa
+        if min(now.min(), room.min(), (ceiling - now).min()) <= 0:
+            return at.shortfall
+        return now * (1 - now / ceiling) * np.log1p(at.shortfall * ceiling / (now * room))
 
 
 def _hessian_solver(at: Point, diagonal: Array, rank_one: float) -> Callable[[Array], Array] | None:

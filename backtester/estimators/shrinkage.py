@@ -15,6 +15,7 @@ from backtester.estimators.targets import Target
 
 PenaltyWeight = Annotated[float, Field(ge=0, le=1e9)]
 
+REMEDY = "Raise alpha or strength. If the columns' units differ, set target: diagonal."
 DEFAULT_STRENGTH = 0.2
 STRENGTHS = (0.01, 0.03, 0.06, 0.1, 0.2, 0.3, 0.45, 0.6, 0.75, 0.9)
 

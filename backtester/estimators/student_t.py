@@ -74,11 +74,21 @@ def likeliest_nu(distances: Callable[[float], Array], p: int, bounds: tuple[floa
     low, high = bounds
     if low == high or slope(np.log(low)) <= 0:
         return low
-    if slope(np.log(high)) >= 0:
-        return high
     from scipy.optimize import brentq
 
-    return float(np.exp(brentq(slope, np.log(low), np.log(high), xtol=1e-10)))
+    # Upwards, since an outlier can make the fit at a large ν too ill conditioned to compute.
+    while low < high:
+        above = min(4 * low, high)
+        if slope(np.log(above)) < 0:
+            return float(np.exp(brentq(slope, np.log(low), np.log(above), xtol=1e-10)))
+        low = above
+    return high
+
+
+def squared_distances(rows: Array, mean: Array, scatter: Matrix) -> Array:
+    if scatter.is_singular():
+        raise np.linalg.LinAlgError
+    return Estimate(mean, scatter).distances(rows)
 
 
 def covariance_scale(data: Observations, scatter: Matrix, estimated_nu: float | None) -> float:

@@ -13,7 +13,7 @@ from backtester.estimators.iteration import Convergence
 from backtester.estimators.leverage import Problem
 from backtester.estimators.matrix import Array
 from backtester.estimators.observations import Observations
-from backtester.estimators.shrinkage import Shrinkage, Threshold, variance_ratio
+from backtester.estimators.shrinkage import REMEDY, Shrinkage, Threshold, variance_ratio
 from backtester.estimators.subspaces import Subspace, crowded_subspaces
 from backtester.estimators.targets import Target, target_plus_rows
 
@@ -29,8 +29,6 @@ class Directions(NamedTuple):
 def directions(data: Observations, centre: Centre, target: Target) -> Directions:
     around = data.shared(centred, centre, target)
     kept = around.squares > 0
-    if not kept.any():
-        raise NoEstimateError("Every row is at the centre. Give rows that differ.")
     rows = around.whitened[kept]
     rows /= np.sqrt(around.squares[kept])[:, None]
     n, p = rows.shape
@@ -53,7 +51,7 @@ def solve(z: Directions, alpha: float, strength: float) -> tuple[Array, Converge
     n, p = z.rows.shape
     kappa = np.full(n, p / (n + 2 * alpha))
     problem = Problem(z.rows, kappa, ridge=alpha > 0, gram=z.gram)
-    return problem.solve(kappa / (strength or 1), "Raise alpha or strength.")
+    return problem.solve(kappa / (strength or 1), REMEDY)
 
 
 def chen_wiesel_hero_intensity(z: Directions) -> float:
