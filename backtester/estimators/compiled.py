@@ -19,8 +19,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         return njit(function, **options)
 
 
-@intrinsic
-def count_beyond(_: Any, values: Any, start: Any, top: Any, gap: Any) -> Any:
+def _count_beyond(_: Any, values: Any, start: Any, top: Any, gap: Any) -> Any:
     """``sum(top - values[start : start + WINDOW] > gap)``, in a few vector instructions.
 
     Numba unrolls so short a loop into scalar code. The window must lie inside ``values``.
@@ -38,3 +37,6 @@ def count_beyond(_: Any, values: Any, start: Any, top: Any, gap: Any) -> Any:
         return builder.zext(builder.ctpop(builder.bitcast(beyond, bits)), offset.type)
 
     return types.intp(types.float64[::1], types.intp, types.float64, types.float64), emit
+
+
+count_beyond: Any = intrinsic(_count_beyond)

@@ -47,24 +47,23 @@ class Search:
 
     def best(self, starts: Sequence[Indices], *, exchange: bool) -> Candidate:
         """The best end of the C-steps from each start, then improved by exchanges if asked."""
-        seen: set[bytes] = set()
-        ends = [self._descend(start, self._c_step, seen) for start in starts]
-        if exchange:
-            seen = set()
-            ends = [self._descend(end.subset, self._exchange, seen) for end in ends if end]
-        found = [end for end in ends if end]
-        return found[first_minimum(np.array([end.log_determinant for end in found]))]
+        ends = self._descend(starts, self._c_step)
+        best = ends[first_minimum(np.array([end.log_determinant for end in ends]))]
+        return self._descend([best.subset], self._exchange)[0] if exchange else best
 
     def _descend(
-        self, subset: Indices, step: Callable[[Candidate], Indices], seen: set[bytes]
-    ) -> Candidate | None:
-        """Step until a subset repeats, be it on this path or on an earlier one."""
-        candidate = None
-        while subset.tobytes() not in seen:
-            seen.add(subset.tobytes())
-            candidate = self._evaluate(subset)
-            subset = step(candidate)
-        return candidate
+        self, starts: Sequence[Indices], step: Callable[[Candidate], Indices]
+    ) -> list[Candidate]:
+        """Where the steps end, from each start whose path does not join an earlier one."""
+        ends, path_through = [], dict[bytes, int]()
+        for path, subset in enumerate(starts):
+            while subset.tobytes() not in path_through:
+                path_through[subset.tobytes()] = path
+                candidate = self._evaluate(subset)
+                subset = step(candidate)
+            if path_through[subset.tobytes()] == path:
+                ends.append(candidate)
+        return ends
 
     def _evaluate(self, subset: Indices) -> Candidate:
         inside = self.rows[subset]

@@ -103,7 +103,7 @@ class MRCD(Estimator):
         c = consistency_factor(h / data.n, data.p)
         rows = whiten(data.shared(standardized), target)
         if data.p > data.n:  # The search needs only inner products, which n coordinates preserve.
-            rows = np.linalg.qr(rows.T, mode="r").T.copy()
+            rows = np.transpose(np.linalg.qr(rows.T, mode="r")).copy()
         rho, subset = self._search(rows, self._starts(data, h), c)
         kept = data.values[subset]
         mean, weights = kept.mean(axis=0), np.full(h, (1 - rho) * c / (h - 1))

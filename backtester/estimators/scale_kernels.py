@@ -62,7 +62,7 @@ def _find_bound(y: Array, rank: int, slack: int, first: Indices) -> tuple[float,
     """
     aim = rank + 1.25 * slack
     bound = _guess(y, len(first)) * aim / rank
-    low, high, step = -1, np.float64(np.inf).view(np.int64), 0
+    low, high, step = np.int64(-1), np.float64(np.inf).view(np.int64), 0
     while high - low > 1:
         bits = np.float64(bound).view(np.int64)
         if step >= INTERPOLATIONS or not low < bits < high:

@@ -72,12 +72,17 @@ class ColumnScales(NamedTuple):
 
 def robust_scales(data: Observations, scale: Scale = qn) -> ColumnScales:
     """Each column's robust scale, or its standard deviation where ties make that zero."""
+    x = varying(data)
+    # Rounding noise follows a column's size, but no wild value may make a real spread pass for it.
+    return standing_in(x, scale(x), noise=1e-12 * np.minimum(np.abs(x).max(axis=0), 1e4))
+
+
+def varying(data: Observations) -> Array:
+    """The values, of which no column may be constant."""
     x = data.values
-    sizes = _sorted_columns(np.abs(x))
-    if (constant := np.flatnonzero(np.ptp(x, axis=0) <= 1e-10 * sizes[:, -1])).size:
+    if (constant := np.flatnonzero(np.ptp(x, axis=0) <= 1e-10 * np.abs(x).max(axis=0))).size:
         raise NoEstimateError(f"Column {some(constant)} is constant, so it has no scale. Drop it.")
-    # Rounding noise is judged by a high quantile, which one wild value cannot move.
-    return standing_in(x, scale(x), noise=1e-12 * sizes[:, 9 * (data.n - 1) // 10])
+    return x
 
 
 def standing_in(x: Array, scales: Array, noise: Array | float) -> ColumnScales:

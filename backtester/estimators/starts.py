@@ -6,19 +6,14 @@ from scipy.special import ndtri
 
 from backtester.estimators.matrix import Array, Indices
 from backtester.estimators.observations import Observations
-from backtester.estimators.scales import (
-    medians,
-    pairwise_correlation,
-    qn,
-    standardized,
-    standing_in,
-)
+from backtester.estimators.scales import medians, pairwise_correlation, qn, standardized
 from backtester.estimators.ties import NOISE, ranks, smallest
 
 # Eigenvalues nearer to each other than this share of the largest count as repeated.
 EIGENVALUE_GAP = 1e-10
 # Eigenvectors are less accurate than the data, so projections on them are noisier.
 PROJECTION_NOISE = 100 * NOISE
+FALLBACK_LEVELS = (*np.arange(10, 20) / 20, 0.9875)
 
 
 def starting_subsets(data: Observations, size: int) -> list[Indices]:
@@ -31,6 +26,7 @@ def starting_subsets(data: Observations, size: int) -> list[Indices]:
 def start_distances(data: Observations) -> list[Array]:
     """Every row's squared distance under each start."""
     z = data.shared(standardized)
+    z = z / _positive_qn(z)
     order, norms = ranks(z), np.linalg.norm(z, axis=1)
     inner_half = z[smallest(norms, (data.n + 1) // 2)]
     roots = [
@@ -48,6 +44,19 @@ def unit_columns(x: Array) -> Array:
     """The columns centred and of length 1, so that their products are correlations."""
     centred = x - x.mean(axis=0)
     return centred / np.maximum(np.linalg.norm(centred, axis=0), NOISE)
+
+
+def _positive_qn(z: Array) -> Array:
+    """Qn. Where that is zero, the first positive quantile of |z − median|, and failing that 1."""
+    scales = qn(z)
+    if (tied := scales <= PROJECTION_NOISE).any():
+        quantiles = np.quantile(np.abs(z - medians(z))[:, tied], FALLBACK_LEVELS, axis=0)
+        fallback = np.ones(tied.sum())
+        for level, quantile in zip(FALLBACK_LEVELS[::-1], quantiles[::-1], strict=True):
+            positive = quantile > PROJECTION_NOISE
+            fallback[positive] = quantile[positive] / ndtri((1 + level) / 2)
+        scales[tied] = fallback
+    return scales
 
 
 def _eigenpairs(matrix: Array, floor: float = -np.inf) -> tuple[Array, Array]:
@@ -75,8 +84,7 @@ def _distances(z: Array, axes: Array) -> Array:
     The directions that the axes leave undetermined share one scale.
     """
     scores = z @ axes
-    scales, _ = standing_in(scores, qn(scores), PROJECTION_NOISE)
-    sphered = scores / np.where(scales > PROJECTION_NOISE, scales, np.inf) @ axes.T
+    sphered = scores / _positive_qn(scores) @ axes.T
     if undetermined := len(axes) - axes.shape[1]:
         rest = z - scores @ axes.T
         # Rounding leaves a remainder in proportion to a row's length, which an outlier's magnifies.

@@ -1,0 +1,56 @@
+"""Outlier detection by robust distance."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import chdtri, ndtr
+
+from backtester.estimators.concentration import consistency_factor
+from backtester.estimators.estimate import Estimate
+from backtester.estimators.matrix import UNEXPLAINED_SHARE, Array, Indices
+from backtester.estimators.mrcd import MRCD
+from backtester.estimators.scales import qn
+from backtester.estimators.ties import NOISE
+
+STANDARD_DEVIATIONS = 3
+ROWS_PER_COLUMN_FOR_CHI_SQUARE = 10
+
+
+class Outliers(NamedTuple):
+    rows: Indices
+    """The rows beyond the cutoff, the farthest first."""
+    distances: Array
+    """Each row's squared distance from the subset, itself left out."""
+    cutoff: float
+
+
+def find_outliers(X: ArrayLike, estimator: MRCD | None = None) -> Outliers:
+    """The rows of X that are far from the bulk, for any shape of X."""
+    fit = (estimator or MRCD()).fit(X)
+    distances = _left_out_distances(fit, fit.distances(X))
+    cutoff = _cutoff(distances, len(fit.location))
+    farthest_first = np.argsort(-distances, kind="stable")
+    return Outliers(farthest_first[distances[farthest_first] > cutoff], distances, cutoff)
+
+
+def _left_out_distances(fit: Estimate, distances: Array) -> Array:
+    """Takes each of the subset's rows out of the mean and scatter, by Sherman and Morrison.
+
+    On wide data the subset's rows are otherwise all near, and the others all far.
+    """
+    subset, h = fit.info["subset"], len(fit.info["subset"])
+    c = consistency_factor(h / len(distances), len(fit.location))
+    weight, stretch = (1 - fit.info["rho"]) * c / (h - 1), h / (h - 1)
+    unexplained = np.maximum(1 - weight * stretch * distances[subset], UNEXPLAINED_SHARE)
+    left_out = distances.copy()
+    left_out[subset] *= stretch**2 / unexplained
+    return left_out
+
+
+def _cutoff(distances: Array, columns: int) -> float:
+    """Three standard deviations up: by χ² where that holds, else by the distances' own spread."""
+    if len(distances) >= ROWS_PER_COLUMN_FOR_CHI_SQUARE * columns:
+        return float(chdtri(columns, ndtr(-STANDARD_DEVIATIONS)))
+    logs = np.log(np.maximum(distances, NOISE))[:, None]
+    return float(np.exp(np.median(logs) + STANDARD_DEVIATIONS * qn(logs)[0] + NOISE))
