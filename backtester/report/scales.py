@@ -8,25 +8,30 @@ from matplotlib import dates, ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
+from backtester.analysis.words import day
 from backtester.report.canvas import fit
+
+DIGIT = 0.09
+"""The width of one, in inches."""
 
 
 def date_axis(plots: Sequence[Axes], span: pd.DatetimeIndex) -> None:
     """One range and one set of ticks for all the plots, found once: date locators are slow."""
     pad = max((span.max() - span.min()) / 100, pd.Timedelta(days=2))
-    start, end = span.min() - pad, span.max() + pad
-    most = 8 if _inches(plots[0]) > 4 else 5
-    locator = dates.AutoDateLocator(minticks=2, maxticks=most)
-    ticks = np.asarray(locator.tick_values(start.to_pydatetime(), end.to_pydatetime()))
-    ticks = ticks[(ticks >= dates.date2num(start)) & (ticks <= dates.date2num(end))]
+    ends = (span.min() - pad).to_pydatetime(), (span.max() + pad).to_pydatetime()
+    (start, end), room = dates.date2num(ends), _inches(plots[0])
+    locator = dates.AutoDateLocator(minticks=2, maxticks=8 if room > 4 else 5)
+    ticks = np.asarray(locator.tick_values(*ends))
+    ticks = ticks[ticks % 1 == 0]
     days = pd.DatetimeIndex(dates.num2date(ticks))
-    form = (
-        "%Y" if days.is_year_start.all() else "%Y-%m" if days.is_month_start.all() else "%Y-%m-%d"
-    )
-    step = -(-len(ticks) * (len(form) + 5) // int(_inches(plots[0]) * 14))
+    letters = 4 if days.is_year_start.all() else 7 if days.is_month_start.all() else 10
+    label = letters * DIGIT
+    overhang = (label / 2 - 0.12) / room * (end - start)
+    ticks = ticks[(ticks >= start + overhang) & (ticks <= end - overhang)]
+    ticks = ticks[:: int(len(ticks) * (label + 0.15) / room) + 1]
     for axes in plots:
-        axes.set_xticks(ticks[::step], days[::step].strftime(form))
-        axes.set_xlim(dates.date2num(start), dates.date2num(end))
+        axes.set_xticks(ticks, [day(when)[:letters] for when in dates.num2date(ticks)])
+        axes.set_xlim(start, end)
 
 
 def percent_axis(axis: Axis, most: int = 5) -> None:
@@ -51,7 +56,7 @@ def log_axis(axes: Axes) -> None:
 def category_axis(axes: Axes, labels: Sequence[str]) -> None:
     """Labels at x = 0, 1, ..., thinned until short ones fit."""
     room = _inches(axes)
-    needed = min(max(map(len, labels)), 8) * 0.085 + 0.1
+    needed = min(max(map(len, labels)), 8) * DIGIT + 0.1
     shown = range(0, len(labels), int(np.ceil(len(labels) * needed / room)))
     axes.set_xticks(shown, [fit(labels[i], room / len(shown) - 0.06, 1) for i in shown])
     axes.set_xlim(-0.5, len(labels) - 0.5)
