@@ -30,6 +30,9 @@ class Dense:
     def block(self, assets: Indices) -> Array:
         return self.values[np.ix_(assets, assets)]
 
+    def cut(self, assets: Indices) -> "Dense":
+        return self if len(assets) == len(self.values) else Dense(self.block(assets))
+
     def times(self, vectors: Array) -> Array:
         return self.values @ vectors
 
@@ -80,6 +83,12 @@ class LowRank:
         block = loadings @ loadings.T
         block[np.diag_indices_from(block)] += self.specific[assets]
         return block
+
+    def cut(self, assets: Indices) -> "Matrix":
+        """The block of these ascending assets, in compact form."""
+        if len(assets) == len(self.specific):
+            return self
+        return diagonal_plus_low_rank(self.specific[assets], self.factor[assets])
 
     def times(self, vectors: Array) -> Array:
         return (self.specific * vectors.T).T + self.factor @ (self.factor.T @ vectors)

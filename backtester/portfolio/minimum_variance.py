@@ -8,9 +8,11 @@ import numpy as np
 from backtester.errors import NumericalError
 from backtester.estimators.matrix import Array, Matrix
 from backtester.portfolio.limits import Limits
-from backtester.portfolio.reduction import Reduction, WorkingSet, on_span
 from backtester.portfolio.risk import Risk
+from backtester.portfolio.small_qp import Reduction
+from backtester.portfolio.span import on_span
 from backtester.portfolio.statement import nearest_feasible, solve_whole
+from backtester.portfolio.working_set import FIRST_SET, WorkingSet
 
 # How near to a bound, rather than on it, each kind of solver may leave a weight.
 ACTIVE_SET_DUST = 1e-11
@@ -49,14 +51,21 @@ def _reduce(matrix: Matrix, limits: Limits, guess: Array | None) -> Reduction | 
     limits.check_arithmetic()
     if limits.custom:
         return None
+    # The optimum without bounds holds more assets than the optimum does; a neighbour's, as many.
+    many = 0.85 * len(limits.lower) if guess is None else FIRST_SET
     if guess is None:
         guess = matrix.solve(np.ones(len(limits.lower)))
         guess /= guess.sum()
-    on_bounds = np.mean((guess <= limits.lower) | (guess >= limits.upper))
-    if not limits.distances and on_bounds < 0.15 and (reduction := on_span(matrix, limits)):
-        return reduction
+    mostly_free = ((limits.lower < guess) & (guess < limits.upper)).sum() > many
+    if mostly_free and not limits.distances and (found := on_span(matrix, limits, guess)):
+        return found
     search = WorkingSet(matrix, limits)
-    return search.from_guess(guess) or search.from_feasible(nearest_feasible(limits, search.rest))
+    found = search.from_guess(guess)
+    if not found and not search.outgrown:
+        found = search.from_feasible(nearest_feasible(limits, search.rest))
+    if not found and not mostly_free and not limits.distances:
+        found = on_span(matrix, limits, guess)
+    return found
 
 
 def _without_dust(weights: Array, limits: Limits, dust: float) -> Array:

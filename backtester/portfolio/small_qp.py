@@ -1,17 +1,20 @@
 """A small dense quadratic programme, and the two ways to solve one."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import daqp
 import numpy as np
 
 from backtester.errors import NumericalError
-from backtester.estimators.matrix import Array
+from backtester.estimators.matrix import Array, Indices
 
 # DAQP's default primal tolerance is 1e-6, which is the accuracy that we promise for the weights.
 DAQP_OPTIONS = {"primal_tol": 1e-11, "eps_prox": 0.0, "iter_limit": 100_000}
 DAQP_EQUALITY = 5
 DAQP_OPTIMAL = 1
+FLAT = 1e-10
+"""A slope counts as zero below this share of the portfolio's marginal variance."""
 
 
 class SmallQP(NamedTuple):
@@ -55,3 +58,19 @@ class SmallQP(NamedTuple):
         if problem.status != cp.OPTIMAL:
             raise NumericalError(f"cvxpy ended with status {problem.status}.")
         return np.asarray(y.value)
+
+
+class Reduction(NamedTuple):
+    """A small problem that has the same optimum as the whole one."""
+
+    problem: SmallQP
+    expand: Callable[[Array], Array]
+    """From its solution to weights."""
+    weights: Array
+    """The optimum, as found on the way."""
+
+
+def replaced(values: Array, places: Indices, replacements: Array | float) -> Array:
+    changed = values.copy()
+    changed[places] = replacements
+    return changed

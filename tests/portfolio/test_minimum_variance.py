@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from backtester.errors import InfeasibleError, InputError, NumericalError
-from backtester.estimators import LedoitWolf, Sample
+from backtester.estimators import LedoitWolf, Sample, Tyler
 from backtester.estimators.matrix import Dense
 from backtester.portfolio import Distance, Group, Limits, Risk, candidate_weights, held_weights
 from backtester.portfolio.statement import solve_whole
@@ -40,6 +40,17 @@ def test_singular_covariance_is_ridged_and_exact(shape, bounds):
     expected = active_set(ridged(fit) / risk.unit, limits.lower, limits.upper, start)
     np.testing.assert_allclose(held_weights(risk, limits), expected, atol=1e-6, rtol=0)
     np.testing.assert_allclose(solve_whole(risk.matrix, limits), expected, atol=1e-6, rtol=0)
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+@pytest.mark.parametrize("strength", [0.3, 0.9])
+def test_a_portfolio_of_hundreds_of_assets(strength, grouped):
+    fit = Tyler(strength=strength).fit(random_returns(20, 400))
+    groups = (Group("first", 1.0 * (np.arange(400) < 100), 0.3, 1),) if grouped else ()
+    limits = box(400, 0, 0.006, groups=groups)
+    weights = held_weights(Risk.of(fit.matrix), limits)
+    assert 160 < np.count_nonzero(weights) < 400
+    np.testing.assert_allclose(weights, dense_cvxpy(fit.scatter, limits), atol=1e-7, rtol=0)
 
 
 @pytest.mark.parametrize("noise", [1.0, 1e-4])

@@ -1,61 +1,20 @@
-"""Two ways to find a small problem that has the same optimum as the whole one.
-
-Each returns None where it does not suit the problem.
-"""
-
-from collections.abc import Callable
-from typing import NamedTuple
+"""The small problem for when most assets rest on a bound, at zero or at their current holding."""
 
 import numpy as np
 
 from backtester.estimators.matrix import Array, Indices, LowRank, Matrix
 from backtester.portfolio.limits import Limits
-from backtester.portfolio.small_qp import SmallQP
+from backtester.portfolio.small_qp import FLAT, Reduction, SmallQP, replaced
 
 MAX_ROUNDS = 200
 FIRST_SET = 80
 AT_BREAKPOINT = 1e-13
-LARGEST_SPAN = 400
-
-
-class Reduction(NamedTuple):
-    problem: SmallQP
-    expand: Callable[[Array], Array]
-    """From the small problem's solution to weights."""
-    weights: Array
-    """The optimum, as found on the way."""
-
-
-def on_span(matrix: Matrix, limits: Limits) -> Reduction | None:
-    """For when few limits bind: the optimum lies in the span of Σ⁻¹a, over the binding rows a."""
-    rows, low, high = limits.rows
-    p = len(limits.lower)
-    bounded = np.zeros(p, dtype=bool)
-    while len(rows) <= min(len(limits.groups) + 1 + p // 4, LARGEST_SPAN):
-        basis = np.linalg.qr(matrix.solve(rows.T))[0]
-        free = np.full(basis.shape[1], np.inf)
-        hessian = basis.T @ matrix.times(basis)
-        problem = SmallQP(
-            hessian + hessian.T, np.zeros(len(free)), -free, free, rows @ basis, low, high
-        )
-        if (solved := problem.solve_directly()) is None:
-            return None
-        weights = basis @ solved[0]
-        broken = np.flatnonzero(((weights < limits.lower) | (weights > limits.upper)) & ~bounded)
-        if not len(broken):
-            return Reduction(problem, basis.dot, weights)
-        if len(broken) > p // 4:
-            return None
-        bounded[broken] = True
-        rows = np.vstack([rows, np.arange(p) == broken[:, None]])
-        low, high = np.append(low, limits.lower[broken]), np.append(high, limits.upper[broken])
-    return None
 
 
 class WorkingSet:
-    """For when most assets rest on a bound, at zero, or at their current holding.
+    """An asset's bounds and anchors are its breakpoints.
 
-    Those places are an asset's breakpoints. Between two of them leverage and turnover are linear,
+    Between two of them leverage and turnover are linear,
     so a few assets are optimized, each within one segment, while the others stay put. Any asset
     that would gain by leaving its place then joins, until none would: the optimality condition.
     """
@@ -68,8 +27,10 @@ class WorkingSet:
         inner = np.clip(self.anchors, limits.lower, limits.upper)
         self.breakpoints = np.vstack([limits.lower, limits.upper, inner])
         self.rest = inner[-1] if len(inner) else np.clip(0.0, limits.lower, limits.upper)
-        # Past this size a dense block costs more than the whole problem does in factor form.
-        self.largest = 200 + 3 * matrix.factor.shape[1] if isinstance(matrix, LowRank) else np.inf
+        # Past this size a dense block costs more than the factor form does.
+        rank = matrix.factor.shape[1] if isinstance(matrix, LowRank) else np.inf
+        self.largest = max(2 * FIRST_SET, 3 * rank)
+        self.outgrown = False
 
     def from_guess(self, guess: Array) -> Reduction | None:
         """Start with the assets that the guess raises most, enough of them to fill the budget."""
@@ -91,18 +52,19 @@ class WorkingSet:
         """``directions`` says on which side of its weight each asset's segment is; 0 stays put."""
         for _ in range(MAX_ROUNDS):
             moving = np.flatnonzero(directions)
-            if not 0 < len(moving) <= self.largest:
+            self.outgrown = len(moving) > self.largest
+            if self.outgrown or not len(moving):
                 return None
             problem = self._problem(weights, moving, directions[moving])
             if (solved := problem.solve_directly()) is None:
                 return None
             solution = _snapped(solved[0], problem.lower, problem.upper)
-            previous, weights = weights, _with(weights, moving, solution)
+            previous, weights = weights, replaced(weights, moving, solution)
             directions[moving] = np.where(solution >= problem.upper, -1, 1)
             up, down, tolerance = self._slopes(weights, solved[1])
             gain = -np.minimum(up, down)
             better = np.where(up < down, 1, -1)
-            inside = _with(np.zeros(len(weights)), moving, self._between(solution, moving))
+            inside = replaced(np.zeros(len(weights)), moving, self._between(solution, moving))
             joining = np.flatnonzero((gain > tolerance) & (better != directions) & (inside == 0))
             # Dropping assets only after progress keeps a degenerate corner from cycling. One
             # always stays, so that there is a problem to solve.
@@ -121,7 +83,7 @@ class WorkingSet:
     def _reduction(self, weights: Array, directions: Array) -> Reduction:
         moving = np.flatnonzero(directions)
         problem = self._problem(weights, moving, directions[moving])
-        return Reduction(problem, lambda solution: _with(weights, moving, solution), weights)
+        return Reduction(problem, lambda solution: replaced(weights, moving, solution), weights)
 
     def _problem(self, weights: Array, moving: Indices, directions: Array) -> SmallQP:
         here, points = weights[moving], self.breakpoints[:, moving]
@@ -130,7 +92,7 @@ class WorkingSet:
         right = np.where(behind, np.inf, points).min(axis=0)
         signs = np.where(self.anchors[:, moving] <= left, 1.0, -1.0)
 
-        fixed = _with(weights, moving, 0.0)
+        fixed = replaced(weights, moving, 0.0)
         rows, low, high = self.limits.rows
         used = rows @ fixed
         travelled = np.abs(weights - self.anchors).sum(axis=1) - signs @ here
@@ -154,15 +116,9 @@ class WorkingSet:
         down = -gradient + tolls @ np.where(weights <= self.anchors, 1.0, -1.0)
         up[weights >= self.limits.upper] = np.inf
         down[weights <= self.limits.lower] = np.inf
-        return up, down, 1e-10 * float(marginal @ weights)
+        return up, down, FLAT * float(marginal @ weights)
 
 
 def _snapped(values: Array, lower: Array, upper: Array) -> Array:
     values = np.where(values < lower + AT_BREAKPOINT, lower, values)
     return np.where(values > upper - AT_BREAKPOINT, upper, values)
-
-
-def _with(values: Array, places: Indices, replacements: Array | float) -> Array:
-    changed = values.copy()
-    changed[places] = replacements
-    return changed

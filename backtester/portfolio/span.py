@@ -1,0 +1,58 @@
+"""The small problem for when most assets are free of their bounds."""
+
+import numpy as np
+
+from backtester.estimators.matrix import Array, Matrix
+from backtester.portfolio.limits import Limits
+from backtester.portfolio.small_qp import FLAT, Reduction, SmallQP, replaced
+
+MAX_ROUNDS = 16
+
+
+def on_span(matrix: Matrix, limits: Limits, guess: Array) -> Reduction | None:
+    """Pin the assets that break a bound and free those that pull away from one, until none do.
+
+    This primal-dual active-set method takes time linear in the assets for a low-rank matrix. It
+    can cycle on a nearly singular one, and then gives None.
+    """
+    rows = limits.rows[0]
+    side = np.where(guess <= limits.lower, -1, np.where(guess >= limits.upper, 1, 0))
+    for _ in range(MAX_ROUNDS):
+        if side.all():
+            return None
+        pinned = np.select([side < 0, side > 0], [limits.lower, limits.upper])
+        free = np.flatnonzero(side == 0)
+        problem, basis = _free_problem(matrix, limits, pinned, free)
+        if (solved := problem.solve_directly()) is None:
+            return None
+        weights = replaced(pinned, free, basis @ solved[0])
+        marginal = 2 * matrix.times(weights)
+        pulling = side * (marginal + solved[1] @ rows) > FLAT * (marginal @ weights)
+        pulling &= limits.lower < limits.upper
+        below, above = weights < limits.lower - 1e-13, weights > limits.upper + 1e-13
+        if not (pulling | below | above).any():
+            break
+        side = np.select([below, above, pulling], [-1, 1, 0], side)
+    else:
+        return None
+    return Reduction(problem, lambda y: replaced(pinned, free, basis @ y), weights)
+
+
+def _free_problem(
+    matrix: Matrix, limits: Limits, pinned: Array, free: np.ndarray
+) -> tuple[SmallQP, Array]:
+    """The free weights lie in the span of Σ⁻¹a, for a the limits' rows and the pinned pull."""
+    rows, low, high = limits.rows
+    inner, pull = matrix.cut(free), matrix.times(pinned)[free]
+    basis = np.linalg.qr(inner.solve(np.column_stack([rows[:, free].T, pull])))[0]
+    hessian = basis.T @ inner.times(basis)
+    unbounded, used = np.full(len(hessian), np.inf), rows @ pinned
+    return SmallQP(
+        hessian + hessian.T,
+        2 * pull @ basis,
+        -unbounded,
+        unbounded,
+        rows[:, free] @ basis,
+        low - used,
+        high - used,
+    ), basis
