@@ -40,7 +40,7 @@ def tuning(evidence: Evidence) -> Figure | None:
     )
     for axes, tuned, grid in zip(plots, evidence.tuned, grids, strict=True):
         choices, colour = tuned.choices, pen[tuned.strategy].color
-        dates, sizes = choices["date"].to_numpy(), 14 * choices["share"]
+        dates, sizes = choices["date"].to_numpy(), 16 * choices["share"] / choices["share"].max()
         axes.scatter(dates, choices["place"], sizes, color=colour, linewidths=0)
         step = -(-len(grid) // MOST_GRID_LABELS)
         axes.set_yticks(range(0, len(grid), step), grid[::step])
@@ -87,8 +87,7 @@ def set_aside(evidence: Evidence) -> Figure | None:
         dates, colour = series.index.to_numpy(), pen[label].color
         for part, alpha in ((series.clip(upper=1), 1), (series.clip(lower=1), 0.25)):
             axes.fill_between(dates, 1, part.to_numpy(), step="mid", fc=colour, alpha=alpha, lw=0)
-        axes.set_ylim(0, max(1.05 * series.max(), 1.3))
-        axes.locator_params(axis="y", nbins=3, integer=True)
+        axes.set(ylim=(0, 2), yticks=[0, 1, 2])
     date_axis(plots, pd.concat(weights.values()).index)
     return figure
 
