@@ -1,7 +1,18 @@
 """Files, Yahoo and the bundled sample become one validated panel."""
 
-from backtester.data.load import load_market
+from backtester.data.audit import audit
+from backtester.data.load import load_market, read_returns
 from backtester.data.market import Market
+from backtester.data.reading.lists import read_bounds, read_groups, read_matrix
 from backtester.data.settings import DataSettings
 
-__all__ = ["DataSettings", "Market", "load_market"]
+__all__ = [
+    "DataSettings",
+    "Market",
+    "audit",
+    "load_market",
+    "read_bounds",
+    "read_groups",
+    "read_matrix",
+    "read_returns",
+]

@@ -1,18 +1,30 @@
 """From settings to a market."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
+from platformdirs import user_cache_path
 
+from backtester.data import rows
 from backtester.data.calendar import as_days, period_ends
-from backtester.data.market import Frequency, Market
-from backtester.data.settings import DataSettings
+from backtester.data.checks import check_prices, check_returns, frequency_of
+from backtester.data.market import FINEST_FIRST, Frequency, Market
+from backtester.data.membership import SURVIVORSHIP, Spell, members_on, spelling, spells_of
+from backtester.data.reading.quotes import Kind, Quotes, frame_of
+from backtester.data.reference import benchmark_growth, constant_rate, risk_free_growth
+from backtester.data.series import Growth
+from backtester.data.settings import SOURCES, DataSettings, Series
+from backtester.data.sources import SAMPLE_BENCHMARK, SAMPLE_RISK_FREE, asset_quotes, series_quotes
+from backtester.data.yahoo import Yahoo
 from backtester.errors import InputError
-from backtester.settings import suggest
-
-SAMPLE = Path(__file__).with_name("sp500")
+from backtester.settings import SettingError, some, suggest
 
 
 def load_market(
@@ -23,47 +35,233 @@ def load_market(
     tickers: Sequence[str] | None = None,
     membership: Path | str | None = None,
     refresh: bool = False,
+    session: Any = None,
+    reported_at: Frequency | None = None,
 ) -> Market:
-    frame = prices if prices is not None else returns
-    is_returns = returns is not None or (frame is None and settings.returns is not None)
-    sample = frame is None and settings.sample is not None
-    if sample:
-        frame = pd.read_parquet(SAMPLE / "prices.parquet")
-    elif frame is None:
-        if not (path := settings.prices or settings.returns):
-            raise InputError("data: no source. Give one of sample, prices, returns and yahoo.")
-        frame = pd.read_csv(path, index_col=0, parse_dates=True)
-    frame = frame.rename(columns=str).sort_index().sort_index(axis=1)
-    frame = frame.loc[settings.start and str(settings.start) : settings.end and str(settings.end)]
-    for ticker in tickers or ():
-        if ticker not in frame:
-            raise InputError(f"universe.tickers: no '{ticker}'. {suggest(ticker, frame.columns)}")
-    frame = frame[sorted(tickers)] if tickers else frame
-    days = as_days(frame.index)
-    step = np.median(np.diff(days).astype(int))
-    frequency: Frequency = "daily" if step < 5 else "weekly" if step < 11 else "monthly"
-    members = benchmark = risk_free = None
-    if membership:
-        members, closes = np.zeros(frame.shape, bool), period_ends(days, frequency)
-        for name, first, last in pd.read_csv(membership).fillna("2200-01-01").to_numpy():
-            inside = (closes >= np.datetime64(first)) & (closes <= np.datetime64(last))
-            members[np.ix_(inside, frame.columns == name)] = True
-    if sample:
-        spy = pd.read_parquet(SAMPLE / "SPY.parquet")["SPY"]
-        benchmark = spy.reindex(frame.index).pct_change().to_numpy()
-        bill = pd.read_parquet(SAMPLE / "T-bill.parquet")["T-bill"]
-        risk_free = bill.reindex(frame.index, method="bfill").to_numpy() / 21
-    values = frame.to_numpy(dtype=float, copy=True)
-    return Market(
+    """Read and check the data. A DataFrame replaces the settings' source.
+
+    ``session`` goes to yfinance. A benchmark coarser than ``reported_at`` is refused.
+    """
+    frames = _frames(prices, returns)
+    if frames:
+        settings = settings.model_copy(update=dict.fromkeys(SOURCES))
+    membership = membership or ("sp500" if settings.yahoo == "sp500" else None)
+    spells = spells_of(membership) if membership else []
+    yahoo = _yahoo(settings, refresh, session)
+    whole = asset_quotes(settings, frames, tickers, spells, yahoo)
+    quotes, frequency = _chosen(whole, settings, tickers)
+    kind: Kind = quotes.kind or "prices"
+    frame = quotes.frame.loc[:, quotes.frame.notna().any()].sort_index(axis=1)
+    frame = rows.one_per_period(rows.without_blank_rows(frame, frequency), kind, frequency)
+    values, delisted = _ended(frame, quotes)
+    market = Market(
         dates=frame.index,
         assets=tuple(frame.columns),
         values=values,
-        kind="returns" if is_returns else "prices",
+        kind=kind,
         frequency=frequency,
-        delisted=(values == -1).any(axis=0),
-        members=members,
-        benchmark=benchmark,
-        benchmark_name="SPY" if sample else None,
-        risk_free=risk_free,
+        delisted=delisted,
         end=pd.Timestamp(settings.end) if settings.end else None,
+        source=quotes.source,
+        limits=(*quotes.limits, *([] if spells or settings.sample else [SURVIVORSHIP])),
+        notices=tuple(quotes.notices),
     )
+    if spells:
+        market = _with_members(market, frame, spells)
+    if benchmark := settings.benchmark or (settings.sample and SAMPLE_BENCHMARK):
+        with _about("benchmark", benchmark) as series:
+            name, growth = benchmark_growth(series_quotes(series, whole, yahoo), series)
+            if FINEST_FIRST.index(growth.frequency) > FINEST_FIRST.index(reported_at or "monthly"):
+                raise InputError(
+                    f"{name} is {growth.frequency}, coarser than the {reported_at} window. Give a "
+                    "finer series."
+                )
+            market = _with_series(replace(market, benchmark_name=name), "benchmark", growth)
+    if risk_free := settings.risk_free or (settings.sample and SAMPLE_RISK_FREE):
+        with _about("risk_free", risk_free) as series:
+            growth = constant_rate(series.source) or risk_free_growth(
+                series_quotes(series, whole, yahoo), series
+            )
+            market = _with_series(market, "risk_free", growth)
+    return market
+
+
+def read_returns(**keys: Any) -> pd.DataFrame:
+    """Simple returns, dates by assets, from the keys of a config's ``data`` block.
+
+    ``prices`` and ``returns`` may be DataFrames. A missing quote is NaN, and the next price
+    carries the whole move. With ``risk_free`` alone, the result is what that rate earned.
+    """
+    in_memory = [
+        key for key in ("prices", "returns") if isinstance(keys.get(key), pd.DataFrame | pd.Series)
+    ]
+    frames = _frames(**{key: keys.pop(key) for key in in_memory})
+    settings = DataSettings(**keys)
+    yahoo = _yahoo(settings)
+    if settings.risk_free and not frames and not any(getattr(settings, key) for key in SOURCES):
+        return _earned(settings, yahoo)
+    spells = spells_of("sp500") if settings.yahoo == "sp500" else []
+    quotes, _ = _chosen(asset_quotes(settings, frames, None, spells, yahoo), settings, None)
+    for notice in quotes.notices:
+        logging.getLogger("backtester").warning(notice)
+    return rows.simple_returns(quotes.frame) if quotes.kind == "prices" else quotes.frame
+
+
+def _frames(prices: Any = None, returns: Any = None) -> dict[Kind, pd.DataFrame]:
+    given: dict[Kind, Any] = {"prices": prices, "returns": returns}
+    return {kind: frame for kind, frame in given.items() if frame is not None}
+
+
+def _yahoo(settings: DataSettings, refresh: bool = False, session: Any = None) -> Yahoo:
+    return Yahoo(settings.downloads or user_cache_path("backtester") / "yahoo", refresh, session)
+
+
+@contextmanager
+def _about(key: str, given: str | Series) -> Iterator[Series]:
+    try:
+        yield given if isinstance(given, Series) else Series(source=given)
+    except InputError as error:
+        raise SettingError(str(error), ("data", key)) from None
+
+
+def _earned(settings: DataSettings, yahoo: Yahoo) -> pd.DataFrame:
+    with _about("risk_free", settings.risk_free or "") as series:
+        quotes = series_quotes(series, None, yahoo)
+        growth = risk_free_growth(quotes, series)
+    name = "RF" if "RF" in quotes.frame else quotes.frame.columns[0]
+    earned = rows.simple_returns(frame_of(growth.levels[:, None], growth.days, [name]))
+    last = period_ends(as_days(quotes.frame[name].dropna().index), growth.frequency)[-1]
+    return rows.between(earned.loc[:last], growth.frequency, settings.start, settings.end)
+
+
+def _chosen(
+    quotes: Quotes, settings: DataSettings, tickers: Sequence[str] | None
+) -> tuple[Quotes, Frequency]:
+    """The assets and dates that the settings ask for, checked."""
+    kind, notices = quotes.kind or "prices", [*quotes.notices]
+    frame = quotes.frame[_assets(quotes, settings, tickers, notices)]
+    empty = frame.columns[frame.isna().all()]
+    if len(empty) == frame.shape[1] or (tickers and len(empty)):
+        raise InputError(
+            f"{quotes.source} has no numbers for {some(empty) or 'any chosen asset'}. Export it "
+            "again, or choose other assets."
+        )
+    if len(empty):
+        notices.append(
+            f"{quotes.source} has no numbers for {some(empty, 20)}, as after a failed download."
+        )
+    frequency = frequency_of(frame, quotes.source)
+    span = f"{frame.index[0]:%Y-%m-%d} to {frame.index[-1]:%Y-%m-%d}"
+    if settings.exclude_dates:
+        periods = period_ends(as_days(frame.index), frequency)
+        excluded = period_ends(np.array(settings.exclude_dates, "datetime64[D]"), frequency)
+        if len(absent := np.setdiff1d(excluded, periods)):
+            notices.append(f"data.exclude_dates: the data have no row for {some(absent)}.")
+        frame = rows.without_dates(frame, kind, np.isin(periods, excluded))
+    frame = rows.between(frame, frequency, settings.start, settings.end)
+    if frame.notna().any(axis=1).sum() < 2:
+        raise InputError(
+            f"data.start and data.end leave fewer than two dates of {quotes.source}, which runs "
+            f"from {span}. Widen them."
+        )
+    weekdays = set(frame.index.weekday)
+    if frequency == "daily" and 6 in weekdays and 4 not in weekdays:
+        notices.append(
+            "The data have Sundays but no Fridays. If they were converted to UTC, each date is a "
+            "day early."
+        )
+    quotes = replace(quotes, frame=frame, notices=notices)
+    if kind == "prices":
+        check_prices(quotes)
+    else:
+        check_returns(quotes, frequency, settings)
+    return quotes, frequency
+
+
+def _assets(
+    quotes: Quotes, settings: DataSettings, tickers: Sequence[str] | None, notices: list[str]
+) -> list[str]:
+    known = list(quotes.frame.columns)
+    dropped = (
+        set()
+        if settings.yahoo
+        else _look_up(settings.exclude_tickers, known, ("data", "exclude_tickers"))
+    )
+    if tickers:
+        kept = _look_up(tickers, known, ("universe", "tickers"))
+        return [asset for asset in known if asset in kept - dropped]
+    for key in ("benchmark", "risk_free"):
+        name = getattr(getattr(settings, key), "source", getattr(settings, key))
+        if name in known and not settings.yahoo:
+            dropped.add(name)
+            notices.append(f"The column {name} is data.{key}, so it is not among the assets.")
+    return [asset for asset in known if asset not in dropped]
+
+
+def _look_up(tickers: Iterable[str], known: list[str], place: tuple[str, str]) -> set[str]:
+    assets = {spelling(asset): asset for asset in known} | {asset: asset for asset in known}
+    found = set()
+    for ticker in map(str.strip, map(str, tickers)):
+        if ticker not in assets and spelling(ticker) not in assets:
+            raise SettingError(f"the data have no '{ticker}'. {suggest(ticker, known)}", place)
+        found.add(assets.get(ticker) or assets[spelling(ticker)])
+    return found
+
+
+def _ended(frame: pd.DataFrame, quotes: Quotes) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """The values, with none after −100% or a delisting return, and which assets have one."""
+    values = np.array(frame.to_numpy(), order="C")
+    final = values == -1
+    for asset, day in quotes.delistings.items():
+        if asset in frame and quotes.frame.index[0] <= day <= frame.index[-1]:
+            final[frame.index.searchsorted(day), frame.columns.get_loc(asset)] = True
+    delisted = final.any(axis=0)
+    for column in np.flatnonzero(delisted):
+        later = values[final[:, column].argmax() + 1 :, column]
+        if not np.isnan(later).all():
+            quotes.notices.append(
+                f"{frame.columns[column]} has returns after its end, which were left out."
+            )
+        later[:] = np.nan
+    return values, delisted
+
+
+def _with_members(market: Market, frame: pd.DataFrame, spells: list[Spell]) -> Market:
+    members, limits = members_on(frame, market.frequency, spells)
+    first = members.any(axis=1).argmax()
+    notices = (
+        [
+            f"The membership begins on {market.dates[first]:%Y-%m-%d}, and nothing can be bought "
+            "before."
+        ]
+        if first
+        else []
+    )
+    return replace(
+        market,
+        members=members,
+        limits=(*market.limits, *limits),
+        notices=(*market.notices, *notices),
+    )
+
+
+def _with_series(market: Market, key: str, growth: Growth) -> Market:
+    returns = growth.returns_on(as_days(market.dates), market.frequency)
+    if market.kind == "prices":
+        returns[0] = np.nan
+    unknown = market.dates[1:][np.isnan(returns[1:])]
+    if np.isnan(returns).all():
+        raise InputError(
+            f"it runs from {growth.days[0]} to {growth.days[-1]}, outside the data's dates. Give "
+            "one that overlaps them."
+        )
+    notices = (
+        [
+            f"data.{key} is unknown on {len(unknown)} dates from {unknown[0]:%Y-%m-%d} to "
+            f"{unknown[-1]:%Y-%m-%d}."
+        ]
+        if len(unknown)
+        else []
+    )
+    changes: dict[str, Any] = {key: returns, "notices": (*market.notices, *notices)}
+    return replace(market, **changes)

@@ -58,6 +58,10 @@ class Reading(Settings):
     unit: Literal["decimal", "percent"] | None = None
     """Whether a return or a rate of 1% is written 0.01 or 1."""
 
+    def remedy(self, key: str, choices: str) -> str:
+        """The sentence that tells the user how to settle ``key``."""
+        return "Keep one sheet, with dates written as 2024-01-31 and numbers as 1234.5."
+
 
 class Series(Reading):
     """A benchmark or a risk-free rate, with what settles how to read it."""
@@ -66,6 +70,9 @@ class Series(Reading):
     """A column of the data, a file or a Yahoo ticker."""
     holds: Literal["prices", "returns", "annual_rate"] | None = None
     """What its numbers are."""
+
+    def remedy(self, key: str, choices: str) -> str:
+        return f"Write it as {{source: {self.source}, {key}: ...}}, with {choices}."
 
 
 class DataSettings(Reading):
@@ -91,8 +98,13 @@ class DataSettings(Reading):
     """What an asset earns after its series ends early, where the data do not say."""
     exclude_tickers: Tickers = ()
     """Assets to leave out."""
-    exclude_dates: tuple[date, ...] = ()
+    exclude_dates: Annotated[tuple[date, ...], BeforeValidator(_split_at_commas)] = ()
     """Rows to leave out. The next row carries their move."""
+    downloads: ConfigPath | None = None
+    """The folder that keeps Yahoo's prices. The default is in the user's cache."""
+
+    def remedy(self, key: str, choices: str) -> str:
+        return f"Set data.{key} to {choices}."
 
     @field_validator("start", "end", mode="before")
     @classmethod

@@ -1,0 +1,115 @@
+"""Who was in the index on each date."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from backtester.data.calendar import as_days, period_ends
+from backtester.data.market import Frequency
+from backtester.data.reading.lists import read_spells
+from backtester.errors import InputError
+from backtester.settings import some
+
+EVER, FOREVER = np.datetime64("1700-01-01"), np.datetime64("2200-01-01")
+SURVIVORSHIP = (
+    "No index membership was given, so every asset in the data may be bought throughout. If the "
+    "assets were chosen with hindsight, survivorship bias raises the returns."
+)
+
+
+@dataclass(frozen=True)
+class Spell:
+    """A company's time in the index, both ends included."""
+
+    tickers: tuple[str, ...]
+    """Every ticker that it has had, the latest first."""
+    start: np.datetime64
+    end: np.datetime64
+
+
+def spells_of(membership: Path | str) -> list[Spell]:
+    if membership == "sp500":
+        return _sp500()
+    table = read_spells(Path(membership))
+    starts, ends = (
+        as_days(table[side].fillna(open_)) for side, open_ in (("start", EVER), ("end", FOREVER))
+    )
+    return [
+        Spell((ticker,), *dates)
+        for ticker, *dates in zip(table["ticker"], starts, ends, strict=True)
+    ]
+
+
+def _sp500() -> list[Spell]:
+    """From pitindex's tables, since its functions do not tell a new ticker from a new member."""
+    seed, changes = (
+        pd.read_csv(str(files("pitindex.data") / f"sp500_{name}.csv"), na_filter=False)
+        for name in ("seed", "changes")
+    )
+    first = np.datetime64(seed["effective_date"][0])
+    current = {ticker: Spell((ticker,), first, FOREVER) for ticker in seed["ticker"]}
+    former = []
+    for change in changes.sort_values(["date", "action"], ascending=[True, False]).itertuples():
+        day = np.datetime64(change.date)
+        if change.action == "added":
+            current.setdefault(change.ticker, Spell((change.ticker,), day, FOREVER))
+        elif spell := current.pop(change.ticker, None):
+            if renamed := re.match(r"rename → ([\w.]+)", change.reason):
+                current[renamed[1]] = Spell((renamed[1], *spell.tickers), spell.start, FOREVER)
+            else:
+                former.append(Spell(spell.tickers, spell.start, day - 1))
+    return [*former, *current.values()]
+
+
+def spelling(ticker: str) -> str:
+    """The form in which BRK.B, BRK-B and brk/b are the same."""
+    return re.sub(r"[./]", "-", ticker.upper())
+
+
+def members_on(
+    frame: pd.DataFrame, frequency: Frequency, spells: Iterable[Spell]
+) -> tuple[NDArray[np.bool_], list[str]]:
+    """Dates by assets, and sentences on how much of the index the data cover."""
+    ends = period_ends(as_days(frame.index), frequency)
+    closes = ends if frequency == "daily" else np.busday_offset(ends, 0, roll="backward")
+    columns = {spelling(asset): j for j, asset in enumerate(frame)} | {
+        asset: j for j, asset in enumerate(frame)
+    }
+    quoted, members = frame.notna().to_numpy(), np.zeros(frame.shape, bool)
+    seats: dict[str, NDArray[np.bool_]] = {}
+    found = set()
+    for spell in spells:
+        rows = (ends >= spell.start) & (closes <= spell.end)
+        if not rows.any():
+            continue
+        seats[spell.tickers[0]] = seats.get(spell.tickers[0], False) | rows
+        # If the data have a company under two tickers, the later takes over at its first quote.
+        for ticker in spell.tickers:
+            j = columns.get(ticker, columns.get(spelling(ticker)))
+            if j is not None and (quoted[:, j] & rows).any():
+                listed = np.logical_or.accumulate(quoted[:, j])
+                members[:, j] |= rows & listed
+                rows = rows & ~listed
+                found.add(spell.tickers[0])
+    if not found:
+        raise InputError(
+            f"universe.membership: no member has data between {frame.index[0]:%Y-%m-%d} and "
+            f"{frame.index[-1]:%Y-%m-%d}. Check its dates, and that it spells tickers as the data "
+            f"do ({some(frame, 3)})."
+        )
+    if not (absent := sorted(seats.keys() - found)):
+        return members, []
+    coverage = (members & quoted).sum() / sum(rows.sum() for rows in seats.values())
+    return members, [
+        f"The data cover {len(found)} of the index's {len(seats)} members and {coverage:.1%} of "
+        "their "
+        f"dates in it. Missing: {some(absent)}. Members that failed or were bought are the "
+        "likeliest "
+        "to be missing, so some survivorship bias remains."
+    ]

@@ -1,0 +1,1 @@
+"""One reader for every layout: bytes become tables, and tables become quotes."""

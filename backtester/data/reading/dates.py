@@ -1,0 +1,112 @@
+"""Dates, however they are written."""
+
+import re
+from calendar import monthrange
+from datetime import date, timedelta
+from functools import lru_cache
+
+import numpy as np
+
+from backtester.data.calendar import Days
+from backtester.data.reading.table import Table, distinct
+from backtester.data.settings import Reading
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+")
+_TIME = re.compile(r"(?<=\d)(t|,? +)\d\d?:\d\d.*")
+_EPOCH = date(1970, 1, 1)
+_EXCEL_EPOCH = date(1899, 12, 30)
+_NO_DATE = int(np.datetime64("NaT", "D").astype(np.int64))
+
+
+def is_date(text: str) -> bool:
+    return _readings(text) != (_NO_DATE, _NO_DATE)
+
+
+def is_written_date(text: str) -> bool:
+    """A date that cannot be taken for a price or a volume."""
+    return not text.replace(".", "", 1).isdigit() and is_date(text)
+
+
+def read_dates(table: Table, column: int, reading: Reading) -> Days:
+    """Each row's local date, or NaT. A month stands for its last day."""
+    texts, codes = distinct(table.columns[column])
+    both = np.array([_readings(text) for text in texts], np.int64).reshape(-1, 2)
+    order = reading.date_order
+    if order is None:
+        as_day_first, as_month_first = (both != _NO_DATE).sum(axis=0)
+        differing = np.flatnonzero(both[:, 0] != both[:, 1])
+        if as_day_first == as_month_first and len(differing):
+            raise table.fault(
+                int(np.argmax(codes == differing[0])),
+                f"'{texts[differing[0]]}' may have the day or the month first. "
+                + reading.remedy("date_order", "day_first or month_first"),
+            )
+        order = "day_first" if as_day_first > as_month_first else "month_first"
+    days = both[:, int(order == "month_first")]
+    for other in np.flatnonzero((days == _NO_DATE) & (both != _NO_DATE).any(axis=1)):
+        raise table.fault(
+            int(np.argmax(codes == other)),
+            f"'{texts[other]}' is no date in the order {order}. Write all dates alike, "
+            "or correct date_order.",
+        )
+    return days.view("datetime64[D]")[codes]
+
+
+@lru_cache(maxsize=1 << 16)
+def _readings(text: str) -> tuple[int, int]:
+    """Days since 1970, with the day first and with the month first."""
+    text = _TIME.sub("", _WEEKDAY.sub("", text[:60].lower()))
+    if number := re.fullmatch(r"([0-9]{5,13})(\.0*|(?<=^.{5})\.[0-9]+)?", text):
+        return (_from_number(number[1]),) * 2
+    if not re.fullmatch(r"[a-z0-9]+([-/., ]+[a-z0-9]+){0,2}\.?", text):
+        return _NO_DATE, _NO_DATE
+    parts, shape = [], ""
+    for token in re.findall(r"[0-9]+|[a-z]+", re.sub(r"(?<=\d)(m(?=\d)|st|nd|rd|th)", " ", text)):
+        named = token[:3] in _MONTHS
+        parts.append(
+            _MONTHS.index(token[:3]) + 1 if named else int(token) if token.isdigit() else 0
+        )
+        shape += "M" if named else "Y" if len(token) == 4 else "n" if len(token) < 3 else "?"
+    match shape, parts:
+        case "Ynn" | "YMn", [year, month, day]:
+            pass
+        case "nnY" | "nnn", [first, second, year] if not re.fullmatch(r"\d+\.\d+\.\d+\.?", text):
+            return _days(year, second, first), _days(year, first, second)
+        case "nnY" | "nnn" | "nMY" | "nMn", [day, month, year]:
+            pass
+        case "MnY" | "Mnn", [month, day, year]:
+            pass
+        case (("Yn" | "YM"), [year, month]) | (("nY" | "MY" | "Mn"), [month, year]) if (
+            not re.search(r"\d[.,]\d", text)
+        ):
+            return (_days(year, month, None),) * 2
+        case _:
+            return _NO_DATE, _NO_DATE
+    return (_days(year, month, day),) * 2
+
+
+def _from_number(digits: str) -> int:
+    number = int(digits)
+    match len(digits):
+        case 5 if number < 73_000:
+            return (_EXCEL_EPOCH + timedelta(number) - _EPOCH).days
+        case 6 if number > 180_000:
+            return _days(number // 100, number % 100, None)
+        case 8 if number > 18_000_000:
+            return _days(number // 10_000, number // 100 % 100, number % 100)
+        case 9 | 10:
+            return number // 86_400
+        case 12 | 13:
+            return number // 86_400_000
+    return _NO_DATE
+
+
+def _days(year: int, month: int, day: int | None) -> int:
+    if year < 100:
+        year += 2000 if year + 2000 <= date.today().year + 1 else 1900
+    try:
+        found = date(year, month, monthrange(year, month)[1] if day is None else day)
+    except (ValueError, OverflowError):
+        return _NO_DATE
+    return (found - _EPOCH).days if 1700 <= year < 2200 else _NO_DATE

@@ -1,0 +1,128 @@
+"""Numbers, however they are written."""
+
+import re
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from backtester.data.reading import vendors
+from backtester.data.reading.table import Table
+from backtester.data.settings import Reading
+
+_DECORATION = r"""[\s'’"\x00]|(US|[ACR]|HK)?\p{Sc}|^[A-Z]{3} | [A-Z]{2}[A-Zp]$"""
+_MARKS = {"point": (".", ","), "comma": (",", ".")}
+_ENOUGH_VOTES = 200
+_MISSING = pa.array(vendors.MISSING)
+
+
+def is_number(text: str) -> bool:
+    return bool(re.fullmatch(r"\W{0,3}\d[\d.,' ]*([eE][-+]?\d+)?\W{0,3}", text))
+
+
+def _pattern(decimal: str, thousands: str) -> str:
+    whole = rf"\d*|[1-9]\d{{0,2}}([{thousands}]\d{{2,3}})*[{thousands}]\d{{3}}"
+    return rf"^[-+]?({whole})([{decimal}]\d*)?([eE][-+]?\d+)?%?$"
+
+
+def _bare(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Texts without currencies and spaces, and with a minus sign in front."""
+    if not pc.all(pc.string_is_ascii(column)).as_py():
+        column = pc.replace_substring_regex(pc.utf8_normalize(column, "NFKC"), "[−–]", "-")
+    column = pc.replace_substring_regex(column, _DECORATION, "")
+    return pc.replace_substring_regex(column, r"^\((.+)\)$|^(\d.*)-$", r"-\1\2")
+
+
+class Numbers:
+    """Reads the columns of one table, which share a decimal mark."""
+
+    def __init__(self, table: Table, reading: Reading) -> None:
+        self.table, self.reading = table, reading
+        self.saw_percent = False
+
+    def matrix(
+        self, labels: Mapping[int, str], missing: tuple[str, ...] = ()
+    ) -> NDArray[np.float64]:
+        """Rows by the given columns, NaN where a cell is blank or marked as missing."""
+        values = np.empty((len(self.table.lines), len(labels)), order="F")
+        for place, (column, label) in enumerate(labels.items()):
+            values[:, place] = self.column(column, label, missing)
+        return values
+
+    def column(self, number: int, label: str, missing: tuple[str, ...] = ()) -> NDArray[np.float64]:
+        column = self.table.columns[number]
+        if column.type != pa.string() and not pa.types.is_temporal(column.type):
+            return column.cast(pa.float64(), safe=False).to_numpy()
+        column = pc.ascii_trim_whitespace(column.cast(pa.string()))
+        blanks = pa.concat_arrays([_MISSING, pa.array(["", *missing])])
+        column = _blanked(column, pc.is_in(column, blanks))
+        # A cast is slow to fail, so a few cells try it first.
+        values = None if _plain(column[-20:]) is None else _plain(column)
+        usual = self.table.separator != ";" and self.reading.decimal_mark is None
+        if values is not None and (usual or self._mark == "point"):
+            return values
+        column = _blanked(
+            column, pc.match_substring_regex(column, vendors.SPREADSHEET_ERROR + "|^(?i:nan)$")
+        )
+        return self._decorated(number, _bare(column), label)
+
+    def _decorated(self, number: int, column: pa.ChunkedArray, label: str) -> NDArray[np.float64]:
+        decimal, thousands = _MARKS[self._mark]
+        column = _blanked(column, pc.is_in(column, pa.array(["", "-"])))
+        valid = pc.and_(
+            pc.match_substring_regex(column, _pattern(decimal, thousands)),
+            pc.match_substring_regex(column, r"^[^eE]*\d"),
+        )
+        if (row := pc.index(valid, False).as_py()) >= 0:
+            cell = str(self.table.columns[number][row].as_py())
+            raise self.table.fault(
+                row,
+                f"{cell!r:.40} under '{label}' is not a number with a decimal {self._mark}. "
+                "Correct the cell, or leave it blank.",
+            )
+        percent = pc.ends_with(column, "%").fill_null(False).to_numpy()
+        self.saw_percent |= bool(percent.any())
+        column = pc.replace_substring(pc.replace_substring(column, thousands, ""), decimal, ".")
+        values = pc.ascii_trim(column, "+%").cast(pa.float64()).to_numpy()
+        return np.where(percent, values / 100, values)
+
+    @cached_property
+    def _mark(self) -> str:
+        """The decimal mark under which more cells are numbers."""
+        if self.reading.decimal_mark:
+            return self.reading.decimal_mark
+        lead, doubt = 0, None
+        for column in self.table.columns:
+            if column.type != pa.string() or abs(lead) >= _ENOUGH_VOTES:
+                continue
+            bare = _bare(column)
+            point, comma = (
+                pc.match_substring_regex(bare, _pattern(*marks)).fill_null(False).to_numpy()
+                for marks in _MARKS.values()
+            )
+            lead += int(point.sum()) - int(comma.sum())
+            grouping = "[.,]" if self.table.separator == ";" else ","
+            marked = pc.match_substring_regex(bare, rf"\d{grouping}\d").fill_null(False).to_numpy()
+            for row in np.flatnonzero(point & comma & marked)[:1]:
+                doubt = doubt or (row, column[int(row)].as_py())
+        if lead == 0 and doubt:
+            raise self.table.fault(
+                doubt[0],
+                f"the mark in '{doubt[1]}' may set off decimals or thousands. "
+                + self.reading.remedy("decimal_mark", "point or comma"),
+            )
+        return "comma" if lead < 0 else "point"
+
+
+def _blanked(column: pa.ChunkedArray, where: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.if_else(where, None, column) if pc.any(where).as_py() else column
+
+
+def _plain(column: pa.ChunkedArray) -> NDArray[np.float64] | None:
+    try:
+        return column.cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        return None

@@ -1,0 +1,172 @@
+"""A path becomes tables: folders, globs, archives, workbooks, Parquet and text."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path, PurePath
+from typing import IO, Any
+
+import pandas as pd
+import pyarrow as pa
+
+from backtester.data.reading.delimited import read_delimited
+from backtester.data.reading.table import Table, check_size
+from backtester.data.reading.vendors import ticker_in
+from backtester.data.settings import names_a_file
+from backtester.errors import InputError
+from backtester.settings import suggest
+
+MAX_BYTES = 2 << 30
+MAX_EXPANSION = 200
+TRUSTED_BYTES = 64 << 20
+
+_DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+    b"\x28\xb5\x2f\xfd": partial(pa.CompressedInputStream, compression="zstd"),
+}
+_ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
+
+
+def files_at(path: Path) -> list[Path]:
+    """The file itself, or the data files of a folder or a glob."""
+    with _blaming(str(path)):
+        if path.is_file():
+            return [path]
+        folder = next(each for each in (path, *path.parents) if each.is_dir())
+        patterns = ["*", "**/*"] if folder == path else [str(path.relative_to(folder))]
+        for pattern in patterns:
+            found = [each for each in folder.glob(pattern) if _holds_data(each) and each.is_file()]
+            if found:
+                return sorted(found)
+        if folder == path:
+            raise InputError(
+                f"{path} holds no CSV, Excel or Parquet file. Name a folder that does."
+            )
+        others = [each.name for each in folder.iterdir() if each.is_dir() or _holds_data(each)]
+    hint = suggest(path.relative_to(folder).parts[0], others) if others else "Check the path."
+    raise InputError(f"{path}: no such file. {hint}")
+
+
+def tables_in(path: Path) -> Iterator[Table]:
+    """A file's table, a workbook's sheets or an archive's members."""
+    name = str(path)
+    with _blaming(name):
+        size = path.stat().st_size
+        _check_bytes(name, size, MAX_BYTES)
+        limit = min(MAX_BYTES, max(TRUSTED_BYTES, MAX_EXPANSION * size))
+        with path.open("rb") as file:
+            start = file.read(8)
+        if not start.startswith(_ZIP):
+            opener = next(
+                (how for magic, how in _DECOMPRESSORS.items() if start.startswith(magic)), None
+            )
+            yield from _tables(
+                partial(_inflate, path, opener, limit) if opener else path.read_bytes, name
+            )
+            return
+        with zipfile.ZipFile(path) as archive:
+            _check_bytes(name, sum(each.file_size for each in archive.infolist()), limit)
+            members = sorted(archive.namelist())
+            if {"[Content_Types].xml", "mimetype"} & set(members):
+                yield from _sheets(path.read_bytes(), name)
+                return
+            for member in filter(lambda each: _holds_data(PurePath(each)), members):
+                yield from _tables(partial(archive.read, member), f"{name}/{member}")
+
+
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # Each library has errors of its own for a damaged file.
+        cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error!s:.100})"
+        raise InputError(f"{name} cannot be read: {cause}. Check it, or export it again.") from None
+
+
+def _holds_data(path: PurePath) -> bool:
+    return names_a_file(path.name) and not re.match(r"(?i)[.~]|readme|licen[cs]e", path.name)
+
+
+def _check_bytes(name: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise InputError(
+            f"{name} is too large: the limit is {MAX_BYTES >> 30} GiB, also once decompressed, and "
+            f"{MAX_EXPANSION} times a compressed file's size. Split it into a folder of files."
+        )
+
+
+def _inflate(path: Path, opener: Callable[[Any], IO[bytes]], limit: int) -> bytes:
+    """Decompress, measuring anything large before it is held in memory."""
+    with opener(str(path)) as stream:
+        content = stream.read(TRUSTED_BYTES)
+        size = len(content)
+        while block := stream.read(1 << 22):
+            size += len(block)
+            _check_bytes(str(path), size, limit)
+    if size == len(content):
+        return content
+    with opener(str(path)) as stream:
+        return stream.read(size)
+
+
+def _tables(read: Callable[[], bytes], name: str) -> list[Table]:
+    content, asset = read(), ticker_in(PurePath(name).name)
+    if content.startswith((_ZIP, _OLD_EXCEL)):
+        return _sheets(content, name)
+    if content.startswith(_PARQUET):
+        from pyarrow.parquet import ParquetFile
+
+        file = ParquetFile(pa.BufferReader(content))
+        check_size(name, file.metadata.num_rows, file.metadata.num_columns)
+        return [Table.of_frame(file.read().to_pandas(date_as_object=False), name, asset)]
+
+    from bs4.dammit import UnicodeDammit
+
+    # Each form is let go once the next exists, since one can take a gigabyte.
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    del content
+    content = text.encode()
+    del text
+    return [read_delimited(content, name, asset)]
+
+
+def _sheets(content: bytes, name: str) -> list[Table]:
+    if content.startswith(_ZIP):
+        _check_workbook(content, name)
+    sheets = pd.read_excel(
+        io.BytesIO(content),
+        sheet_name=None,
+        header=None,
+        dtype=object,
+        na_filter=False,
+        engine="calamine",
+    )
+    asset = ticker_in(PurePath(name).name)
+    return [
+        replace(Table.of_frame(cells, f"{name}, sheet '{sheet}'", asset), head=[], sheet=sheet)
+        for sheet, cells in sheets.items()
+        if cells.size
+    ]
+
+
+def _check_workbook(content: bytes, name: str) -> None:
+    """A sheet is held densely, so one stray cell far from the others can exhaust the memory."""
+    with zipfile.ZipFile(io.BytesIO(content)) as workbook:
+        _check_bytes(name, sum(each.file_size for each in workbook.infolist()), MAX_BYTES)
+        for part in workbook.namelist():
+            with workbook.open(part) as stream:
+                corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', stream.read(4096))
+            if corner:
+                columns = sum(26**i * (letter - 64) for i, letter in enumerate(corner[1][::-1]))
+                check_size(name, int(corner[2]), columns)

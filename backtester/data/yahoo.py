@@ -1,0 +1,171 @@
+"""Daily adjusted closes from Yahoo Finance, fetched once and then read from disk."""
+
+import re
+import time
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from backtester.data import downloads
+from backtester.data.calendar import as_days
+from backtester.data.downloads import Download
+from backtester.data.reading.quotes import Quotes, frame_of
+from backtester.data.reading.source import combine
+from backtester.errors import InputError
+from backtester.progress import progress
+from backtester.settings import some
+
+WAITS = (0, 1, 4, 15)
+"""Seconds before each round over the tickers that are still missing."""
+MAX_FAILURES_IN_A_ROW = 5
+SYMBOL = re.compile(r"[A-Z0-9^][A-Z0-9.=&_-]{0,23}")
+
+UNKNOWN = "unknown ticker"
+RATE_LIMIT = "rate limit; wait some minutes"
+NO_CONNECTION = "no connection; check the network and any proxy"
+NO_ANSWER = "Yahoo is down or gave an unreadable answer; try later"
+NOT_TRIED = "not tried, after those failures"
+
+
+@dataclass(frozen=True)
+class Yahoo:
+    folder: Path
+    refresh: bool = False
+    session: Any = None
+    """For ``yfinance.Ticker``. With None, yfinance uses its own."""
+    fetched: set[str] = field(default_factory=set)
+
+    def quotes(
+        self, tickers: Sequence[str], optional: Collection[str] = (), end: date | None = None
+    ) -> Quotes:
+        """Prices of all the tickers, of which only ``optional`` ones may be unknown to Yahoo."""
+        if odd := [ticker for ticker in tickers if not SYMBOL.fullmatch(ticker)]:
+            raise InputError(
+                f"{some(map(repr, odd))} cannot be a Yahoo ticker. Write one such as AAPL, BRK-B "
+                "or VOD.L."
+            )
+        served = [each for each in self._downloads(tickers, optional) if len(each.days)]
+        if not served:
+            raise InputError(f"Yahoo serves none of {some(tickers)}. Choose other tickers.")
+        parts = [
+            Quotes(frame_of(each.closes[:, None], each.days, [each.ticker]), "Yahoo", "prices")
+            for each in served
+        ]
+        quotes = combine(parts, "Yahoo")
+        oldest, newest = min(each.day for each in served), max(each.day for each in served)
+        # Beyond the oldest download, its ticker would look delisted.
+        quotes.frame = quotes.frame[quotes.frame.index < pd.Timestamp(oldest)]
+        when = f"on {oldest}" if oldest == newest else f"from {oldest} to {newest}"
+        quotes.source = f"Yahoo Finance, adjusted closes downloaded {when}"
+        quotes.limits.append("Yahoo gives no delisting returns.")
+        if (end or newest) > oldest:
+            quotes.notices.append(
+                f"The prices stop before {oldest}, the day of the oldest download. Use --refresh "
+                "for later ones."
+            )
+        if len(currencies := sorted({each.currency for each in served} - {""})) > 1:
+            quotes.limits.append(
+                f"Prices are in {some(currencies)}, and returns are not converted to one currency."
+            )
+        return quotes
+
+    def _downloads(self, tickers: Sequence[str], optional: Collection[str]) -> list[Download]:
+        have = {}
+        for ticker in tickers:
+            stored = (
+                None
+                if self.refresh and ticker not in self.fetched
+                else downloads.load(self.folder, ticker)
+            )
+            if stored and (len(stored.days) or ticker in optional):
+                have[ticker] = stored
+        failures = {ticker: NOT_TRIED for ticker in tickers if ticker not in have}
+        for wait in WAITS:
+            waiting = [ticker for ticker, cause in failures.items() if cause != UNKNOWN]
+            if waiting:
+                time.sleep(wait)
+                self._round(waiting, optional, have, failures)
+        if failures:
+            raise InputError(_explain(failures))
+        return [have[ticker] for ticker in tickers]
+
+    def _round(
+        self,
+        waiting: list[str],
+        optional: Collection[str],
+        have: dict[str, Download],
+        failures: dict[str, str],
+    ) -> None:
+        """Move tickers from ``failures`` to ``have``. One that fails again goes to the back."""
+        in_a_row = 0
+        for ticker in progress(waiting, len(waiting), "Downloading"):
+            del failures[ticker]
+            result = _fetch(ticker, self.session)
+            in_a_row = in_a_row + 1 if isinstance(result, str) else 0
+            if isinstance(result, str):
+                failures[ticker] = result
+            elif len(result.days) or ticker in optional:
+                downloads.save(self.folder, result)
+                self.fetched.add(ticker)
+                have[ticker] = result
+            else:
+                failures[ticker] = UNKNOWN
+            if in_a_row == MAX_FAILURES_IN_A_ROW:
+                break
+
+
+def _fetch(ticker: str, session: Any) -> Download | str:
+    """The whole history, so that two adjustment bases never meet, or why it could not be had."""
+    import yfinance
+    from yfinance.exceptions import YFRateLimitError, YFTickerMissingError
+
+    # By default yfinance logs a failure and returns an empty frame.
+    hidden, yfinance.config.debug.hide_exceptions = yfinance.config.debug.hide_exceptions, False
+    try:
+        handle = yfinance.Ticker(ticker, session=session)
+        closes = handle.history(period="max", interval="1d", auto_adjust=True, actions=False)[
+            "Close"
+        ].dropna()
+        currency = handle.history_metadata.get("currency") or ""
+    except YFRateLimitError:
+        return RATE_LIMIT
+    except YFTickerMissingError as error:
+        if re.search(r"(?i)status_code|internal|unavailable|time.?out", str(error)):
+            return NO_ANSWER
+        return Download(ticker, date.today(), "", np.empty(0, "datetime64[D]"), np.empty(0))
+    except Exception as error:  # The HTTP client is yfinance's choice, and so are its errors.
+        return (
+            NO_CONNECTION
+            if isinstance(error, OSError) and not isinstance(error, ValueError)
+            else NO_ANSWER
+        )
+    finally:
+        yfinance.config.debug.hide_exceptions = hidden
+    today = pd.Timestamp.now(getattr(closes.index, "tz", None)).date()
+    days = as_days(pd.DatetimeIndex(closes.index).tz_localize(None))
+    finished = days < np.datetime64(today)
+    return Download(ticker, today, currency, days[finished], closes.to_numpy(float)[finished])
+
+
+def _explain(failures: dict[str, str]) -> str:
+    by_cause = defaultdict(list)
+    for ticker, cause in sorted(failures.items(), key=lambda each: (each[1] == NOT_TRIED, each[0])):
+        by_cause[cause].append(ticker)
+    message = (
+        "Yahoo failed for "
+        + "; ".join(f"{some(names, 20)} ({cause})" for cause, names in by_cause.items())
+        + "."
+    )
+    if unknown := by_cause.get(UNKNOWN):
+        classes = [
+            each.replace(".", "-") for each in unknown if re.fullmatch(r"[A-Z]+\.[ABC]", each)
+        ]
+        message += f" Yahoo writes a share class with a dash: {some(classes)}." if classes else ""
+        message += " Correct an unknown ticker, or put it in data.exclude_tickers."
+    return message + " What was fetched is stored, so a rerun asks only for the rest."
