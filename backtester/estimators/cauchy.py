@@ -105,7 +105,9 @@ class Cauchy(Shrinkage):
         for m, d, gamma, per_alpha, company in limits:
             need = (m * (p + 1) - (d + 1) * n) / 2
             if d + per_alpha and d < p:
-                cause = f"{m} of the {n} rows{company} span only {d} of {p} dimensions"
+                cause = (
+                    f"{m if m < n else 'all'} of the {n} rows{company} lie in {d} of {p} dimensions"
+                )
                 if (m, d) in general and not company:
                     cause = f"there are {n} rows for {p} assets"
                 thresholds.append(Threshold((need - gamma) / (d + per_alpha), cause))

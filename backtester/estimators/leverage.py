@@ -110,13 +110,13 @@ class Problem:
         return np.exp(log_weights), convergence
 
     def newton(self, start: Array) -> Iterator[tuple[Array, float]]:
-        here = self._at(start)
+        here = self.at(start)
         while True:
             yield here.log_weights, here.residual
             step = self._step(here)
             step /= max(1, np.abs(step).max() / LONGEST_STEP)
             for _ in range(30):
-                there = self._at(here.log_weights + step)
+                there = self.at(here.log_weights + step)
                 # So close to the minimum, the objective's fall is lost in rounding.
                 if there.objective < here.objective or there.residual < 0.9 * here.residual < 1e-3:
                     break
@@ -127,7 +127,7 @@ class Problem:
                 return
             here = there
 
-    def _at(self, log_weights: Array) -> Point:
+    def at(self, log_weights: Array) -> Point:
         weights = np.exp(log_weights)
         hat: RowSpace | AssetSpace
         if self.gram is None:
@@ -162,7 +162,7 @@ class Problem:
 
 
 def _hessian_solver(at: Point, diagonal: Array, rank_one: float) -> Callable[[Array], Array] | None:
-    """For diag(h + diagonal) − H∘H + rank_one · shares sharesᵀ, unless it is seen to be indefinite."""
+    """For diag(h + diagonal) − H∘H + rank_one · shares sharesᵀ, unless found indefinite."""
     h = at.hat.leverages
     if isinstance(at.hat, AssetSpace) and len(h) > max(MANY_ROWS, 2 * at.hat.y.shape[1]):
         return partial(_conjugate_gradients, at.hat.y, h + diagonal, rank_one, at.shares)

@@ -103,7 +103,7 @@ def orthonormal(data: Observations) -> Array:
     x = data.values - np.median(data.values, axis=0)
     lengths = np.linalg.norm(x / np.abs(x).mean(axis=0), axis=1)
     tamed = x / np.maximum(lengths / (np.median(lengths) or 1), 1)[:, None]
-    return np.linalg.solve(np.linalg.qr(tamed, mode="r").T, x.T).T * np.sqrt(data.n)
+    return np.linalg.solve(np.transpose(np.linalg.qr(tamed, mode="r")), x.T).T * np.sqrt(data.n)
 
 
 def weighted_moments(rows: Array, on_mean: Array, on_scatter: Array) -> tuple[Array, Dense]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dgesv, dpstrf
 
-from backtester.estimators.matrix import Array
+from backtester.estimators.matrix import Array, Indices
 
 # A unit vector lies in a subspace when its squared distance from it is less than this.
 SQUARED_GAP = 1e-12
@@ -58,7 +58,7 @@ def _unit(rows: Array) -> Array:
     return rows / np.maximum(lengths, 1e-150)[:, None]
 
 
-def _pivoted_cholesky(gram: Array) -> tuple[Array, Array, int]:
+def _pivoted_cholesky(gram: Array) -> tuple[Array, Indices, int]:
     lengths = np.maximum(np.sqrt(gram.diagonal()), 1e-150)
     cosines = gram / lengths / lengths[:, None]
     root, pivots, rank, _ = dpstrf(cosines.T, tol=SQUARED_GAP, lower=True, overwrite_a=True)

@@ -1,12 +1,12 @@
 """Tyler's estimator: Σ = ρ (p/n) Σᵢ xᵢ xᵢᵀ / (xᵢᵀ Σ⁻¹ xᵢ) + (1 − ρ) T, with ρ = n / (n + 2α)."""
 
+import math
 from functools import partial
 from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from backtester.errors import NoEstimateError
 from backtester.estimators.centres import Centre, centred
 from backtester.estimators.estimate import Estimate
 from backtester.estimators.iteration import Convergence
@@ -42,7 +42,7 @@ def threshold(n: int, p: int, crowded: list[Subspace]) -> Threshold:
     if not proper:
         return Threshold(-np.inf, "")
     m, d = max(proper, key=lambda subspace: (subspace[0] / subspace[1], subspace))
-    cause = f"{m} of the {n} centred rows span only {d} of {p} dimensions"
+    cause = f"{m if m < n else 'all'} of the {n} centred rows lie in {d} of {p} dimensions"
     return Threshold((m * p / d - n) / 2, cause if m > 1 else f"there are {n} rows for {p} assets")
 
 
@@ -95,7 +95,7 @@ class Tyler(Shrinkage):
         around = data.shared(centred, self.centre, self.target)
         z = data.shared(directions, self.centre, self.target)
         n, info = len(z.rows), self.stand_ins(data)
-        chosen = self
+        chosen: Tyler = self
         if self.form == "loading":
             info["loading"] = self.loading or chen_wiesel_hero_intensity(z)
             chosen = self._loaded(z, info["loading"])
@@ -110,7 +110,7 @@ class Tyler(Shrinkage):
         info |= {"alpha": alpha, "strength": strength, **convergence._asdict()}
         return Estimate(around.centre, matrix, info, partial(variance_ratio, data, matrix), weights)
 
-    def _loaded(self, z: Directions, loading: float) -> Self:
+    def _loaded(self, z: Directions, loading: float) -> "Tyler":
         """The penalized estimator that equals diagonal loading.
 
         Its S = I + Σ wᵢ zᵢ zᵢᵀ satisfies loading · ρ · tr S = (1 − loading) p, and the left side
@@ -120,8 +120,8 @@ class Tyler(Shrinkage):
 
         n, p = z.rows.shape
 
-        def at(log_odds: float) -> Self:
-            return self.model_copy(update={"strength": 1 / (1 + np.exp(-log_odds))})
+        def at(log_odds: float) -> Tyler:
+            return self.model_copy(update={"strength": 1 / (1 + math.exp(-log_odds))})
 
         def surplus(log_odds: float) -> float:
             alpha, strength = at(log_odds).penalty(n, z.threshold)
@@ -143,8 +143,6 @@ class Tyler(Shrinkage):
         and target, but not on α.
         """
         fit = self.estimate(data)
-        if fit.info["alpha"] == 0:
-            raise NoEstimateError("The risk estimate needs a penalty. Give alpha > 0.")
         around = data.shared(centred, self.centre, self.target)
         kept = around.squares > 0
         rows = around.rows[kept]

@@ -10,6 +10,13 @@ from scipy.linalg.blas import dtrmm
 from scipy.linalg.lapack import dtrtri
 
 
+def heavy_tailed(n, p, seed=0):
+    """Student-t rows with 4 degrees of freedom and the scatter I + 11ᵀ."""
+    random = np.random.default_rng(seed)
+    gaussian = random.normal(size=(n, p)) + random.normal(size=(n, 1))
+    return gaussian / np.sqrt(random.chisquare(4, (n, 1)) / 4)
+
+
 def measure(scatter, rows, target=None):
     """The rows' squared distances, and tr(Σ⁻¹T), from one factorization."""
     inverse = dtrtri(cholesky(scatter, lower=True, check_finite=False), lower=True)[0]
