@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
 
 # A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
@@ -19,19 +21,14 @@ def to_csv(frame: pd.DataFrame) -> bytes:
 
 def from_csv(path: Path, text: Collection[str], dates: Collection[str]) -> pd.DataFrame:
     """The columns named in ``text`` stay text, even a ticker such as NA or 0700."""
-    frame = pd.read_csv(
+    types = dict.fromkeys(text, pa.string()) | dict.fromkeys(dates, pa.timestamp("s"))
+    table = csv.read_csv(
         path,
-        dtype=dict.fromkeys(text, str),
-        keep_default_na=False,
-        na_values=[""],
-        float_precision="round_trip",
-        low_memory=False,
+        parse_options=csv.ParseOptions(newlines_in_values=True),
+        convert_options=csv.ConvertOptions(column_types=types, null_values=[""]),
     )
-    for name in frame.columns:
-        if name in text:
-            frame[name] = frame[name].fillna("")
-        elif name in dates:
-            frame[name] = pd.to_datetime(frame[name], format="%Y-%m-%d")
+    blank = (field.name for field in table.schema if pa.types.is_null(field.type))
+    frame = table.to_pandas().astype(dict.fromkeys(blank, float))
     return _with_text(frame, lambda cell: cell.removeprefix("'"))
 
 

@@ -43,7 +43,7 @@ def test_singular_covariance_is_ridged_and_exact(shape, bounds):
 
 
 @pytest.mark.parametrize("grouped", [False, True])
-@pytest.mark.parametrize("strength", [0.3, 0.9])
+@pytest.mark.parametrize("strength", [0.2, 0.5])
 def test_a_portfolio_of_hundreds_of_assets(strength, grouped):
     fit = Tyler(strength=strength).fit(random_returns(20, 400))
     groups = (Group("first", 1.0 * (np.arange(400) < 100), 0.3, 1),) if grouped else ()

@@ -65,7 +65,7 @@ def expected(tmp_path_factory):
 def interrupted(folder, how):
     arguments = [*COMMAND, "run", "study.yaml", "--jobs", "1", "--out", "out"]
     with subprocess.Popen(arguments, cwd=folder, env=slowly(0.1), stderr=subprocess.PIPE) as run:
-        wait_for(lambda: len(fits(folder)) >= 10)
+        wait_for(lambda: len(fits(folder)) >= 10 or run.poll() is not None)
         run.send_signal(how)
         assert b"Traceback" not in run.stderr.read()
     assert not (folder / "out").exists()
