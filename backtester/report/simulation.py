@@ -1,0 +1,133 @@
+"""A simulation's report."""
+
+import inspect
+from typing import Any
+
+import pandas as pd
+
+from backtester.analysis.words import counted
+from backtester.report.backtest import config_text
+from backtester.report.page import publish
+from backtester.report.tables import MISSING, Table, tabulate
+from backtester.report.theme import pens
+from backtester.simulation.measures import MEASURES, NAMES
+from backtester.simulation.outcome import CELL, Outcome
+from backtester.simulation.settings import shown_label
+from backtester.simulation.trials import CHOICES
+
+
+def render(outcome: Outcome, config: dict[str, Any], versions: dict[str, str]) -> dict[str, bytes]:
+    """The report's files, by their paths in a run's folder."""
+    from backtester.report.canvas import export, styled
+    from backtester.report.charts.simulation import errors, regularization
+
+    settings, summary = outcome.settings, outcome.summary
+    estimators = {shown_label(label, e): e.estimator for label, e in settings.estimators.items()}
+    figures: dict[str, bytes] = {}
+    with styled():
+        for draw in (errors, regularization):
+            if chart := draw(outcome):
+                figures |= export(draw.__name__, chart)
+    table = error_table(summary)
+    return publish(
+        "simulation.html",
+        figures,
+        table,
+        title=settings.name,
+        settings=settings,
+        error_name=NAMES[settings.error],
+        error_definition=MEASURES[settings.error].__doc__,
+        pens=pens(estimators),
+        methods={
+            label: ((inspect.getdoc(e) or "").partition("\n")[0], e.source)
+            for label, e in estimators.items()
+        },
+        verdict=verdict(outcome),
+        details={
+            name: _details(part) for name, part in summary.groupby("distribution", sort=False)
+        },
+        absences=_absences(summary),
+        versions=versions,
+        config=config_text(config),
+    )
+
+
+def error_table(summary: pd.DataFrame) -> Table:
+    """A row for each distribution and size, and a column for each estimator."""
+    labels = list(summary.index.unique("estimator"))
+    rows = [
+        [name, str(n), str(p), *map(_with_error, cell["error"], cell["standard_error"])]
+        for (name, n, p), cell in summary.groupby(CELL, sort=False)
+    ]
+    return Table(
+        ["Distribution", "Rows", "Assets", *labels], rows, [False] + [True] * (2 + len(labels))
+    )
+
+
+def verdict(outcome: Outcome) -> list[str]:
+    """For each distribution, the estimator that is best at the most sizes, and how clearly."""
+    sentences = []
+    for name, part in outcome.summary.groupby("distribution", sort=False):
+        cells = [
+            cell.dropna(subset="error").sort_values("error", kind="stable")
+            for _, cell in part.groupby(CELL)
+        ]
+        leads = [(cell.index[0][-1], _clear_lead(cell)) for cell in cells if len(cell)]
+        if not leads:
+            sentences.append(f"{name}: no estimator gives an estimate.")
+            continue
+        winners = [label for label, _ in leads]
+        best = max(winners, key=winners.count)
+        sentence = (
+            f"{name}: {best} has the least {NAMES[outcome.settings.error]} at "
+            f"{winners.count(best)} of {counted(len(cells), 'size')}"
+        )
+        if len(outcome.settings.estimators) > 1:
+            clear = leads.count((best, True)) or "none"
+            sentence += f", and at {clear} leads every other by over two standard errors"
+        sentences.append(sentence + ".")
+    if any(entry.tune for entry in outcome.settings.estimators.values()):
+        sentences.append("An oracle is tuned against the truth, which no user could do.")
+    return sentences
+
+
+def _clear_lead(ranked: pd.DataFrame) -> bool:
+    return bool((ranked["gap"] > 2 * ranked["gap_standard_error"]).iloc[1:].all())
+
+
+def _with_error(value: float, standard_error: float) -> str:
+    if pd.isna(value):
+        return MISSING
+    if not 1e-7 < standard_error < 1e5:
+        return f"{value:.3g} ± {standard_error:.1g}"
+    # As far as the standard error's second digit.
+    decimals = max(1 - int(f"{standard_error:.1e}".partition("e")[2]), 0)
+    return f"{value:.{decimals}f} ± {standard_error:.{decimals}f}"
+
+
+def _details(part: pd.DataFrame) -> Table:
+    frame = part.dropna(subset="error").dropna(axis=1, how="all").reset_index()
+    if frame.empty:
+        return Table([], [], [])
+    frame["gap"] = [
+        _with_error(g, e) if g else "best"
+        for g, e in zip(frame["gap"], frame["gap_standard_error"], strict=True)
+    ]
+    columns: dict[str, Any] = {
+        "rows": ("Rows", str),
+        "assets": ("Assets", str),
+        "estimator": ("Estimator", ""),
+        "gap": ("Gap to the best", str),
+    }
+    columns |= {key: (f"Mean {key}", ".4f") for key in CHOICES}
+    return tabulate(
+        frame,
+        columns | ({"parameters": ("Oracle's choice", "")} if frame["parameters"].any() else {}),
+    )
+
+
+def _absences(summary: pd.DataFrame) -> list[str]:
+    absent = summary[summary["note"] != ""].reset_index().drop_duplicates(["estimator", "note"])
+    return [
+        f"{row.estimator}, {row.rows} × {row.assets}: {row.note}" for row in absent.itertuples()
+    ]

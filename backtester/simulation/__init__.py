@@ -1,0 +1,1 @@
+"""Monte Carlo comparisons of estimators against a known covariance."""

@@ -1,0 +1,51 @@
+"""One replication: draw a sample, fit every candidate to it, and score the fits."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from backtester.config.strategy import Candidate
+from backtester.errors import BacktesterError, InputError, NoEstimateError, NumericalError
+from backtester.estimators.observations import Observations
+from backtester.simulation.measures import MEASURES
+from backtester.simulation.settings import Cell, SimulationSettings
+
+SHRINKAGES = ("rho", "shrinkage", "loading", "strength")
+CHOICES = (*SHRINKAGES, "nu")
+"""The entries of a fit's ``info`` that are averaged."""
+
+
+class Score(NamedTuple):
+    error: float
+    choices: dict[str, float]
+    note: str = ""
+    """Why the error is NaN."""
+
+
+class Experiment(NamedTuple):
+    settings: SimulationSettings
+    contestants: dict[str, list[Candidate]]
+
+
+def trial(experiment: Experiment, task: tuple[Cell, int]) -> dict[str, list[Score]]:
+    """Each contestant's scores, by candidate."""
+    settings, contestants = experiment
+    cell, replication = task
+    # A sample depends on nothing else, so adding a size or an estimator changes no other figure.
+    random = np.random.default_rng([settings.seed, cell.rows, cell.assets, replication])
+    rows, truth = settings.distributions[cell.distribution].draw(cell.rows, cell.assets, random)
+    data = Observations(rows)
+
+    def score(label: str, candidate: Candidate) -> Score:
+        try:
+            fit = candidate.estimator.estimate(data)
+            choices = {key: fit.info[key] for key in CHOICES if key in fit.info}
+            return Score(MEASURES[settings.error](fit, truth), choices)
+        except NoEstimateError as error:
+            return Score(np.nan, {}, str(error))
+        except BacktesterError as error:
+            place = f"{cell.distribution}, {cell.rows} × {cell.assets}, replication {replication}"
+            kind = InputError if isinstance(error, InputError) else NumericalError
+            raise kind(f"{label} failed on {place}. {error}") from error
+
+    return {label: [score(label, each) for each in grid] for label, grid in contestants.items()}

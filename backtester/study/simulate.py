@@ -1,0 +1,53 @@
+"""Running a simulation."""
+
+import json
+from os import PathLike
+from pathlib import Path
+
+from backtester.config.loader import ConfigSource, Document, read_document
+from backtester.engine.facts import versions
+from backtester.files import check_publishable, publish
+from backtester.report import simulation as report
+from backtester.simulation.outcome import Outcome, run_trials
+from backtester.simulation.settings import SimulationSettings
+from backtester.study.tables import to_csv
+from backtester.tasks import Runner
+
+FORMAT_VERSION = 1
+TABLES = ("summary", "candidates", "replications")
+
+
+class SimulationResult(Outcome):
+    """A finished simulation."""
+
+    @property
+    def verdict(self) -> str:
+        return " ".join(report.verdict(self))
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write the report and the tables. The folder appears whole or not at all."""
+        config = self.settings.model_dump(mode="json", fallback=repr)
+        facts = {"format_version": FORMAT_VERSION, "config": config, "versions": versions()}
+        files = {f"{name}.csv": to_csv(getattr(self, name)) for name in TABLES}
+        files["simulation.json"] = (json.dumps(facts, indent=1) + "\n").encode()
+        publish(Path(folder).expanduser(), files | report.render(self, config, versions()))
+
+    def __repr__(self) -> str:
+        return f"{self.settings.name}\n\n{self.summary}"
+
+
+def simulate(config: ConfigSource | Document, *, jobs: int | None = None) -> SimulationResult:
+    """Run the Monte Carlo comparison that a YAML file or a dict describes. Nothing is written."""
+    document = config if isinstance(config, Document) else read_document(config)
+    settings = document.validate(SimulationSettings)
+    name = settings.name or (document.path.stem if document.path else "Simulation")
+    outcome = run_trials(settings.model_copy(update={"name": name}), Runner(jobs))
+    return SimulationResult(**vars(outcome))
+
+
+def simulate_into(folder: Path, document: Document, *, jobs: int | None) -> SimulationResult:
+    """Run and save. A folder that cannot be written is refused before the work starts."""
+    check_publishable(folder, ["report.html", "simulation.json", *(f"{t}.csv" for t in TABLES)])
+    result = simulate(document, jobs=jobs)
+    result.save(folder)
+    return result
