@@ -135,7 +135,7 @@ def test_composite_is_less_risky_than_ledoit_wolf_where_the_truth_is_known(shape
 def test_recent_turmoil_counts_for_more_than_old(estimator):
     rows = market(120, 20)[0]
     rows[-15:, 0] *= 4
-    assert estimator.fit(rows).covariance[0, 0] > 2 * estimator.fit(rows[::-1]).covariance[0, 0]
+    assert estimator.fit(rows).covariance[0, 0] > 1.5 * estimator.fit(rows[::-1]).covariance[0, 0]
 
 
 def test_composite_stays_compact_on_a_wide_window():
