@@ -130,8 +130,9 @@ def _earned(settings: DataSettings, yahoo: Yahoo) -> pd.DataFrame:
         growth = risk_free_growth(quotes, series)
     name = "RF" if "RF" in quotes.frame else quotes.frame.columns[0]
     earned = rows.simple_returns(frame_of(growth.levels[:, None], growth.days, [name]))
-    last = period_ends(as_days(quotes.frame[name].dropna().index), growth.frequency)[-1]
-    return rows.between(earned.loc[:last], growth.frequency, settings.start, settings.end)
+    if growth.frequency == "daily":
+        earned = earned.loc[: quotes.frame.index[-1]]
+    return rows.between(earned, growth.frequency, settings.start, settings.end)
 
 
 def _chosen(
@@ -164,7 +165,7 @@ def _chosen(
             f"data.start and data.end leave fewer than two dates of {quotes.source}, which runs "
             f"from {span}. Widen them."
         )
-    weekdays = set(frame.index.weekday)
+    weekdays = set(frame.index.day_of_week)
     if frequency == "daily" and 6 in weekdays and 4 not in weekdays:
         notices.append(
             "The data have Sundays but no Fridays. If they were converted to UTC, each date is a "

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
 
@@ -54,14 +54,19 @@ def _sp500() -> list[Spell]:
     )
     first = np.datetime64(seed["effective_date"][0])
     current = {ticker: Spell((ticker,), first, FOREVER) for ticker in seed["ticker"]}
-    former = []
+    former: list[Spell] = []
     for change in changes.sort_values(["date", "action"], ascending=[True, False]).itertuples():
         day = np.datetime64(change.date)
         if change.action == "added":
             current.setdefault(change.ticker, Spell((change.ticker,), day, FOREVER))
         elif spell := current.pop(change.ticker, None):
             if renamed := re.match(r"rename → ([\w.]+)", change.reason):
-                current[renamed[1]] = Spell((renamed[1], *spell.tickers), spell.start, FOREVER)
+                tickers = (renamed[1], *spell.tickers)
+                current[renamed[1]] = replace(spell, tickers=tickers)
+                former = [
+                    replace(each, tickers=tickers) if each.tickers == spell.tickers else each
+                    for each in former
+                ]
             else:
                 former.append(Spell(spell.tickers, spell.start, day - 1))
     return [*former, *current.values()]
@@ -69,7 +74,7 @@ def _sp500() -> list[Spell]:
 
 def spelling(ticker: str) -> str:
     """The form in which BRK.B, BRK-B and brk/b are the same."""
-    return re.sub(r"[./]", "-", ticker.upper())
+    return re.sub(r"[./]", "-", ticker.upper().rstrip("."))
 
 
 def members_on(

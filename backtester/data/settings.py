@@ -98,7 +98,7 @@ class DataSettings(Reading):
     """What an asset earns after its series ends early, where the data do not say."""
     exclude_tickers: Tickers = ()
     """Assets to leave out."""
-    exclude_dates: Annotated[tuple[date, ...], BeforeValidator(_split_at_commas)] = ()
+    exclude_dates: tuple[date, ...] = ()
     """Rows to leave out. The next row carries their move."""
     downloads: ConfigPath | None = None
     """The folder that keeps Yahoo's prices. The default is in the user's cache."""
@@ -122,6 +122,16 @@ class DataSettings(Reading):
             raise ValueError(f"the calendar has no {text}. Write year, month, day.") from None
         day = period.asfreq("D", how=info.field_name)
         return date(day.year, day.month, day.day)
+
+    @field_validator("exclude_dates", mode="before")
+    @classmethod
+    def _as_texts(cls, value: Any) -> Any:
+        days = _split_at_commas(value) if isinstance(value, str | list | tuple) else [value]
+        texts = [str(day).removesuffix(" 00:00:00") for day in days]
+        for text in texts:
+            if not re.fullmatch(r"\d{4}-\d\d-\d\d", text):
+                raise ValueError(f"{text!r:.40} is not valid. Write a date as 2012-08-31.")
+        return texts
 
     @model_validator(mode="after")
     def _refuse_contradictions(self) -> Self:

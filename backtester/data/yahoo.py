@@ -1,12 +1,12 @@
 """Daily adjusted closes from Yahoo Finance, fetched once and then read from disk."""
 
 import re
-import time
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
+from time import sleep
 from typing import Any
 
 import numpy as np
@@ -89,7 +89,7 @@ class Yahoo:
         for wait in WAITS:
             waiting = [ticker for ticker, cause in failures.items() if cause != UNKNOWN]
             if waiting:
-                time.sleep(wait)
+                sleep(wait)
                 self._round(waiting, optional, have, failures)
         if failures:
             raise InputError(_explain(failures))

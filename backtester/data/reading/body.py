@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from string import digits
 
 import numpy as np
 
@@ -41,6 +42,8 @@ def bodies_of(table: Table, reading: Reading) -> list[Body]:
     edges = _block_edges(table, column)
     if len(edges) == 1:
         return [_dated_rows(table, column, reading)]
+    if any(map(is_number, table.row(0)[:column])):
+        raise table.fault(0, "it has several columns of dates. Put each to the left of its quotes.")
     blocks = (_block(table, left, right) for left, right in pairwise([*edges, len(table.columns)]))
     return [_dated_rows(block, 0, reading) for block in blocks]
 
@@ -81,7 +84,7 @@ def _block_edges(table: Table, first: int) -> list[int]:
     name = next((row[first] for row in labels if row[first] in vendors.DATES), None)
     edges = [first]
     for j, cell in enumerate(table.row(0)):
-        repeated = name and any(re.fullmatch(rf"{name}\d*", row[j]) for row in labels)
+        repeated = any(row[j].rstrip(digits) == name for row in labels)
         if j > edges[-1] + 1 and j < len(table.columns) - 1 and (repeated or is_written_date(cell)):
             edges.append(j)
     return edges
@@ -89,7 +92,7 @@ def _block_edges(table: Table, first: int) -> list[int]:
 
 def _block(table: Table, left: int, right: int) -> Table:
     head = [row[left:right] for row in table.head]
-    titles = (cell for row in reversed(head) for cell in row if cell)
+    titles = (cell for row in reversed(head) for cell in row[:2] if cell)
     known = {*vendors.FIELDS, *vendors.DATES}
     asset = next((cell for cell in titles if fold(cell) not in known), table.asset)
     return replace(table, columns=table.columns[left:right], head=head, asset=asset)
@@ -108,13 +111,9 @@ def _dated_rows(table: Table, column: int, reading: Reading) -> Body:
         cells = table.row(row)
         text, others = cells[column], [cell for j, cell in enumerate(cells) if cell and j != column]
         has_numbers = any(map(is_number, others)) and cells not in table.head
-        if (
-            others
-            and not has_numbers
-            and row < last
-            and not dated[row - 1]
-            and table.lines[row] not in table.widths
-        ):
+        is_header = others and not has_numbers and table.lines[row] not in table.widths
+        goes_on = row < last or (row + 1 < len(days) and any(map(is_number, table.row(row + 1))))
+        if is_header and goes_on and not dated[row - 1]:
             notices.append(f"{table.name} holds several tables. Only the first was read.")
             dated[row:] = False
             break

@@ -36,13 +36,18 @@ def read_dates(table: Table, column: int, reading: Reading) -> Days:
     if order is None:
         as_day_first, as_month_first = (both != _NO_DATE).sum(axis=0)
         differing = np.flatnonzero(both[:, 0] != both[:, 1])
-        if as_day_first == as_month_first and len(differing):
+        # Whoever writes 01.02.2024 with points puts the day first.
+        if (
+            as_day_first == as_month_first
+            and len(differing)
+            and texts[differing[0]][:10].count(".") < 2
+        ):
             raise table.fault(
                 int(np.argmax(codes == differing[0])),
                 f"'{texts[differing[0]]}' may have the day or the month first. "
                 + reading.remedy("date_order", "day_first or month_first"),
             )
-        order = "day_first" if as_day_first > as_month_first else "month_first"
+        order = "day_first" if as_day_first >= as_month_first else "month_first"
     days = both[:, int(order == "month_first")]
     for other in np.flatnonzero((days == _NO_DATE) & (both != _NO_DATE).any(axis=1)):
         raise table.fault(
@@ -63,17 +68,20 @@ def _readings(text: str) -> tuple[int, int]:
         return _NO_DATE, _NO_DATE
     parts, shape = [], ""
     for token in re.findall(r"[0-9]+|[a-z]+", re.sub(r"(?<=\d)(m(?=\d)|st|nd|rd|th)", " ", text)):
-        named = token[:3] in _MONTHS
-        parts.append(
-            _MONTHS.index(token[:3]) + 1 if named else int(token) if token.isdigit() else 0
-        )
-        shape += "M" if named else "Y" if len(token) == 4 else "n" if len(token) < 3 else "?"
+        if token.isdigit():
+            parts.append(int(token))
+            shape += {1: "n", 2: "n", 4: "Y"}.get(len(token), "?")
+        elif token[:3] in _MONTHS:
+            parts.append(_MONTHS.index(token[:3]) + 1)
+            shape += "M"
+        else:
+            return _NO_DATE, _NO_DATE
     match shape, parts:
         case "Ynn" | "YMn", [year, month, day]:
             pass
-        case "nnY" | "nnn", [first, second, year] if not re.fullmatch(r"\d+\.\d+\.\d+\.?", text):
+        case "nnY" | "nnn", [first, second, year]:
             return _days(year, second, first), _days(year, first, second)
-        case "nnY" | "nnn" | "nMY" | "nMn", [day, month, year]:
+        case "nMY" | "nMn", [day, month, year]:
             pass
         case "MnY" | "Mnn", [month, day, year]:
             pass

@@ -31,7 +31,7 @@ def read_delimited(content: bytes, name: str, asset: str) -> Table:
         content = re.sub(rb"(?m)^ +| +(?=[ \r\n]|\Z)", b"", content)
     elif f'{separator} "'.encode() in sample:
         content = content.replace(f'{separator} "'.encode(), f'{separator}"'.encode())
-    check_size(name, content.count(b"\n") or content.count(b"\r"), width)
+    check_size(name, content.count(b"\n" if b"\n" in sample else b"\r"), width)
     ragged: dict[int, list[str]] = {}
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:

@@ -6,7 +6,6 @@ from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from backtester.data.reading import vendors
 from backtester.data.reading.body import Body
@@ -33,7 +32,7 @@ class Header:
     ticker_column: int | None = None
     """In a long table, the column that gives each row's asset."""
     skipped: tuple[str, ...] = ()
-    """Columns of text in a wide table."""
+    """Columns that are named like assets but hold no quotes."""
 
 
 def header_of(body: Body, wanted: str | None) -> Header:
@@ -51,8 +50,9 @@ def header_of(body: Body, wanted: str | None) -> Header:
         assets = _assets_row(table, [row for row in rows if row not in field_rows], fields, numbers)
         return Header([Column(j, assets[j], fields[j]) for j in numbers])
     pairs = {j: _asset_and_field(names[j]) for j in numbers if names[j]}
-    if 2 * sum(map(bool, pairs.values())) > len(pairs):
-        return Header([Column(j, *pair) for j, pair in pairs.items() if pair])
+    columns = [Column(j, *pair) for j, pair in pairs.items() if pair]
+    if 2 * len(columns) > len(pairs) and any(fold(each.field) in _VALUES for each in columns):
+        return Header(columns, None, tuple(names[j] for j, pair in pairs.items() if not pair))
     return _wide(body, names, numbers)
 
 
@@ -67,8 +67,8 @@ def holds_text(column: pa.ChunkedArray) -> bool:
     """Whether most of its first cells are words or dates."""
     if column.type != pa.string():
         return pa.types.is_temporal(column.type)
-    if pc.all(pc.match_substring_regex(column[-1:], r"^-?[\d.]{1,7}\d*$")).as_py():
-        return is_written_date(column[-1].as_py())
+    if len(column) and (column[-1].as_py() or "").lstrip("-").replace(".", "", 1).isdigit():
+        return False
     cells = [text_of(cell) for cell in column.drop_null()[:50].to_pylist()]
     marks = {"", "nan", "NaN", *vendors.MISSING}
     cells = [cell for cell in cells if cell not in marks and not cell.startswith("#")]
@@ -97,21 +97,23 @@ def _ticker_column(body: Body, names: list[str], numbers: list[int]) -> int | No
     )
     for _, j in named:
         # ID, RIC and CODE have been tickers too, and then they head prices.
-        key = repeats or holds_text(columns[j]) or any(fold(name) in _VALUES for name in names[:50])
-        if key and not is_empty(columns[j]):
+        is_key = repeats or holds_text(columns[j]) or len(columns[j].unique()) == 1
+        if is_key and not is_empty(columns[j]):
             return j
     return next((j for j in numbers if holds_text(columns[j])), None) if repeats else None
 
 
+def _could_be_ticker(label: str) -> bool:
+    """OPEN, LOW and RET are tickers as well as fields."""
+    return len(label) < 5 and label.isupper()
+
+
 def _names_fields(labels: list[str], wanted: str | None) -> bool:
-    """Whether these are fields, though OPEN, LOW and RET are tickers as well."""
-    known = [label for label in labels if fold(label) in vendors.FIELDS]
+    known = {label for label in labels if fold(label) in vendors.FIELDS}
     values = [label for label in known if fold(label) in _VALUES]
-    if wanted and fold(wanted) in map(fold, labels):
+    if (wanted and fold(wanted) in map(fold, labels)) or not all(map(_could_be_ticker, values)):
         return True
-    if any(len(label) > 4 or not label.isupper() for label in values):
-        return True
-    return 2 * len(known) > len(labels) and (bool(values) or len(known) > 2)
+    return 2 * len(known) > len(set(labels)) and (bool(values) or len(known) > 2)
 
 
 def _assets_row(
@@ -140,12 +142,10 @@ def _asset_and_field(label: str) -> tuple[str, str] | None:
     cuts = [
         (bare[: cut.start()], bare[cut.end() :]) for cut in re.finditer(r"[ ._:|,'-]+", bare[:80])
     ]
-    for asset, field in [*cuts, *((right, left) for left, right in reversed(cuts))]:
-        if fold(field) in vendors.FIELDS and not (
-            field.isupper() and len(field) < 5 and "." in label
-        ):
-            return asset, field
-    return None
+    pairs = [
+        each for each in (*cuts, *(cut[::-1] for cut in cuts)) if fold(each[1]) in vendors.FIELDS
+    ]
+    return max(pairs, key=lambda pair: (not _could_be_ticker(pair[1]), len(pair[1])), default=None)
 
 
 def _wide(body: Body, names: list[str], numbers: list[int]) -> Header:

@@ -8,8 +8,9 @@ import pandas as pd
 
 from backtester.data.reading import vendors
 from backtester.data.reading.dates import is_date, read_dates
+from backtester.data.reading.header import holds_text
 from backtester.data.reading.numbers import Numbers, is_number
-from backtester.data.reading.table import Table
+from backtester.data.reading.table import Table, names_in
 from backtester.data.reading.unpack import files_at, tables_in
 from backtester.data.reading.vendors import fold
 from backtester.data.settings import Reading
@@ -44,7 +45,9 @@ def read_groups(path: Path) -> dict[str, str]:
     column = _column(table, GROUPS)
     if column is None and len(named) != 1:
         raise InputError(f"{table.name}: no column gives the group. Name one 'sector' or 'group'.")
-    pairs = list(zip(tickers, table.texts(named[0] if column is None else column), strict=True))
+    pairs = list(
+        zip(tickers, names_in(table.columns[named[0] if column is None else column]), strict=True)
+    )
     groups: dict[str, str] = {}
     for row, (ticker, group) in enumerate(pairs):
         if group and groups.setdefault(ticker, group) != group:
@@ -99,7 +102,11 @@ def read_matrix(path: Path) -> pd.DataFrame:
         for start in _header_ends(table):
             body = table.starting_at(start)
             first = next((j for j in range(len(body.columns)) if any(body.texts(j))), 0)
-            labels = {j: label for j, label in enumerate(body.head[-1]) if label and j > first}
+            labels = {
+                j: label
+                for j, label in enumerate(body.head[-1])
+                if label and j > first and not holds_text(body.columns[j])
+            }
             if set(labels.values()) & set(body.texts(first)):
                 return _square(body, first, labels)
     raise InputError(
@@ -155,7 +162,7 @@ def _by_ticker(path: Path, columns: str) -> tuple[Table, list[str]]:
 
 def _labelled_rows(table: Table, column: int) -> tuple[Table, list[str]]:
     """The rows that name an asset, without comments and totals."""
-    labels = table.texts(column)
+    labels = list(names_in(table.columns[column]))
     for row, label in enumerate(labels):
         if table.widths.get(table.lines[row], 0) > len(table.columns) and not label.startswith("#"):
             raise table.fault(

@@ -16,7 +16,6 @@ from backtester.data.settings import Reading
 _DECORATION = r"""[\s'’"\x00]|(US|[ACR]|HK)?\p{Sc}|^[A-Z]{3} | [A-Z]{2}[A-Zp]$"""
 _MARKS = {"point": (".", ","), "comma": (",", ".")}
 _ENOUGH_VOTES = 200
-_MISSING = pa.array(vendors.MISSING)
 
 
 def is_number(text: str) -> bool:
@@ -42,6 +41,7 @@ class Numbers:
     def __init__(self, table: Table, reading: Reading) -> None:
         self.table, self.reading = table, reading
         self.saw_percent = False
+        self._all_bare = True
 
     def matrix(
         self, labels: Mapping[int, str], missing: tuple[str, ...] = ()
@@ -56,11 +56,13 @@ class Numbers:
         column = self.table.columns[number]
         if column.type != pa.string() and not pa.types.is_temporal(column.type):
             return column.cast(pa.float64(), safe=False).to_numpy()
-        column = pc.ascii_trim_whitespace(column.cast(pa.string()))
-        blanks = pa.concat_arrays([_MISSING, pa.array(["", *missing])])
-        column = _blanked(column, pc.is_in(column, blanks))
-        # A cast is slow to fail, so a few cells try it first.
-        values = None if _plain(column[-20:]) is None else _plain(column)
+        # A cast is slow to fail, so it is not repeated, and then a few cells try it first.
+        values = _plain(column) if self._all_bare and column.type == pa.string() else None
+        if values is None:
+            self._all_bare = False
+            column = pc.ascii_trim_whitespace(column.cast(pa.string()))
+            column = _blanked(column, pc.is_in(column, pa.array(["", *missing, *vendors.MISSING])))
+            values = None if _plain(column[-20:]) is None else _plain(column)
         usual = self.table.separator != ";" and self.reading.decimal_mark is None
         if values is not None and (usual or self._mark == "point"):
             return values

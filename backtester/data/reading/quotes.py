@@ -14,7 +14,7 @@ from backtester.data.reading import vendors
 from backtester.data.reading.body import Body
 from backtester.data.reading.header import Column, Header, header_of, holds_text, is_empty
 from backtester.data.reading.numbers import Numbers
-from backtester.data.reading.table import check_size, distinct
+from backtester.data.reading.table import check_size, names_in
 from backtester.data.reading.vendors import fold
 from backtester.data.settings import Reading
 from backtester.errors import InputError
@@ -56,9 +56,7 @@ def quotes_of(body: Body, kind: Kind | None, reading: Reading) -> Quotes:
         each.field for each in chosen if each.field and not is_empty(table.columns[each.number])
     }
     if header.skipped:
-        quotes.notices.append(
-            f"{table.name}: {some(header.skipped)} holds no quotes and was left out."
-        )
+        quotes.notices.append(f"{table.name}: not read as quotes: {some(header.skipped)}.")
     if kind != "prices":
         _settle_unit(quotes, values, body, numbers)
     elif numbers.saw_percent:
@@ -66,9 +64,7 @@ def quotes_of(body: Body, kind: Kind | None, reading: Reading) -> Quotes:
     if header.ticker_column is None:
         quotes.frame = _by_date(body, values, [each.asset for each in chosen])
     else:
-        texts, codes = distinct(table.columns[header.ticker_column])
-        places, assets = pd.factorize(np.array(texts, object))
-        tickers = pd.Categorical.from_codes(places[codes], assets)
+        tickers = names_in(table.columns[header.ticker_column])
         if kind == "returns":
             _add_delistings(quotes, values[:, 0], body, header, numbers, tickers)
         quotes.frame = _pivot(quotes, body, values[:, 0], tickers)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from backtester.data.calendar import as_days
 from backtester.data.reading import vendors
@@ -24,6 +25,7 @@ def read_quotes(source: Path | pd.DataFrame, kind: Kind | None, reading: Reading
         parts = [part for file in files for part in _file(file, kind, reading, len(files) > 1)]
         quotes = combine(parts, str(source))
         quotes.source = source.name or str(source)
+        pa.default_memory_pool().release_unused()
     elif isinstance(source, pd.DataFrame | pd.Series):
         table = Table.of_frame(pd.DataFrame(source), "the DataFrame", "asset")
         quotes = combine(_table(table, kind, reading), table.name)

@@ -42,6 +42,20 @@ def distinct(column: pa.ChunkedArray) -> tuple[list[str], NDArray[np.int32]]:
     return [text_of(cell) for cell in encoded.dictionary.to_pylist()], encoded.indices.to_numpy()
 
 
+def names_in(column: pa.ChunkedArray) -> pd.Categorical:
+    """Each row's name. ``abc``, ``ABC`` and ``ABC.`` take the commonest of these spellings."""
+    texts, codes = distinct(column)
+    # A spreadsheet may have formatted an identifier as 10001.0 or 10,001.
+    texts = [
+        re.sub(r"\.0$|,", "", text) if re.fullmatch(r"[\d,]+(\.0)?", text) else text
+        for text in texts
+    ]
+    keys = [text.casefold().rstrip(".") for text in texts]
+    commonest = {keys[i]: texts[i] for i in np.argsort(np.bincount(codes), kind="stable")}
+    places, names = pd.factorize(np.array([commonest[key] for key in keys], object))
+    return pd.Categorical.from_codes(places[codes], names)
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     name: str

@@ -130,14 +130,11 @@ def _tables(read: Callable[[], bytes], name: str) -> list[Table]:
         file = ParquetFile(pa.BufferReader(content))
         check_size(name, file.metadata.num_rows, file.metadata.num_columns)
         return [Table.of_frame(file.read().to_pandas(date_as_object=False), name, asset)]
+    if not content.isascii():
+        from bs4.dammit import UnicodeDammit
 
-    from bs4.dammit import UnicodeDammit
-
-    # Each form is let go once the next exists, since one can take a gigabyte.
-    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-    del content
-    content = text.encode()
-    del text
+        text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+        content = (text or "").encode()
     return [read_delimited(content, name, asset)]
 
 

@@ -56,9 +56,11 @@ CRSP_CODES = (-44.0, -55.0, -66.0, -77.0, -88.0, -99.0)
 FRENCH_CODES = (-99.99, -999.0)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1 << 17)
 def fold(label: str) -> str:
     """Letters and digits alone, in lower case, less a unit in brackets or a list number."""
+    if label.isascii() and label.isalnum():
+        return label.lower()
     bare = re.sub(r"(?<=\w)\s*[(\[].*[)\]]$|^\d\. ", "", unicodedata.normalize("NFKD", label))
     return re.sub(r"[\W_]", "", bare.lower())
 
