@@ -41,4 +41,4 @@ def find_clusters(y: Array, components: Array) -> Clusters:
         membership = squares / (squares.sum(axis=1, keepdims=True) + NOISE)
         centres = unit_length(y @ (membership * np.sqrt(squares)))
     exposures = membership * np.maximum(y.T @ centres, 0)
-    return Clusters(membership, exposures @ np.linalg.qr(centres, mode="r").T)
+    return Clusters(membership, exposures @ np.transpose(np.linalg.qr(centres, mode="r")))
