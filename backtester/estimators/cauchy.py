@@ -33,14 +33,19 @@ class Geometry(NamedTuple):
 
 def geometry(data: Observations, target_mean: Centre, target: Target) -> Geometry:
     around = data.shared(centred, target_mean, target)
-    points = np.vstack([around.whitened, np.zeros(data.p)])
-    gram = points @ points.T if data.n <= data.p else None
+    n, p = data.n, data.p
+    points = np.vstack([around.whitened, np.zeros(p)])
+    gram = points @ points.T if n <= p else None
     away = np.flatnonzero(around.squares)
-    at_target = data.n - len(away)
-    crowded = crowded_subspaces(points[away], None if gram is None or at_target else gram[:-1, :-1])
+    at_target = n - len(away)
+    # Rows in general position show it in one search, and the other could then add nothing.
+    if n > p and (flats := crowded_flats(around.whitened)) == [Flat(n, p)]:
+        return Geometry(points, gram, flats, [Subspace(at_target, 0)])
+    crowded = crowded_subspaces(points[away], None if gram is None or at_target else gram[:n, :n])
+    if n <= p:
+        flats = [] if crowded == [Subspace(n, n)] else crowded_flats(around.whitened)
     through = [Subspace(m + at_target, d) for m, d in [(0, 0), *crowded]]
-    independent = through[-1].dimension == data.n
-    return Geometry(points, gram, [] if independent else crowded_flats(around.whitened), through)
+    return Geometry(points, gram, flats, through)
 
 
 class Cauchy(Shrinkage):

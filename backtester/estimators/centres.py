@@ -46,12 +46,17 @@ def middle(values: Array) -> float:
 
 def _locate(data: Observations, centre: Centre, target: Matrix) -> Array:
     x = data.values
-    if centre == "mean":
-        return x.mean(axis=0)
     if centre == "median" or (centre == "spatial_median" and data.p == 1):
         return np.median(x, axis=0)
-    if centre == "spatial_median":
-        return spatial_median_weights(whiten(x, target)) @ x
+    if centre in ("mean", "spatial_median"):
+        weights = (
+            np.full(data.n, 1 / data.n)
+            if centre == "mean"
+            else spatial_median_weights(whiten(x, target))
+        )
+        # From a row, so that a constant column is centred to zero and not to rounding noise.
+        origin = x[weights.argmax()]
+        return origin + weights @ (x - origin)
     if isinstance(centre, tuple) and len(centre) != data.p:
         raise InputError(
             f"The centre has {len(centre)} numbers and there are {data.p} assets. "

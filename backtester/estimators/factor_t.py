@@ -28,6 +28,8 @@ from backtester.estimators.subspaces import Flat
 
 # Of an asset's robust variance. Without a floor, a factor can take over one asset entirely.
 LEAST_SPECIFIC_SHARE = 0.005
+# Of the sum of squares of n typical rows.
+LARGEST_ROW_SHARE = 0.2
 
 
 class Fit(NamedTuple):
@@ -35,6 +37,16 @@ class Fit(NamedTuple):
     scatter: LowRank
     nu: float
     weights: Array
+
+
+def winsorized(z: Array) -> Array:
+    """On wide data the likelihood spends a factor on one wild row, so such a row is drawn in."""
+    n, p = z.shape
+    squares = np.vecdot(z, z)
+    limit = max(4, LARGEST_ROW_SHARE * n) * np.median(squares)
+    if n >= 2 * p or not limit:
+        return z
+    return z * np.sqrt(limit / np.maximum(squares, limit))[:, None]
 
 
 def loadings(rows: Array, specific: Array, factors: int) -> Array:
@@ -87,7 +99,7 @@ class FactorT(Estimator):
     def estimate(self, data: Observations) -> Estimate:
         scales, stand_ins = data.shared(robust_scales)
         median = np.median(data.values, axis=0)
-        z = (data.values - median) / scales
+        z = winsorized((data.values - median) / scales)
         copies = np.unique(z, axis=0, return_counts=True)[1].max()
         nus = admissible(self.nu, self._least_nu(data.n, data.p, copies), data.n)
         start = np.log(np.append(2 / (1 + np.mean(z**2, axis=1)), np.full(data.p, 0.5)))

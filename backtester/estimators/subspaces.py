@@ -75,8 +75,9 @@ def _evenly_spread(rows: Array) -> bool:
         rank = rows.shape[1]
         if rank == 1:
             return bool(np.abs(rows).min() ** 2 > SQUARED_GAP)
-        *bases, rest = np.split(rows, range(rank, len(rows) + 1, rank))
-        for basis in bases:
+        whole = len(rows) - len(rows) % rank
+        rest = rows[whole:]
+        for basis in rows[:whole].reshape(-1, rank, rank):
             factors, _, rows, _ = dgesv(basis.T, rest.T if rest.size else basis[:1].T)
             if np.abs(factors.diagonal()).min() ** 2 <= SQUARED_GAP:
                 return False

@@ -1,11 +1,12 @@
 """A simulation's report."""
 
 import inspect
+from collections import Counter
 from typing import Any
 
 import pandas as pd
 
-from backtester.analysis.words import counted
+from backtester.analysis.words import counted, listed
 from backtester.report.backtest import config_text
 from backtester.report.page import publish
 from backtester.report.tables import MISSING, Table, tabulate
@@ -65,34 +66,24 @@ def error_table(summary: pd.DataFrame) -> Table:
 
 
 def verdict(outcome: Outcome) -> list[str]:
-    """For each distribution, the estimator that is best at the most sizes, and how clearly."""
-    sentences = []
+    """For each distribution, which estimators are best at how many sizes, and how clearly."""
+    settings, sentences = outcome.settings, []
     for name, part in outcome.summary.groupby("distribution", sort=False):
-        cells = [
-            cell.dropna(subset="error").sort_values("error", kind="stable")
-            for _, cell in part.groupby(CELL)
-        ]
-        leads = [(cell.index[0][-1], _clear_lead(cell)) for cell in cells if len(cell)]
-        if not leads:
+        cells = [cell.dropna(subset="error") for _, cell in part.groupby(CELL)]
+        ranked = [cell.sort_values("error", kind="stable") for cell in cells if len(cell)]
+        if not ranked:
             sentences.append(f"{name}: no estimator gives an estimate.")
             continue
-        winners = [label for label, _ in leads]
-        best = max(winners, key=winners.count)
-        sentence = (
-            f"{name}: {best} has the least {NAMES[outcome.settings.error]} at "
-            f"{winners.count(best)} of {counted(len(cells), 'size')}"
-        )
-        if len(outcome.settings.estimators) > 1:
-            clear = leads.count((best, True)) or "none"
-            sentence += f", and at {clear} leads every other by over two standard errors"
-        sentences.append(sentence + ".")
-    if any(entry.tune for entry in outcome.settings.estimators.values()):
+        wins = Counter(cell.index[0][-1] for cell in ranked).most_common()
+        winners = listed(f"{label} at {counted(count, 'size')}" for label, count in wins)
+        sentence = f"{name}: the least {NAMES[settings.error]} is that of {winners}."
+        if contests := [cell.iloc[1:] for cell in ranked if len(cell) > 1]:
+            clear = sum((rest["gap"] > 2 * rest["gap_standard_error"]).all() for rest in contests)
+            sentence += f" The lead is over two standard errors at {clear} of {len(contests)}."
+        sentences.append(sentence)
+    if any(entry.tune for entry in settings.estimators.values()):
         sentences.append("An oracle is tuned against the truth, which no user could do.")
     return sentences
-
-
-def _clear_lead(ranked: pd.DataFrame) -> bool:
-    return bool((ranked["gap"] > 2 * ranked["gap_standard_error"]).iloc[1:].all())
 
 
 def _with_error(value: float, standard_error: float) -> str:

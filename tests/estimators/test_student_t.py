@@ -5,6 +5,7 @@ from scipy.stats import chi2, multivariate_t
 from backtester.errors import NoEstimateError
 from backtester.estimators import FactorT, Huber, StudentT
 from backtester.estimators.factor_t import LEAST_SPECIFIC_SHARE
+from backtester.estimators.scales import qn
 from tests.estimators.reference import assert_matches, cases_with, results, rows
 from tests.estimators.twins import heavy_tailed
 
@@ -70,6 +71,11 @@ def test_huber_solves_maronnas_equations(n, p):
 def test_the_factor_likelihood_is_stationary(n, p):
     x = rows(f"factor_t4_{n}x{p}")
     fit = FactorT(factors=2).fit(x)
+    if n < 2 * p:
+        median = np.median(x, axis=0)
+        lengths = np.linalg.norm((x - median) / qn(x), axis=1, keepdims=True)
+        longest = np.sqrt(n / 5 * np.median(lengths**2))
+        x = median + (x - median) * np.minimum(1, longest / lengths)
     weights, y = (fit.info["nu"] + p) / (fit.info["nu"] + fit.distances(x)), x - fit.location
     inverse = np.linalg.inv(fit.scatter)
     gradient = inverse @ (y.T * weights @ y / n - fit.scatter) @ inverse
@@ -78,6 +84,14 @@ def test_the_factor_likelihood_is_stationary(n, p):
     assert np.abs(weights @ y / n).max() < 1e-8
     assert np.abs(gradient @ fit.matrix.factor).max() < 1e-5
     assert np.abs(gradient.diagonal() * fit.matrix.specific)[free].max() < 1e-6
+
+
+@pytest.mark.parametrize("shape", [(36, 450), (10, 10), (60, 40), (100, 40)])
+def test_one_wild_row_cannot_take_over_a_factor(shape):
+    x = heavy_tailed(*shape)
+    clean = FactorT().fit(x).matrix.diagonal().sum()
+    x[0] = 1e7 * np.random.default_rng(1).normal(size=shape[1])
+    assert FactorT().fit(x).matrix.diagonal().sum() < 2.5 * clean
 
 
 def test_wide_data_bound_the_factor_models_nu():

@@ -98,6 +98,14 @@ def test_strength_is_measured_from_the_threshold():
     assert Tyler().fit(heavy_tailed(100, 5)).info["alpha"] == pytest.approx(12.5)
 
 
+@pytest.mark.parametrize("centre", ["mean", "median", "spatial_median"])
+def test_a_constant_column_costs_a_dimension(centre):
+    x = heavy_tailed(60, 3)
+    x[:, 0] = 0.013
+    with pytest.raises(NoEstimateError, match=r"2 of 3 dimensions. Give alpha > 15,"):
+        Tyler(alpha=14, centre=centre).fit(x)
+
+
 def test_a_row_at_the_centre_is_dropped():
     x = heavy_tailed(12, 20)
     fit = Tyler(centre=0).fit(np.vstack([x, np.zeros(20)]))

@@ -116,6 +116,13 @@ def test_an_estimate_that_does_not_exist_has_a_reason_and_no_figure():
     assert "singular" in row["note"]
 
 
+def test_a_square_sample_is_singular_in_every_replication():
+    result = simulate(
+        sizes={"rows": 10, "assets": 10}, estimators={"S": "sample"}, replications=600
+    )
+    assert result.replications["error"].isna().all()
+
+
 def test_a_figure_depends_on_the_seed_and_not_on_jobs_or_other_cells(monkeypatch):
     summary = simulate().summary
     monkeypatch.setattr(runner, "SECONDS_WORTH_WORKERS", 0)
@@ -184,9 +191,4 @@ def test_the_same_cells_of_boudts_table_break_down():
 def test_regularized_cauchy_wins_palomars_experiments():
     changes = ["replications=15", "sizes.rows=[8, 20]"]
     result = backtester.simulate(read_document(CONFIGS / "simulate_palomar.yaml", changes), jobs=1)
-    assert (
-        result.verdict.count(
-            "Regularized Cauchy (oracle) has the least symmetric KL error at 2 of 2"
-        )
-        == 3
-    )
+    assert result.verdict.count("is that of Regularized Cauchy (oracle) at 2 sizes.") == 3

@@ -60,7 +60,7 @@ def _by_size(title: str, values: pd.Series, margins: pd.Series | None = None) ->
             bars = None if margins is None else margins[here].to_numpy()[order]
             axes.errorbar(x[order], y[order], bars, elinewidth=0.7, markersize=3.5, **style)
         if curves:
-            axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+            axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
         else:
             category_axis(axes, [f"{n}×{p}" for n, p in sizes])
     if margins is not None:
