@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=study.schema.json
 # The S&P 500 as it stood on each date, with prices from Yahoo Finance.
 # The first run downloads each member's history. Later runs are offline until --refresh.
 name: S&P 500 since 2005, from Yahoo

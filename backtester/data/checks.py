@@ -1,5 +1,7 @@
 """What the numbers themselves say: their frequency, and whether they are what they claim to be."""
 
+from itertools import permutations
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -13,6 +15,7 @@ from backtester.settings import some
 
 LARGEST_TYPICAL_RETURN = {"daily": 0.08, "weekly": 0.12, "monthly": 0.2}
 ENOUGH_VALUES = 30
+MOST_FIELDS = 10
 
 
 def frequency_of(frame: pd.DataFrame, source: str) -> Frequency:
@@ -46,6 +49,11 @@ def check_prices(quotes: Quotes) -> None:
             "Name it under data.returns, not data.prices."
         )
     _refuse_cells(quotes, (values <= 0) | np.isinf(values), "a price must be positive and finite")
+    if _are_bars(values):
+        raise InputError(
+            f"{quotes.source} looks like the open, high, low and close of one asset. Set "
+            f"data.column to one of {some(quotes.frame)}."
+        )
     if _hovers_about_one(values[:, :20]):
         raise InputError(
             f"{quotes.source} looks like 1 + returns, not prices. Subtract 1 and name it under "
@@ -73,6 +81,17 @@ def check_returns(quotes: Quotes, frequency: Frequency, reading: Reading) -> Non
         )
     rule = "a return must be finite and not below -100% (for percentages, set unit to percent)"
     _refuse_cells(quotes, (values < -1) | np.isinf(values), rule)
+
+
+def _are_bars(values: NDArray[np.float64]) -> bool:
+    """Whether two columns stay between a high and a low that are only a few steps apart."""
+    if values.shape[1] > MOST_FIELDS or len(values := values[~np.isnan(values).any(axis=1)]) < 10:
+        return False
+    for high, low in permutations(values.T, 2):
+        inside = ((values <= high[:, None]) & (values >= low[:, None])).all(axis=0)
+        if inside.sum() >= 4 and 0 < np.median(high - low) < 3.5 * np.median(np.abs(np.diff(high))):
+            return True
+    return False
 
 
 def _hovers_about_one(values: NDArray[np.float64]) -> bool:

@@ -1,7 +1,7 @@
 """From settings to a market."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -13,18 +13,18 @@ from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
 from backtester.data import rows
-from backtester.data.calendar import as_days, period_ends
-from backtester.data.checks import check_prices, check_returns, frequency_of
+from backtester.data.calendar import as_days
 from backtester.data.market import FINEST_FIRST, Frequency, Market
-from backtester.data.membership import SURVIVORSHIP, Spell, members_on, spelling, spells_of
+from backtester.data.membership import SURVIVORSHIP, Spell, members_on, spells_of
 from backtester.data.reading.quotes import Kind, Quotes, frame_of
 from backtester.data.reference import benchmark_growth, constant_rate, risk_free_growth
+from backtester.data.selection import select
 from backtester.data.series import Growth
 from backtester.data.settings import SOURCES, DataSettings, Series
 from backtester.data.sources import SAMPLE_BENCHMARK, SAMPLE_RISK_FREE, asset_quotes, series_quotes
 from backtester.data.yahoo import Yahoo
 from backtester.errors import InputError
-from backtester.settings import SettingError, some, suggest
+from backtester.settings import SettingError
 
 
 def load_market(
@@ -49,7 +49,7 @@ def load_market(
     spells = spells_of(membership) if membership else []
     yahoo = _yahoo(settings, refresh, session)
     whole = asset_quotes(settings, frames, tickers, spells, yahoo)
-    quotes, frequency = _chosen(whole, settings, tickers)
+    quotes, frequency = select(whole, settings, tickers)
     kind: Kind = quotes.kind or "prices"
     frame = quotes.frame.loc[:, quotes.frame.notna().any()].sort_index(axis=1)
     frame = rows.one_per_period(rows.without_blank_rows(frame, frequency), kind, frequency)
@@ -101,7 +101,7 @@ def read_returns(**keys: Any) -> pd.DataFrame:
     if settings.risk_free and not frames and not any(getattr(settings, key) for key in SOURCES):
         return _earned(settings, yahoo)
     spells = spells_of("sp500") if settings.yahoo == "sp500" else []
-    quotes, _ = _chosen(asset_quotes(settings, frames, None, spells, yahoo), settings, None)
+    quotes, _ = select(asset_quotes(settings, frames, None, spells, yahoo), settings, None)
     for notice in quotes.notices:
         logging.getLogger("backtester").warning(notice)
     return rows.simple_returns(quotes.frame) if quotes.kind == "prices" else quotes.frame
@@ -133,80 +133,6 @@ def _earned(settings: DataSettings, yahoo: Yahoo) -> pd.DataFrame:
     if growth.frequency == "daily":
         earned = earned.loc[: quotes.frame.index[-1]]
     return rows.between(earned, growth.frequency, settings.start, settings.end)
-
-
-def _chosen(
-    quotes: Quotes, settings: DataSettings, tickers: Sequence[str] | None
-) -> tuple[Quotes, Frequency]:
-    """The assets and dates that the settings ask for, checked."""
-    kind, notices = quotes.kind or "prices", [*quotes.notices]
-    frame = quotes.frame[_assets(quotes, settings, tickers, notices)]
-    empty = frame.columns[frame.isna().all()]
-    if len(empty) == frame.shape[1] or (tickers and len(empty)):
-        raise InputError(
-            f"{quotes.source} has no numbers for {some(empty) or 'any chosen asset'}. Export it "
-            "again, or choose other assets."
-        )
-    if len(empty):
-        notices.append(
-            f"{quotes.source} has no numbers for {some(empty, 20)}, as after a failed download."
-        )
-    frequency = frequency_of(frame, quotes.source)
-    span = f"{frame.index[0]:%Y-%m-%d} to {frame.index[-1]:%Y-%m-%d}"
-    if settings.exclude_dates:
-        periods = period_ends(as_days(frame.index), frequency)
-        excluded = period_ends(np.array(settings.exclude_dates, "datetime64[D]"), frequency)
-        if len(absent := np.setdiff1d(excluded, periods)):
-            notices.append(f"data.exclude_dates: the data have no row for {some(absent)}.")
-        frame = rows.without_dates(frame, kind, np.isin(periods, excluded))
-    frame = rows.between(frame, frequency, settings.start, settings.end)
-    if frame.notna().any(axis=1).sum() < 2:
-        raise InputError(
-            f"data.start and data.end leave fewer than two dates of {quotes.source}, which runs "
-            f"from {span}. Widen them."
-        )
-    weekdays = set(frame.index.day_of_week)
-    if frequency == "daily" and 6 in weekdays and 4 not in weekdays:
-        notices.append(
-            "The data have Sundays but no Fridays. If they were converted to UTC, each date is a "
-            "day early."
-        )
-    quotes = replace(quotes, frame=frame, notices=notices)
-    if kind == "prices":
-        check_prices(quotes)
-    else:
-        check_returns(quotes, frequency, settings)
-    return quotes, frequency
-
-
-def _assets(
-    quotes: Quotes, settings: DataSettings, tickers: Sequence[str] | None, notices: list[str]
-) -> list[str]:
-    known = list(quotes.frame.columns)
-    dropped = (
-        set()
-        if settings.yahoo
-        else _look_up(settings.exclude_tickers, known, ("data", "exclude_tickers"))
-    )
-    if tickers:
-        kept = _look_up(tickers, known, ("universe", "tickers"))
-        return [asset for asset in known if asset in kept - dropped]
-    for key in ("benchmark", "risk_free"):
-        name = getattr(getattr(settings, key), "source", getattr(settings, key))
-        if name in known and not settings.yahoo:
-            dropped.add(name)
-            notices.append(f"The column {name} is data.{key}, so it is not among the assets.")
-    return [asset for asset in known if asset not in dropped]
-
-
-def _look_up(tickers: Iterable[str], known: list[str], place: tuple[str, str]) -> set[str]:
-    assets = {spelling(asset): asset for asset in known} | {asset: asset for asset in known}
-    found = set()
-    for ticker in map(str.strip, map(str, tickers)):
-        if ticker not in assets and spelling(ticker) not in assets:
-            raise SettingError(f"the data have no '{ticker}'. {suggest(ticker, known)}", place)
-        found.add(assets.get(ticker) or assets[spelling(ticker)])
-    return found
 
 
 def _ended(frame: pd.DataFrame, quotes: Quotes) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:

@@ -31,6 +31,12 @@ from tests.data.helpers import FORMATS, assert_same, walk, write
 PRICES = walk(assets=["LOW", "NA", "OPEN"])
 RETURNS = PRICES.pct_change()[1:]
 LONG = PRICES.rename_axis(columns="ticker").stack().rename("price").reset_index()
+BARS = pd.DataFrame(
+    {
+        name: PRICES["LOW"] * (1 + step)
+        for name, step in [("avaus", 0), ("ylin", 0.01), ("alin", -0.01), ("päätös", 0.002)]
+    }
+)
 FIELDS = pd.concat({"Close": PRICES + 5, "Adj Close": PRICES, "Volume": PRICES * 0}, axis=1)
 CSV = PRICES.to_csv()
 
@@ -80,6 +86,9 @@ SHAPES = {
     "titles": f"Prices, daily\nAs of,2024-06-01\n2024-06-02\n\n{CSV}Total,1,2,3\n\nSource: a "
     "vendor",
     "units row": CSV.replace("\n", "\n,USD,EUR,GBP\n", 1),
+    "names and currencies": CSV.replace("date,", "Code,").replace("\n", "\nCURRENCY,U$,£,E\n", 1),
+    "currency codes": PRICES.map("{} USD".format).to_csv(),
+    "Japanese dates": dated([f"{day.year}年{day.month}月{day.day}日" for day in PRICES.index]),
     "remarks": PRICES.assign(Remarks="checked", Year=2024).to_csv(),
     "pasted together": PRICES[:30].to_csv() + PRICES[30:].to_csv(),
     "day first": PRICES.to_csv(date_format="%d/%m/%y"),
@@ -190,6 +199,7 @@ def test_one_mistyped_ticker_makes_no_new_asset():
         ("prices", 'date,A\n2024-01-02,2\n2024-01-03,"1,500"\n', "decimal_mark", "comma", -0.25),
         ("prices", "date,id,bid,ask\n2024-01-02,A,4,1\n2024-01-03,A,5,1\n", "column", "bid", 0.25),
         ("prices", workbook({"old": PRICES + 9, "new": PRICES}), "sheet", "new", RETURNS.iat[0, 0]),
+        ("prices", BARS.to_csv(), "column", "päätös", RETURNS.iat[0, 0]),
         ("returns", (100 * RETURNS).to_csv(), "unit", "percent", RETURNS.iat[0, 0]),
         (
             "returns",
@@ -199,7 +209,7 @@ def test_one_mistyped_ticker_makes_no_new_asset():
             RETURNS.clip(-0.009, 0.009).iat[0, 0],
         ),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_an_ambiguous_file_names_the_key_that_settles_it(
     tmp_path, kind, content, key, value, first

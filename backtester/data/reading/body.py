@@ -66,9 +66,11 @@ def _first_date(table: Table) -> tuple[int, int] | None:
             return j, next(k for k, cell in below if cell[:1].isdigit() or is_date(cell)) - given
     for j, cells in tops.items():
         for i in range(given, len(cells)):
-            # A bare number is a date only as 20240131, or in the first column under no name.
+            # A bare number is a date only as 20240131 or 202401, or in an unnamed first column.
             unnamed = j == 0 and not (i and cells[i - 1])
-            if is_written_date(cells[i]) or ((unnamed or len(cells[i]) == 8) and is_date(cells[i])):
+            if is_written_date(cells[i]) or (
+                (unnamed or len(cells[i]) in (6, 8)) and is_date(cells[i])
+            ):
                 following = [cell for cell in cells[i : i + 3] if cell]
                 beside = any(others[i] for k, others in tops.items() if k != j)
                 if (given or beside) and all(map(is_date, following[:2])):

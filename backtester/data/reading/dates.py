@@ -14,6 +14,7 @@ from backtester.data.settings import Reading
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+")
 _TIME = re.compile(r"(?<=\d)(t|,? +)\d\d?:\d\d.*")
+_UNITS = str.maketrans("年月日", "   ")
 _EPOCH = date(1970, 1, 1)
 _EXCEL_EPOCH = date(1899, 12, 30)
 _NO_DATE = int(np.datetime64("NaT", "D").astype(np.int64))
@@ -61,21 +62,12 @@ def read_dates(table: Table, column: int, reading: Reading) -> Days:
 @lru_cache(maxsize=1 << 16)
 def _readings(text: str) -> tuple[int, int]:
     """Days since 1970, with the day first and with the month first."""
-    text = _TIME.sub("", _WEEKDAY.sub("", text[:60].lower()))
+    text = _TIME.sub("", _WEEKDAY.sub("", text[:60].lower().translate(_UNITS))).strip()
     if number := re.fullmatch(r"([0-9]{5,13})(\.0*|(?<=^.{5})\.[0-9]+)?", text):
         return (_from_number(number[1]),) * 2
     if not re.fullmatch(r"[a-z0-9]+([-/., ]+[a-z0-9]+){0,2}\.?", text):
         return _NO_DATE, _NO_DATE
-    parts, shape = [], ""
-    for token in re.findall(r"[0-9]+|[a-z]+", re.sub(r"(?<=\d)(m(?=\d)|st|nd|rd|th)", " ", text)):
-        if token.isdigit():
-            parts.append(int(token))
-            shape += {1: "n", 2: "n", 4: "Y"}.get(len(token), "?")
-        elif token[:3] in _MONTHS:
-            parts.append(_MONTHS.index(token[:3]) + 1)
-            shape += "M"
-        else:
-            return _NO_DATE, _NO_DATE
+    shape, parts = _parts(text)
     match shape, parts:
         case "Ynn" | "YMn", [year, month, day]:
             pass
@@ -92,6 +84,21 @@ def _readings(text: str) -> tuple[int, int]:
         case _:
             return _NO_DATE, _NO_DATE
     return (_days(year, month, day),) * 2
+
+
+def _parts(text: str) -> tuple[str, list[int]]:
+    """The numbers in a text, and for each a letter: Y a year, M a named month, n any other."""
+    parts, shape = [], ""
+    for token in re.findall(r"[0-9]+|[a-z]+", re.sub(r"(?<=\d)(m(?=\d)|st|nd|rd|th)", " ", text)):
+        if token.isdigit():
+            parts.append(int(token))
+            shape += {1: "n", 2: "n", 4: "Y"}.get(len(token), "?")
+        elif token[:3] in _MONTHS:
+            parts.append(_MONTHS.index(token[:3]) + 1)
+            shape += "M"
+        else:
+            return "", []
+    return shape, parts
 
 
 def _from_number(digits: str) -> int:

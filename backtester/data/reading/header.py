@@ -45,9 +45,11 @@ def header_of(body: Body, wanted: str | None) -> Header:
         return Header([Column(j, "", names[j]) for j in numbers if j != ticker], ticker)
     field_rows = [row for row in rows if _names_fields([row[j] for j in numbers if row[j]], wanted)]
     if field_rows:
-        fields = field_rows[-1]
-        numbers = [j for j in numbers if fields[j]]
-        assets = _assets_row(table, [row for row in rows if row not in field_rows], fields, numbers)
+        fields, others = field_rows[-1], [row for row in rows if row not in field_rows]
+        if rows[-1] in others:
+            fields = list(accumulate(fields, _spanning))
+        numbers = [j for j in numbers if fields[j] and (field_rows[-1][j] or rows[-1][j])]
+        assets = _assets_row(table, others, fields, numbers) or [table.asset] * len(fields)
         return Header([Column(j, assets[j], fields[j]) for j in numbers])
     pairs = {j: _asset_and_field(names[j]) for j in numbers if names[j]}
     columns = [Column(j, *pair) for j, pair in pairs.items() if pair]
@@ -82,9 +84,10 @@ def holds_text(column: pa.ChunkedArray) -> bool:
 def _names_row(rows: list[list[str]], numbers: list[int], date_column: int) -> list[str] | None:
     """The row that names the dates, unless it cannot tell the other columns apart."""
 
-    def merit(row: list[str]) -> tuple[bool, int]:
-        labels = len({row[j] for j in numbers} - {"", "-"})
-        return fold(row[date_column]) in vendors.DATES and labels >= min(2, len(numbers)), labels
+    def merit(row: list[str]) -> tuple[bool, bool, int]:
+        labels, corner = len({row[j] for j in numbers} - {"", "-"}), fold(row[date_column])
+        enough = labels >= min(2, len(numbers))
+        return enough and corner in vendors.DATES, enough and corner in vendors.TICKERS, labels
 
     return max(reversed(rows), key=merit, default=None)
 
@@ -118,18 +121,18 @@ def _names_fields(labels: list[str], wanted: str | None) -> bool:
 
 def _assets_row(
     table: Table, rows: list[list[str]], fields: list[str], numbers: list[int]
-) -> list[str]:
+) -> list[str] | None:
     """The row that tells apart the columns of one field. A name may span several columns."""
     repeated = len({fields[j] for j in numbers}) < len(numbers)
     for row in sorted(rows, key=lambda row: fold(row[0]) in vendors.TICKERS)[::-1]:
         spans = list(accumulate(row, _spanning))
-        labels = {row[j] for j in numbers}
         if repeated and len({(spans[j], fields[j]) for j in numbers}) == len(numbers):
             return spans
-        named = fold(row[0]) in vendors.TICKERS or table.head.index(row) < table.head.index(fields)
-        if not repeated and len(labels) == 1 and named and any(map(str.isalnum, *labels)):
+        # One name over every field is an asset's, but below them it is a unit.
+        is_name = fold(row[0]) in vendors.TICKERS or row is not table.head[-1]
+        if not repeated and is_name and len({row[j] for j in numbers}) == 1 and row[numbers[0]]:
             return spans
-    return [table.asset] * len(fields)
+    return None
 
 
 def _spanning(left: str, cell: str) -> str:

@@ -13,7 +13,7 @@ from backtester.data.reading import vendors
 from backtester.data.reading.table import Table
 from backtester.data.settings import Reading
 
-_DECORATION = r"""[\s'’"\x00]|(US|[ACR]|HK)?\p{Sc}|^[A-Z]{3} | [A-Z]{2}[A-Zp]$"""
+_DECORATION = r"""^[A-Z]{3} | [A-Z]{2}[A-Zp]$|p$|(US|[ACR]|HK)?\p{Sc}|[\s'’"\x00]"""
 _MARKS = {"point": (".", ","), "comma": (",", ".")}
 _ENOUGH_VOTES = 200
 
@@ -63,9 +63,13 @@ class Numbers:
             column = pc.ascii_trim_whitespace(column.cast(pa.string()))
             column = _blanked(column, pc.is_in(column, pa.array(["", *missing, *vendors.MISSING])))
             values = None if _plain(column[-20:]) is None else _plain(column)
-        usual = self.table.separator != ";" and self.reading.decimal_mark is None
+        usual = self.table.separator in (",", "") and self.reading.decimal_mark is None
         if values is not None and (usual or self._mark == "point"):
             return values
+        if self._mark == "comma" and not pc.any(pc.match_substring(column, ".")).as_py():
+            values = _plain(pc.replace_substring(column, ",", "."))
+            if values is not None:
+                return values
         column = _blanked(
             column, pc.match_substring_regex(column, vendors.SPREADSHEET_ERROR + "|^(?i:nan)$")
         )

@@ -14,7 +14,7 @@ def _names(text: str) -> dict[str, int]:
 
 DATES = _names(
     "date dates datadate mthcaldt dlycaldt caldt observationdate tradedate pricedate datum data "
-    "fecha dtyyyymmdd datetime timestamp time period yyyymm month week day"
+    "fecha 日期 日付 dtyyyymmdd datetime timestamp time period yyyymm month week day"
 )
 TICKERS = _names(
     "permno ticker symbol tic ric instrument asset security stock code tscode isin cusip sedol "
@@ -27,7 +27,7 @@ ADJUSTED_PRICES = _names(
 PRICES = _names(
     " ".join(ADJUSTED_PRICES) + " close closelast closeprice closingprice priceclose pxlast "
     "lastprice trdprc1 last price nav zamkniecie schluss schlusskurs zuletzt kurs cloture dernier "
-    "cierre ultimo chiusura"
+    "cierre ultimo chiusura slot 收盘 收盘价 終値"
 )
 UNADJUSTED_PRICES = _names("prc mthprc dlyprc prccd prccm")
 RETURNS = _names("ret mthret dlyret totalreturn return returns simplereturn dailyreturn")
