@@ -2,13 +2,15 @@
 
 import json
 import sys
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from backtester.errors import BacktesterError, InputError
+
+if TYPE_CHECKING:
+    from backtester.report.tables import Table as Cells
 
 app = typer.Typer(
     help="Which covariance estimator gives the least risky portfolio, and is the difference real?",
@@ -44,14 +46,13 @@ def run(
 ) -> None:
     """Run a study and write its report. A run that was killed resumes."""
     from backtester.config.loader import read_document
-    from backtester.report import summary_cells
+    from backtester.report.tables import summary_table
     from backtester.study.backtest import run_into
 
     folder = _folder(out, config)
     document = read_document(config, assignments or ())
     result = run_into(folder, document, jobs=jobs, scheduler=scheduler, refresh=refresh)
-    _print_table(*summary_cells(result.summary))
-    print(f"\n{result.verdict}\n\nReport: {folder / 'report.html'}")
+    _print_outcome(summary_table(result.summary), result.verdict, folder)
 
 
 @app.command()
@@ -92,6 +93,20 @@ def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A saved r
 
 
 @app.command()
+def simulate(
+    config: Config, out: Out = None, jobs: Jobs = None, assignments: Assignments = None
+) -> None:
+    """Compare estimators on random data whose covariance is known."""
+    from backtester.config.loader import read_document
+    from backtester.report.simulation import error_table
+    from backtester.study.simulate import simulate_into
+
+    folder = _folder(out, config)
+    result = simulate_into(folder, read_document(config, assignments or ()), jobs=jobs)
+    _print_outcome(error_table(result.summary), result.verdict, folder)
+
+
+@app.command()
 def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> None:
     """Write the example configs, overwriting nothing."""
     from backtester.study.examples import write_examples
@@ -112,20 +127,21 @@ def _folder(out: Path | None, config: Path) -> Path:
     return out.expanduser() if out else Path("reports", config.stem)
 
 
-def _print_table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+def _print_outcome(cells: "Cells", verdict: str, folder: Path) -> None:
     from rich.box import SIMPLE_HEAD
     from rich.console import Console
     from rich.table import Column, Table
     from rich.text import Text
 
     columns = (
-        Column(Text(header), justify="right" if index else "left", overflow="fold")
-        for index, header in enumerate(headers)
+        Column(Text(header), justify="right" if numeric else "left", overflow="fold")
+        for header, numeric in zip(cells.headers, cells.numeric, strict=True)
     )
     table = Table(*columns, box=SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for row in rows:
+    for row in cells.rows:
         table.add_row(*map(Text, row))
     Console(width=None if sys.stdout.isatty() else 1000).print(table)
+    print(f"\n{verdict}\n\nReport: {folder / 'report.html'}")
 
 
 def main() -> None:

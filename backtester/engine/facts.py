@@ -1,6 +1,5 @@
 """What a record says about its own making."""
 
-import inspect
 import os
 import platform
 from importlib.metadata import version
@@ -38,7 +37,10 @@ def gather_facts(
     return Facts(
         name=base.name or (file.stem if file else "Minimum-variance study"),
         config=_relative(config, file.parent.absolute() if file else Path.cwd()),
-        strategies={strategy.label: _method(strategy) for strategy in strategies},
+        strategies={
+            each.label: Method(description=each.estimator.description, source=each.estimator.source)
+            for each in strategies
+        },
         settings={
             each.label: to_jsonable_python(each.values, fallback=repr)
             for each in swept
@@ -67,12 +69,6 @@ def notices(market: Market, plan: Plan) -> list[str]:
 
 def versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {name: version(name) for name in PACKAGES}
-
-
-def _method(strategy: Strategy) -> Method:
-    estimator = strategy.estimator
-    description = (inspect.getdoc(estimator) or "").partition("\n\n")[0].replace("\n", " ")
-    return Method(description=description, source=estimator.source)
 
 
 def _resolved(base: StudySettings, strategies: list[Strategy], market: Market) -> dict[str, Any]:

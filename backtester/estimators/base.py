@@ -1,5 +1,6 @@
 """What every estimator is: frozen parameters and one method from rows to an ``Estimate``."""
 
+import inspect
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
@@ -17,7 +18,7 @@ class Estimator(Settings):
     name: ClassVar[str]
     """Its name in a config."""
     source: ClassVar[str] = ""
-    """The citation that a report prints beside the first line of the class's docstring."""
+    """The citation that a report prints beside its description."""
     grids: ClassVar[dict[str, tuple[str, tuple[Any, ...]]]] = {}
     """For ``tune: {key: auto}``: the key, then the parameter that varies and its values."""
 
@@ -29,6 +30,11 @@ class Estimator(Settings):
         columns = getattr(X, "columns", None)
         estimator = self if columns is None else self.for_assets([str(c) for c in columns])
         return estimator.estimate(Observations(X))
+
+    @property
+    def description(self) -> str:
+        """The first paragraph of the class's docstring, which a report prints."""
+        return (inspect.getdoc(self) or "").partition("\n\n")[0].replace("\n", " ")
 
     def check_shape(self, rows: int, assets: int) -> None:
         """Raise ``NoEstimateError`` if no data of this shape could give an estimate."""

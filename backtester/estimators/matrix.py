@@ -7,12 +7,14 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cho_solve, cholesky
+from scipy.linalg.lapack import dpocon
 
 Array: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 
 # An asset counts as spanned by the others when they leave less than this share of its variance.
 UNEXPLAINED_SHARE = 1e-11
+LEAST_EIGENVALUE = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +60,11 @@ class Dense:
             unexplained = self._root.diagonal() ** 2
         except np.linalg.LinAlgError:
             return True
-        return bool((unexplained <= UNEXPLAINED_SHARE * self.diagonal()).any())
+        if (unexplained <= UNEXPLAINED_SHARE * self.diagonal()).any():
+            return True
+        # Rounding can leave every pivot of a singular matrix well above zero.
+        root_of_correlations = self._root / np.sqrt(self.diagonal())[:, None]
+        return bool(dpocon(root_of_correlations, 1.0, uplo="L")[0] < LEAST_EIGENVALUE)
 
     @cached_property
     def _root(self) -> Array:

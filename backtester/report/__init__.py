@@ -1,6 +1,5 @@
 """Draws what the analysis found. Matplotlib is imported only when a chart is drawn."""
 
 from backtester.report.backtest import figure, notebook_html, render
-from backtester.report.tables import summary_cells
 
-__all__ = ["figure", "notebook_html", "render", "summary_cells"]
+__all__ = ["figure", "notebook_html", "render"]

@@ -1,6 +1,5 @@
 """A simulation's report."""
 
-import inspect
 from collections import Counter
 from typing import Any
 
@@ -39,10 +38,7 @@ def render(outcome: Outcome, config: dict[str, Any], versions: dict[str, str]) -
         error_name=NAMES[settings.error],
         error_definition=MEASURES[settings.error].__doc__,
         pens=pens(estimators),
-        methods={
-            label: ((inspect.getdoc(e) or "").partition("\n")[0], e.source)
-            for label, e in estimators.items()
-        },
+        methods={label: (e.description, e.source) for label, e in estimators.items()},
         verdict=verdict(outcome),
         details={
             name: _details(part) for name, part in summary.groupby("distribution", sort=False)

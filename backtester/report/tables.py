@@ -59,12 +59,6 @@ def summary_table(summary: pd.DataFrame) -> Table:
     return tabulate(summary.drop(columns=unneeded).reset_index(), SUMMARY)
 
 
-def summary_cells(summary: pd.DataFrame) -> tuple[list[str], list[list[str]]]:
-    """The headers and the rows. The first ``summary.index.nlevels`` columns are labels."""
-    table = summary_table(summary)
-    return table.headers, table.rows
-
-
 LATEX = str.maketrans(
     {symbol: "\\" + symbol for symbol in "&%$#_{}"}
     # Braces keep these from being read as options of the \\ before them.

@@ -35,7 +35,7 @@ def variance(fit: Estimate, truth: Truth) -> float:
 
 
 def _regular(fit: Estimate) -> Matrix:
-    if fit.matrix.is_singular() or np.linalg.cond(fit.scatter) > 1e14:
+    if fit.matrix.is_singular():
         raise NoEstimateError("The estimate is singular, and this error needs its inverse.")
     return fit.matrix
 

@@ -48,6 +48,13 @@ def test_distances_in_compact_form(shape, target):
     np.testing.assert_allclose(fit.distances(rows), expected, rtol=1e-7)
 
 
+def test_singularity_is_told_at_the_boundary():
+    for seed in range(600):
+        rows = random_returns(41, 40, seed) * np.geomspace(1e-3, 1e3, 40)
+        assert Sample().fit(rows[:40]).matrix.is_singular()
+        assert not Sample().fit(rows).matrix.is_singular()
+
+
 def test_a_negative_mean_correlation():
     rows = random_returns(30, 4)
     rows -= 0.9 * rows.mean(axis=1, keepdims=True)

@@ -6,8 +6,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from backtester.analysis import summarize
-from backtester.report import summary_cells
-from backtester.report.tables import Table, latex, markdown
+from backtester.report.tables import Table, latex, markdown, summary_table
 from tests.analysis.records import record_of
 
 LABELS = [
@@ -20,8 +19,8 @@ LABELS = [
 HOSTILE = Table(["Strategy", "Return"], [[label, "-1.5%"] for label in LABELS], [False, True])
 
 
-def test_summary_cells():
-    headers, rows = summary_cells(summarize(record_of({"A": [-0.1, 0.05], "B": [-1, np.nan]})))
+def test_summary_table():
+    headers, rows, _ = summary_table(summarize(record_of({"A": [-0.1, 0.05], "B": [-1, np.nan]})))
     assert [dict(zip(headers, row, strict=True))["Ruined"] for row in rows] == ["no", "yes"]
     assert rows[0][:5] == ["A", "-28.78%", "36.74%", "-0.82", "10.0%"]
     assert rows[1][:5] == ["B", "-100.00%", "n/a", "n/a", "100.0%"]
