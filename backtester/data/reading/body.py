@@ -57,8 +57,7 @@ def _first_date(table: Table) -> tuple[int, int] | None:
         (vendors.DATES[fold(cell)], j, i)
         for j, cells in tops.items()
         for i, cell in enumerate(cells)
-        if cell[-1:].isalpha() or not cell[:1].isdigit()
-        if fold(cell) in vendors.DATES
+        if not cell[:1].isdigit() and fold(cell) in vendors.DATES
     )
     for _, j, i in named:
         below = list(enumerate(tops[j]))[max(i + 1, given) :]
@@ -108,18 +107,21 @@ def _dated_rows(table: Table, column: int, reading: Reading) -> Body:
         for cells in table.take(np.flatnonzero(~dated)).columns:
             texts, codes = distinct(cells)
             blank[~dated] &= np.array([not text for text in texts])[codes]
-    last, notices = max(np.flatnonzero(dated), default=-1), []
+    last, notices = np.flatnonzero(dated).max(initial=-1), []
     for row in np.flatnonzero(~dated & ~blank):
         cells = table.row(row)
         text, others = cells[column], [cell for j, cell in enumerate(cells) if cell and j != column]
         has_numbers = any(map(is_number, others)) and cells not in table.head
-        is_header = others and not has_numbers and table.lines[row] not in table.widths
+        is_header = 2 * len(others) >= len(cells) - 1 > 0 and not has_numbers
+        is_header &= table.lines[row] not in table.widths
         goes_on = row < last or (row + 1 < len(days) and any(map(is_number, table.row(row + 1))))
-        if is_header and goes_on and not dated[row - 1]:
+        has_title = not (dated[row - 1] or blank[row - 1] or table.row(row - 1) in table.head)
+        if is_header and goes_on and has_title:
             notices.append(f"{table.name} holds several tables. Only the first was read.")
             dated[row:] = False
             break
-        if re.match(r"[\d/.-]+( |T|$)", text) or (has_numbers and (row < last or not text)):
+        is_data = has_numbers or (is_header and goes_on and cells not in table.head)
+        if re.match(r"[\d/.-]+( |T|$)", text) or (is_data and (row < last or not text)):
             raise table.fault(
                 row, f"{text!r:.40} is not a date. Write it as 2024-01-31, or delete the row."
             )

@@ -13,7 +13,7 @@ from backtester.errors import InputError
 
 SAMPLE_BYTES = 1 << 22
 SAMPLE_LINES = 200
-BLOCK_BYTES = 1 << 25
+BLOCK_BYTES = 1 << 26
 MAX_RAGGED_LINES = 20_000
 
 

@@ -68,7 +68,7 @@ def is_empty(column: pa.ChunkedArray) -> bool:
 def holds_text(column: pa.ChunkedArray) -> bool:
     """Whether most of its first cells are words or dates."""
     if column.type != pa.string():
-        return pa.types.is_temporal(column.type)
+        return False
     if len(column) and (column[-1].as_py() or "").lstrip("-").replace(".", "", 1).isdigit():
         return False
     cells = [text_of(cell) for cell in column.drop_null()[:50].to_pylist()]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -54,26 +54,26 @@ class Numbers:
 
     def column(self, number: int, label: str, missing: tuple[str, ...] = ()) -> NDArray[np.float64]:
         column = self.table.columns[number]
-        if column.type != pa.string() and not pa.types.is_temporal(column.type):
+        if column.type != pa.string():
             return column.cast(pa.float64(), safe=False).to_numpy()
-        # A cast is slow to fail, so it is not repeated, and then a few cells try it first.
-        values = _plain(column) if self._all_bare and column.type == pa.string() else None
+        # A cast is slow to fail, so a table's first failure ends this shortcut.
+        values = _plain(column) if self._all_bare else None
         if values is None:
             self._all_bare = False
-            column = pc.ascii_trim_whitespace(column.cast(pa.string()))
-            column = _blanked(column, pc.is_in(column, pa.array(["", *missing, *vendors.MISSING])))
-            values = None if _plain(column[-20:]) is None else _plain(column)
+            column = _blanked(column, pc.is_in(column, _blanks(missing)))
+            values = _plain(column)
         usual = self.table.separator in (",", "") and self.reading.decimal_mark is None
         if values is not None and (usual or self._mark == "point"):
             return values
-        if self._mark == "comma" and not pc.any(pc.match_substring(column, ".")).as_py():
-            values = _plain(pc.replace_substring(column, ",", "."))
+        column = pc.ascii_trim_whitespace(column)
+        column = _blanked(column, pc.is_in(column, _blanks(missing)))
+        decimal, thousands = _MARKS[self._mark]
+        if not pc.any(pc.match_substring(column, thousands)).as_py():
+            values = _plain(pc.replace_substring(column, decimal, "."))
             if values is not None:
                 return values
-        column = _blanked(
-            column, pc.match_substring_regex(column, vendors.SPREADSHEET_ERROR + "|^(?i:nan)$")
-        )
-        return self._decorated(number, _bare(column), label)
+        errors = pc.match_substring_regex(column, vendors.SPREADSHEET_ERROR + "|^(?i:nan)$")
+        return self._decorated(number, _bare(_blanked(column, errors)), label)
 
     def _decorated(self, number: int, column: pa.ChunkedArray, label: str) -> NDArray[np.float64]:
         decimal, thousands = _MARKS[self._mark]
@@ -123,12 +123,18 @@ class Numbers:
         return "comma" if lead < 0 else "point"
 
 
+@cache
+def _blanks(missing: tuple[str, ...]) -> pa.Array:
+    return pa.array(["", *missing, *vendors.MISSING])
+
+
 def _blanked(column: pa.ChunkedArray, where: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(where, None, column) if pc.any(where).as_py() else column
 
 
 def _plain(column: pa.ChunkedArray) -> NDArray[np.float64] | None:
     try:
+        column[-5:].cast(pa.float64())  # Fails sooner than the whole column would.
         return column.cast(pa.float64()).to_numpy()
     except pa.ArrowInvalid:
         return None

@@ -118,11 +118,13 @@ class Table:
 
 
 def _arrow(column: pd.Series) -> pa.ChunkedArray:
+    """Numbers stay numbers, and everything else becomes text."""
+    if column.dtype.kind in "iuf":
+        return pa.chunked_array([pa.array(column, from_pandas=True)])
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.end_time.dt.normalize()
-    if column.dtype.kind in "iufM":
-        return pa.chunked_array(
-            [pa.array(column.to_numpy() if column.dtype == float else column, from_pandas=True)]
-        )
-    codes, cells = pd.factorize(column.astype(str).where(column.notna(), ""))
-    return pa.chunked_array([pa.array([cell or None for cell in cells], pa.string()).take(codes)])
+    if column.dtype.kind != "M":
+        column = column.astype(str).where(column.notna())
+    codes, cells = pd.factorize(column)
+    texts = pa.array([cell or None for cell in cells.astype(str)], pa.string())
+    return pa.chunked_array([texts.take(pa.array(codes, mask=codes < 0))])

@@ -23,6 +23,7 @@ from backtester.data.settings import names_a_file
 from backtester.errors import InputError
 from backtester.settings import suggest
 
+ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
 MAX_BYTES = 2 << 30
 MAX_EXPANSION = 200
 TRUSTED_BYTES = 64 << 20
@@ -133,7 +134,7 @@ def _tables(read: Callable[[], bytes], name: str) -> list[Table]:
     if not content.isascii():
         from bs4.dammit import UnicodeDammit
 
-        text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+        text = UnicodeDammit(content, user_encodings=ENCODINGS).unicode_markup
         content = (text or "").encode()
     return [read_delimited(content, name, asset)]
 
