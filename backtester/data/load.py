@@ -71,9 +71,10 @@ def load_market(
     if benchmark := settings.benchmark or (settings.sample and SAMPLE_BENCHMARK):
         with _about("benchmark", benchmark) as series:
             name, growth = benchmark_growth(series_quotes(series, whole, yahoo), series)
-            if FINEST_FIRST.index(growth.frequency) > FINEST_FIRST.index(reported_at or "monthly"):
+            coarsest = max(reported_at or "monthly", frequency, key=FINEST_FIRST.index)
+            if FINEST_FIRST.index(growth.frequency) > FINEST_FIRST.index(coarsest):
                 raise InputError(
-                    f"{name} is {growth.frequency}, coarser than the {reported_at} window. Give a "
+                    f"{name} is {growth.frequency}, coarser than the {coarsest} window. Give a "
                     "finer series."
                 )
             market = _with_series(replace(market, benchmark_name=name), "benchmark", growth)

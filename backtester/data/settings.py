@@ -106,7 +106,7 @@ class DataSettings(Reading):
     def remedy(self, key: str, choices: str) -> str:
         return f"Set data.{key} to {choices}."
 
-    @field_validator("start", "end", mode="before")
+    @field_validator("start", "end", mode="before", json_schema_input_type=str | int | None)
     @classmethod
     def _widen_month_or_year(cls, value: Any, info: ValidationInfo) -> Any:
         if isinstance(value, datetime):

@@ -14,8 +14,8 @@ Rule: TypeAlias = Span | int
 
 
 def first_full(history: History, closes: Rows, windows: Collection[Window]) -> int:
-    """The first top-level period at whose close every window is full."""
-    rows = []
+    """The first top-level period that closes with every window full, and with index members."""
+    rows = [0 if history.members is None else history.members.any(axis=1).argmax()]
     for window in windows:
         own = history.periods[window.frequency].closes
         if len(own) <= window.length:

@@ -39,6 +39,7 @@ def prepare(
             tickers=base.universe.tickers,
             membership=base.universe.membership,
             refresh=refresh,
+            reported_at=base.window.frequency or "weekly",
         )
         plan = make_plan(swept, market, until_today=until_today)
     except SettingError as error:

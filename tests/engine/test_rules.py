@@ -75,6 +75,13 @@ def test_a_gap_an_ending_and_an_index_exit(tmp_path):
     )
 
 
+def test_the_study_starts_when_the_membership_does(tmp_path):
+    members = tmp_path / "members.csv"
+    members.write_text("ticker,start_date,end_date\nA,2017-06-05,\nB,2017-06-05,")
+    result = run(random_prices(), universe={"membership": members})
+    assert result.weights["date"].min() == pd.Timestamp("2017-06-30")
+
+
 def test_a_late_listing_waits_for_its_history_and_shortens_nobody_elses():
     prices = random_prices(200, 5)
     prices.iloc[:80, 4] = np.nan

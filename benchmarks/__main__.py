@@ -1,0 +1,28 @@
+"""`python -m benchmarks [peers] [width] [growth]` rewrites those tables of docs/performance.md."""
+
+import re
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from benchmarks.timing import machine
+
+PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+
+
+def replace_section(name, text):
+    between = re.compile(f"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
+    PAGE.write_text(between.sub(lambda _: f"{text}\n", PAGE.read_text("utf-8")), "utf-8")
+
+
+if __name__ == "__main__":
+    replace_section("machine", machine())
+    for name in sys.argv[1:] or ["peers", "width", "growth"]:
+        module = import_module(f"benchmarks.{name}")
+        lines = []
+        for row in (module.HEADER, ["---"] * len(module.HEADER)):
+            lines.append(f"| {' | '.join(row)} |")
+        for row in module.rows():
+            lines.append(f"| {' | '.join(row)} |")
+            print(lines[-1], flush=True)
+        replace_section(name, "\n".join(lines))

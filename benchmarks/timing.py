@@ -1,0 +1,96 @@
+"""What the benchmarks share: clocks and data."""
+
+import os
+import platform
+import statistics
+import subprocess
+import sys
+import time
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import scipy.linalg  # noqa: F401  (loaded now, so that its BLAS is limited too)
+from threadpoolctl import threadpool_limits
+
+import backtester
+
+ROOT = Path(__file__).parents[1]
+PACKAGES = ("numpy", "pandas", "cvxpy", "numba", "skfolio", "PyPortfolioOpt", "statsmodels")
+
+
+def machine():
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    names = [line.partition(": ")[2] for line in lines if line.startswith("model name")]
+    packages = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
+    return (
+        f"{names[0] if names else platform.machine()}, {os.cpu_count()} cores, "
+        f"{platform.system()}, Python {platform.python_version()}, {packages}."
+    )
+
+
+def timed(work, seconds=1.0):
+    """The median time of as many calls as fit, on one BLAS thread, and the last call's result."""
+    times = []
+    with threadpool_limits(1):
+        while sum(times) < seconds:
+            began = time.perf_counter()
+            result = work()
+            times.append(time.perf_counter() - began)
+    return statistics.median(times), result
+
+
+def process(*arguments, cwd=ROOT):
+    """The seconds that a Python process takes, and its peak memory in GB."""
+    began = time.perf_counter()
+    command = [sys.executable, *map(str, arguments)]
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    child = subprocess.Popen(command, cwd=cwd, stdout=subprocess.DEVNULL, env=environment)
+    _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise RuntimeError(f"{command} failed")
+    return time.perf_counter() - began, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+
+
+def command(*arguments, cwd=ROOT):
+    return process("-m", "backtester", *arguments, cwd=cwd)
+
+
+def shown(seconds):
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
+
+
+@cache
+def real_returns(frequency, assets):
+    """Of the sample's stocks that are quoted throughout, an even spread."""
+    daily = backtester.read_returns(sample="sp500", start="2000-12", end="2012-08")
+    whole = daily.loc[:, (daily.notna().mean() > 0.995) & daily.iloc[[0, -1]].notna().all()]
+    whole = whole.iloc[:, np.linspace(0, whole.shape[1] - 1, assets).astype(int)].fillna(0)
+    assert whole.columns.is_unique
+    rule = {"weekly": "W-FRI", "monthly": "ME"}.get(frequency)
+    return (1 + whole).resample(rule).prod()[1:] - 1 if rule else whole
+
+
+SHAPES = {(36, 450): "monthly", (252, 450): "daily", (104, 40): "weekly"}
+
+
+def real_windows(rows, assets, count):
+    returns = real_returns(SHAPES[rows, assets], assets).to_numpy()
+    ends = np.linspace(rows, len(returns), count).astype(int)
+    return [returns[end - rows : end].copy() for end in ends]
+
+
+def synthetic_prices(days, assets):
+    """Heavy-tailed daily prices with a market and ten sectors."""
+    rng = np.random.default_rng(0)
+    returns = rng.standard_t(5, (days, assets)) * rng.uniform(0.006, 0.02, assets)
+    returns += 0.008 * rng.standard_t(5, (days, 1)) * rng.uniform(0.3, 1.5, assets)
+    returns += 0.004 * rng.standard_normal((days, 10))[:, np.arange(assets) % 10]
+    return pd.DataFrame(
+        100 * np.exp(returns.cumsum(axis=0) / 1.5),
+        pd.bdate_range("2000-01-03", periods=days, name="date"),
+        [f"S{number:04}" for number in range(assets)],
+    )
