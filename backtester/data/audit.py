@@ -16,7 +16,11 @@ NEIGHBOURS = 20
 SMALLEST_JUMP = np.log(1.3)
 SPIKE_SIZE, SPLIT_SIZE = 12, 25
 """In multiples of the asset's median move nearby."""
-SPLIT_RATIOS = np.array([1.5, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50])
+AFTERMATH_ROWS, SPLIT_OVER_AFTERMATH = 5, 20
+"""News is followed by turmoil, and a split is not."""
+_WHOLE = (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50)
+SPLITS = np.array([(3, 2), *((n, 1) for n in _WHOLE), *((1, n) for n in _WHOLE)])
+"""New shares for old ones."""
 FROZEN_ROWS = {"daily": 10, "weekly": 4, "monthly": 3}
 COMPARED_ROWS = 40
 
@@ -62,11 +66,12 @@ def _moves(market: Market, first: int, count: int) -> Moves:
     block = np.ascontiguousarray(market.values[:, first : first + count].T)
     # A loss of 100% is a delisting, and has no logarithm.
     quoted = block > -1
-    assets, rows = np.nonzero(quoted)
+    assets = np.repeat(np.arange(first, first + len(block)), np.count_nonzero(quoted, axis=1))
+    rows = np.broadcast_to(np.arange(block.shape[1]), block.shape)[quoted]
     if market.kind == "returns":
-        return Moves(np.log1p(block[quoted]), assets + first, rows)
+        return Moves(np.log1p(block[quoted]), assets, rows)
     same = assets[1:] == assets[:-1]
-    return Moves(np.diff(np.log(block[quoted]))[same], assets[1:][same] + first, rows[1:][same])
+    return Moves(np.diff(np.log(block[quoted]))[same], assets[1:][same], rows[1:][same])
 
 
 def _jumps(moves: Moves) -> Iterator[Finding]:
@@ -84,31 +89,26 @@ def _jumps(moves: Moves) -> Iterator[Finding]:
     multiples = np.abs(sizes) / usual
     is_unit = np.abs(np.abs(sizes) - np.log(100)) < 0.25
     undone, undoes = (np.abs(sizes + other) < 0.25 * np.abs(sizes) for other in (after, before))
-    misses = np.abs(np.abs(sizes)[:, None] - np.log(SPLIT_RATIOS))
+    misses = np.abs(sizes[:, None] + np.log(SPLITS[:, 0] / SPLITS[:, 1]))
+    aftermath = np.abs(around[:, NEIGHBOURS : NEIGHBOURS + AFTERMATH_ROWS]).mean(axis=1)
     is_spike = undone & (multiples > SPIKE_SIZE)
     is_split = (
         ~undone
         & ~undoes
         & (multiples > SPLIT_SIZE)
+        & (np.abs(sizes) > SPLIT_OVER_AFTERMATH * aftermath)
         & (misses.min(axis=1) < np.maximum(3 * usual, 0.02))
     )
     for k in np.flatnonzero(is_unit | is_spike | is_split):
-        move, scale = f"moves {np.expm1(sizes[k]):+.1%}", f"{multiples[k]:.0f} times its usual move"
+        size = f"{multiples[k]:.0f} times its usual move"
         if is_unit[k]:
-            kind, detail = (
-                "unit",
-                f"{move}, a factor of about 100: likely a flip between pence and pounds",
-            )
+            kind, cause = "unit", "a factor of about 100: likely a flip between pence and pounds"
         elif is_spike[k]:
-            kind, detail = (
-                "spike",
-                f"{move}, {scale}, and reverses at the next quote: likely a bad print",
-            )
+            kind, cause = "spike", f"{size}, and reverses at the next quote: likely a bad print"
         else:
-            ratio = SPLIT_RATIOS[misses[k].argmin()]
-            new, old = (3, 2) if ratio == 1.5 else (ratio, 1)
-            terms = f"{new:g}-for-{old:g}" if sizes[k] < 0 else f"{old:g}-for-{new:g}"
-            kind, detail = "split", f"{move}, {scale}: a {terms} split may have been missed"
+            new, old = SPLITS[misses[k].argmin()]
+            kind, cause = "split", f"{size}: either a missed {new}-for-{old} split or a real move"
+        detail = f"moves {np.expm1(sizes[k]):+.1%}, {cause}"
         yield Finding(moves.assets[large[k]], moves.rows[large[k]], kind, detail, multiples[k])
 
 
@@ -118,15 +118,11 @@ def _frozen(moves: Moves, market: Market) -> Iterator[Finding]:
     starts = np.flatnonzero(
         (np.diff(still, prepend=-2) > 1) | (np.diff(moves.assets[still], prepend=-1) > 0)
     )
-    runs = pd.DataFrame(
-        {
-            "asset": moves.assets[still[starts]],
-            "row": moves.rows[still[starts]],
-            "length": np.diff(starts, append=len(still)),
-        }
-    )
+    lengths = np.diff(starts, append=len(still))
+    long = lengths >= FROZEN_ROWS[market.frequency]
+    firsts = still[starts[long]]
     for asset, row, length, count in _longest(
-        runs[runs["length"] >= FROZEN_ROWS[market.frequency]]
+        moves.assets[firsts], moves.rows[firsts], lengths[long]
     ):
         others = f", the longest of {count} such runs" if count > 1 else ""
         yield Finding(
@@ -141,14 +137,12 @@ def _frozen(moves: Moves, market: Market) -> Iterator[Finding]:
 def _gaps_and_ends(market: Market) -> Iterator[Finding]:
     quoted = ~np.isnan(market.values)
     count = len(quoted)
-    rows, assets = np.nonzero(quoted[1:] != quoted[:-1])
+    rows, assets = np.divmod(np.flatnonzero(quoted[1:] != quoted[:-1]), len(market.assets))
     order = np.argsort(assets, kind="stable")
     rows, assets = rows[order] + 1, assets[order]
     gaps = np.flatnonzero(~quoted[rows, assets][:-1] & (assets[:-1] == assets[1:]))
-    runs = pd.DataFrame(
-        {"asset": assets[gaps], "row": rows[gaps], "length": rows[gaps + 1] - rows[gaps]}
-    )
-    for asset, row, length, gap_count in _longest(runs):
+    lengths = rows[gaps + 1] - rows[gaps]
+    for asset, row, length, gap_count in _longest(assets[gaps], rows[gaps], lengths):
         others = f", the longest of {gap_count} gaps" if gap_count > 1 else ""
         yield Finding(
             asset, row, "gap", f"has no quote for {length} row{'s' * (length > 1)}{others}", length
@@ -170,11 +164,14 @@ def _gaps_and_ends(market: Market) -> Iterator[Finding]:
         yield Finding(asset, row, "ends", f"ends {how}", not market.delisted[asset])
 
 
-def _longest(runs: pd.DataFrame) -> Iterator[tuple[int, int, int, int]]:
+def _longest(
+    assets: NDArray[np.intp], rows: NDArray[np.intp], lengths: NDArray[np.intp]
+) -> Iterator[tuple[int, int, int, int]]:
     """By asset: the row and the length of its longest run, and how many runs it has."""
-    lengths = runs.groupby("asset")["length"]
-    longest = runs.loc[lengths.idxmax()].assign(runs=lengths.size().to_numpy())
-    return longest.itertuples(index=False, name=None)
+    order = np.argsort(-lengths, kind="stable")
+    each, first, counts = np.unique(assets[order], return_index=True, return_counts=True)
+    longest = order[first]
+    return zip(each, rows[longest], lengths[longest].tolist(), counts, strict=True)
 
 
 def _duplicates(market: Market) -> Iterator[Finding]:

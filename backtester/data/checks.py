@@ -13,7 +13,8 @@ from backtester.data.settings import Reading
 from backtester.errors import InputError
 from backtester.settings import some
 
-LARGEST_TYPICAL_RETURN = {"daily": 0.08, "weekly": 0.12, "monthly": 0.2}
+ROWS_A_YEAR = {"daily": 252, "weekly": 52, "monthly": 12}
+LARGEST_TYPICAL_YEAR = 0.5
 ENOUGH_VALUES = 30
 MOST_FIELDS = 10
 
@@ -72,8 +73,11 @@ def check_returns(quotes: Quotes, frequency: Frequency, reading: Reading) -> Non
             f"{some(quotes.frame.columns[levels], 3)} is large and hardly ever negative. Name it "
             "under data.prices, not data.returns."
         )
-    size = typical_size(values)
-    largest = LARGEST_TYPICAL_RETURN[frequency] if counts.sum() >= ENOUGH_VALUES else 0.3
+    size, largest = typical_size(values), 0.3
+    if counts.sum() >= ENOUGH_VALUES:
+        # Over a year, risk adds up as the root of time, and interest as time itself.
+        is_interest = np.count_nonzero(values < 0) < 0.05 * np.count_nonzero(values > 0)
+        largest = LARGEST_TYPICAL_YEAR / ROWS_A_YEAR[frequency] ** (1 if is_interest else 0.5)
     if not quotes.in_decimals and size > largest:
         raise InputError(
             f"{quotes.source} may be in percent: its typical {frequency} return is {size:.3g}. "

@@ -8,7 +8,13 @@ import numpy as np
 import pandas as pd
 
 from backtester.data.calendar import as_days, period_ends
-from backtester.data.checks import check_prices, check_returns, frequency_of, looks_like_returns
+from backtester.data.checks import (
+    ROWS_A_YEAR,
+    check_prices,
+    check_returns,
+    frequency_of,
+    looks_like_returns,
+)
 from backtester.data.market import Frequency
 from backtester.data.reading import vendors
 from backtester.data.reading.quotes import Quotes, typical_size
@@ -17,7 +23,6 @@ from backtester.data.settings import Series
 from backtester.errors import InputError
 from backtester.settings import some
 
-ROWS_A_YEAR = {"daily": 252, "weekly": 52, "monthly": 12}
 DAYS_A_YEAR = 365
 LEAST_PEAK_RATE, HIGHEST_MEAN_RATE, HIGHEST_RATE = 0.0003, 0.15, 0.3
 """Bounds on a believable annual rate. They only rule out readings of a file without a unit."""

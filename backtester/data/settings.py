@@ -53,6 +53,8 @@ class Reading(Settings):
     """The name of the workbook's sheet to read."""
     date_order: Literal["day_first", "month_first"] | None = None
     """How to read a date such as 01/02/2024."""
+    week_dated: Literal["at_start", "at_end"] | None = None
+    """Whether a weekly row dated Saturday or Sunday opens its week or closes it."""
     decimal_mark: Literal["point", "comma"] | None = None
     """How to read a number such as 1,234."""
     unit: Literal["decimal", "percent"] | None = None

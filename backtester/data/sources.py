@@ -25,7 +25,7 @@ SAMPLE_SOURCE = (
 )
 SAMPLE_LIMITS = (
     "The sample has only stocks that were in the index in 2008 or 2012. This survivorship bias "
-    "raises every strategy's return far above SPY's, so compare the strategies with each other.",
+    "raises returns, so compare the strategies with each other and not with SPY.",
     "The sample has no delisting returns, and its prices were rounded to two decimals.",
     "Dividends are missing for ACS, BDK, BJS, EQ, JAVA, NCC, NOVL, NVLS, PBG, PTV, ROH, SGP, SII, "
     "WB, WYE and XTO.",

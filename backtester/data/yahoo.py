@@ -24,6 +24,7 @@ from backtester.settings import some
 WAITS = (0, 1, 4, 15)
 """Seconds before each round over the tickers that are still missing."""
 MAX_FAILURES_IN_A_ROW = 5
+CHART = "https://query2.finance.yahoo.com/v8/finance/chart/"
 SYMBOL = re.compile(r"[A-Z0-9^][A-Z0-9.=&_-]{0,23}")
 
 UNKNOWN = "unknown ticker"
@@ -121,36 +122,54 @@ class Yahoo:
 
 
 def _fetch(ticker: str, session: Any) -> Download | str:
-    """The whole history, so that two adjustment bases never meet, or why it could not be had."""
+    """A ticker's download, or why it could not be had."""
     import yfinance
-    from yfinance.exceptions import YFRateLimitError, YFTickerMissingError
+    from yfinance.data import YfData
+    from yfinance.exceptions import YFRateLimitError
 
     # By default yfinance logs a failure and returns an empty frame.
     hidden, yfinance.config.debug.hide_exceptions = yfinance.config.debug.hide_exceptions, False
     try:
-        handle = yfinance.Ticker(ticker, session=session)
-        closes = handle.history(period="max", interval="1d", auto_adjust=True, actions=False)[
-            "Close"
-        ].dropna()
-        currency = handle.history_metadata.get("currency") or ""
-    except YFRateLimitError:
-        return RATE_LIMIT
-    except YFTickerMissingError as error:
-        if re.search(r"(?i)status_code|internal|unavailable|time.?out", str(error)):
-            return NO_ANSWER
-        return Download(ticker, date.today(), "", np.empty(0, "datetime64[D]"), np.empty(0))
+        return _history(ticker, session)
     except Exception as error:  # The HTTP client is yfinance's choice, and so are its errors.
-        return (
-            NO_CONNECTION
-            if isinstance(error, OSError) and not isinstance(error, ValueError)
-            else NO_ANSWER
-        )
+        # yfinance remembers a failed reply too, and would hand it to the retry.
+        YfData.cache_get.cache_clear()
+        if isinstance(error, YFRateLimitError):
+            return RATE_LIMIT
+        unreached = isinstance(error, OSError) and not isinstance(error, ValueError)
+        return NO_CONNECTION if unreached else NO_ANSWER
     finally:
         yfinance.config.debug.hide_exceptions = hidden
+
+
+def _history(ticker: str, session: Any) -> Download:
+    """All of it, so that two adjustment bases never meet."""
+    import yfinance
+    from yfinance.exceptions import YFTickerMissingError
+
+    handle = yfinance.Ticker(ticker, session=session)
+    try:
+        bars = handle.history(period="max", interval="1d", auto_adjust=True, actions=False)
+    except YFTickerMissingError:
+        if not _has_no_prices(ticker):
+            raise
+        return Download(ticker, date.today(), "", np.empty(0, "datetime64[D]"), np.empty(0))
+    closes, currency = bars["Close"].dropna(), handle.history_metadata.get("currency") or ""
     today = pd.Timestamp.now(getattr(closes.index, "tz", None)).date()
     days = as_days(pd.DatetimeIndex(closes.index).tz_localize(None))
     finished = days < np.datetime64(today)
     return Download(ticker, today, currency, days[finished], closes.to_numpy(float)[finished])
+
+
+def _has_no_prices(ticker: str) -> bool:
+    """Whether Yahoo itself says so. yfinance raises the same error for a failing server."""
+    from yfinance.data import YfData
+
+    reply = YfData().get(CHART + ticker, params={"range": "max", "interval": "1mo"})
+    chart = reply.json()["chart"]
+    if chart["error"]:
+        return chart["error"]["code"] == "Not Found"
+    return not any(chart["result"][0]["indicators"]["quote"][0].get("close", ()))
 
 
 def _explain(failures: dict[str, str]) -> str:

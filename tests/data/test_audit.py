@@ -76,5 +76,7 @@ def test_real_dirt_is_found(shared):
     assert {("spike", "STT", "2001-04-30"), ("spike", "STT", "2001-05-07")} <= set(findings)
 
 
-def test_the_corrected_sample_has_few_suspect_prices():
-    assert (~audit(market_of(sample="sp500"))["kind"].isin(["gap", "ends"])).sum() < 10
+def test_the_corrected_sample_has_few_suspect_prices_and_its_crashes_are_no_splits():
+    kinds = audit(market_of(sample="sp500"))["kind"]
+    assert (~kinds.isin(["gap", "ends"])).sum() < 4
+    assert "split" not in set(kinds)

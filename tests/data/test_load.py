@@ -131,10 +131,41 @@ def test_everything_is_matched_by_period_however_rows_are_dated(tmp_path, ends, 
         benchmark=write(tmp_path, daily["A"].to_csv()),
         start=coarse.index[2],
         end=coarse.index[12],
+        week_dated="at_start",
     )
     np.testing.assert_array_equal(market.values, coarse[2:13])
     np.testing.assert_allclose(market.benchmark, coarse["A"][2:13].pct_change(), atol=1e-12)
     assert np.flatnonzero(market.members[:, 1]).tolist() == [2, 3, 4, 5]
+
+
+@pytest.mark.parametrize("week", ["W-SUN", "W-SAT"])
+def test_a_week_dated_on_the_weekend_after_it_meets_its_own_benchmark(tmp_path, week):
+    weekly, benchmark = DAILY.resample(week).last()[:-1], write(tmp_path, DAILY["A"].to_csv())
+    with pytest.raises(InputError, match=r"data\.week_dated"):
+        market_of(weekly, benchmark=benchmark)
+    for market in (
+        market_of(weekly, benchmark=benchmark, week_dated="at_end"),
+        market_of(weekly.to_period("W"), benchmark=benchmark),
+    ):
+        np.testing.assert_allclose(market.benchmark, weekly["A"].pct_change(), atol=1e-12)
+
+
+def test_investing_com_dates_a_week_at_its_start(tmp_path):
+    weekly = walk(freq="W-SUN")["A"].to_frame("Price").assign(**{"Change %": "0.1%"})
+    assert load_market(DataSettings(prices=write(tmp_path, weekly.to_csv()))).dates.equals(
+        weekly.index
+    )
+
+
+@pytest.mark.parametrize(
+    ("mean", "deviation"), [(0.01, 0.08), (0.015, 0.002)], ids=["bonds", "cash"]
+)
+def test_calm_returns_in_percent_are_not_taken_for_decimals(mean, deviation):
+    percent = 0 * DAILY + np.random.default_rng(0).normal(mean, deviation, DAILY.shape)
+    with pytest.raises(InputError, match=r"data\.unit"):
+        market_of(returns=percent)
+    for market in market_of(returns=percent, unit="percent"), market_of(returns=percent / 100):
+        np.testing.assert_allclose(market.values, percent / 100)
 
 
 def test_a_benchmark_column_is_no_asset():

@@ -294,9 +294,35 @@ def test_files_past_the_limits_are_refused(tmp_path, monkeypatch):
     assert_same(read_returns(prices=write(tmp_path, SHAPES["gzip"])), RETURNS)
 
 
+def test_a_small_parquet_file_of_too_many_cells_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(unpack, "TRUSTED_BYTES", 1000)
+    pd.DataFrame({"A": np.ones(10**6)}).to_parquet(tmp_path / "ones.parquet")
+    with pytest.raises(InputError, match="too large"):
+        read_returns(prices=tmp_path / "ones.parquet")
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "ns"])
+def test_times_since_1970(tmp_path, unit):
+    prices = walk()
+    stamps = (prices.index + pd.Timedelta(hours=5)).as_unit(unit).asi8
+    path = write(tmp_path, prices.set_axis(stamps).to_csv(index_label="window_start"))
+    assert_same(read_returns(prices=path), prices.pct_change()[1:])
+
+
+@pytest.mark.parametrize(
+    "name", ["daily_adjusted_KO.csv", "Download Data - STOCK_US_XNYS_KO.csv", "KO, 1D.csv"]
+)
+def test_a_vendors_file_name_gives_the_ticker(tmp_path, name):
+    assert list(
+        read_returns(prices=write(tmp_path, walk()["A"].rename("Close").to_csv(), name))
+    ) == ["KO"]
+
+
 def test_a_sheet_with_a_cell_in_its_far_corner_is_refused(tmp_path):
-    book = openpyxl.Workbook()
-    book.active["A1"] = book.active["XFD40000"] = 1
+    book = openpyxl.Workbook(write_only=True)  # It declares no size.
+    sheet = book.create_sheet()
+    for row in [[1]] * 2000 + [[None] * 16_000 + [1]]:
+        sheet.append(row)
     book.save(tmp_path / "far.xlsx")
     with pytest.raises(InputError, match="past the limit"):
         read_returns(prices=tmp_path / "far.xlsx")

@@ -101,6 +101,28 @@ def test_a_maintenance_page_is_not_called_a_delisting(load, server):
         load()
 
 
+@pytest.mark.parametrize("zone_is_known", [False, True])
+@pytest.mark.parametrize(
+    "trouble",
+    [
+        (500, {"chart": {"result": None, "error": {"code": "Oops", "description": "Sorry"}}}),
+        (401, {"finance": {"result": None, "error": {"code": "Unauthorized"}}}),
+    ],
+)
+def test_a_failing_server_does_not_drop_a_former_member(
+    load, server, tmp_path, trouble, zone_is_known
+):
+    spells = write(tmp_path, "ticker,start_date,end_date\nZQA,,\nZQB,,2024-02-15\n")
+    if zone_is_known:
+        load(["ZQB"])
+        downloads.path_of(tmp_path, "ZQB").unlink()
+    server.troubles = {"ZQB": trouble}
+    with pytest.raises(InputError, match=r"ZQB \(Yahoo is down"):
+        load(["ZQA", "ZQB"], membership=spells)
+    server.troubles = {}
+    assert load(["ZQA", "ZQB"], membership=spells).assets == ("ZQA", "ZQB")
+
+
 def test_share_classes_are_suggested_and_exchanges_left_alone(load, server):
     server.prices |= {"BRK-B": PRICES["ZQA"], "VOD.L": PRICES["ZQB"]}
     with pytest.raises(InputError, match=r"for BRK\.B \(unknown ticker\).*dash: BRK-B"):

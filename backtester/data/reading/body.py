@@ -11,7 +11,7 @@ from backtester.data.calendar import Days
 from backtester.data.reading import vendors
 from backtester.data.reading.dates import is_date, is_written_date, read_dates
 from backtester.data.reading.numbers import is_number
-from backtester.data.reading.table import Table, distinct
+from backtester.data.reading.table import Table, distinct, text_of
 from backtester.data.reading.vendors import fold
 from backtester.data.settings import Reading
 
@@ -105,8 +105,8 @@ def _dated_rows(table: Table, column: int, reading: Reading) -> Body:
     blank = np.ones(len(days), bool)
     if not dated.all():
         for cells in table.take(np.flatnonzero(~dated)).columns:
-            texts, codes = distinct(cells)
-            blank[~dated] &= np.array([not text for text in texts])[codes]
+            found, codes = distinct(cells)
+            blank[~dated] &= np.array([not text_of(cell) for cell in found])[codes]
     last, notices = np.flatnonzero(dated).max(initial=-1), []
     for row in np.flatnonzero(~dated & ~blank):
         cells = table.row(row)

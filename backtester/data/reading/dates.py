@@ -4,11 +4,12 @@ import re
 from calendar import monthrange
 from datetime import date, timedelta
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 
 from backtester.data.calendar import Days
-from backtester.data.reading.table import Table, distinct
+from backtester.data.reading.table import Table, distinct, text_of
 from backtester.data.settings import Reading
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -32,7 +33,7 @@ def is_written_date(text: str) -> bool:
 def read_dates(table: Table, column: int, reading: Reading) -> Days:
     """Each row's local date, or NaT. A month stands for its last day."""
     texts, codes = distinct(table.columns[column])
-    both = np.array([_readings(text) for text in texts], np.int64).reshape(-1, 2)
+    both = np.fromiter(chain.from_iterable(map(_readings, texts)), np.int64).reshape(-1, 2)
     order = reading.date_order
     if order is None:
         as_day_first, as_month_first = (both != _NO_DATE).sum(axis=0)
@@ -41,7 +42,7 @@ def read_dates(table: Table, column: int, reading: Reading) -> Days:
         if (
             as_day_first == as_month_first
             and len(differing)
-            and texts[differing[0]][:10].count(".") < 2
+            and text_of(texts[differing[0]])[:10].count(".") < 2
         ):
             raise table.fault(
                 int(np.argmax(codes == differing[0])),
@@ -60,10 +61,10 @@ def read_dates(table: Table, column: int, reading: Reading) -> Days:
 
 
 @lru_cache(maxsize=1 << 16)
-def _readings(text: str) -> tuple[int, int]:
+def _readings(cell: str | float | None) -> tuple[int, int]:
     """Days since 1970, with the day first and with the month first."""
-    text = _TIME.sub("", _WEEKDAY.sub("", text[:60].lower().translate(_UNITS))).strip()
-    if number := re.fullmatch(r"([0-9]{5,13})(\.0*|(?<=^.{5})\.[0-9]+)?", text):
+    text = _TIME.sub("", _WEEKDAY.sub("", text_of(cell)[:60].lower().translate(_UNITS))).strip()
+    if number := re.fullmatch(r"([0-9]{5,19})(\.0*|(?<=^.{5})\.[0-9]+)?", text):
         return (_from_number(number[1]),) * 2
     if not re.fullmatch(r"[a-z0-9]+([-/., ]+[a-z0-9]+){0,2}\.?", text):
         return _NO_DATE, _NO_DATE
@@ -110,10 +111,8 @@ def _from_number(digits: str) -> int:
             return _days(number // 100, number % 100, None)
         case 8 if number > 18_000_000:
             return _days(number // 10_000, number // 100 % 100, number % 100)
-        case 9 | 10:
-            return number // 86_400
-        case 12 | 13:
-            return number // 86_400_000
+        case 9 | 10 | 12 | 13 | 18 | 19:  # Seconds since 1970, or their thousandths or billionths.
+            return number // (86_400 * 1000 ** (len(digits) // 3 - 3))
     return _NO_DATE
 
 

@@ -1,8 +1,10 @@
 """Delimited text becomes a table."""
 
 import csv
+import io
 import re
 from collections import Counter
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -25,11 +27,11 @@ def read_delimited(content: bytes, name: str, asset: str) -> Table:
     if not sample.strip():
         raise InputError(f"{name} is empty. Export it again.")
     separator, width = _dialect(
-        [line.decode(errors="ignore") for line in sample.splitlines()[:SAMPLE_LINES]]
+        list(islice(io.TextIOWrapper(io.BytesIO(sample), "utf-8", "ignore"), SAMPLE_LINES))
     )
     if separator == " ":
         content = re.sub(rb"(?m)^ +| +(?=[ \r\n]|\Z)", b"", content)
-    elif f'{separator} "'.encode() in sample:
+    elif b'"' in sample and f'{separator} "'.encode() in sample:
         content = content.replace(f'{separator} "'.encode(), f'{separator}"'.encode())
     check_size(name, content.count(b"\n" if b"\n" in sample else b"\r"), width)
     ragged: dict[int, list[str]] = {}
@@ -73,7 +75,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 def _dialect(lines: list[str]) -> tuple[str, int]:
     """The separator that splits most lines alike, and the number of cells that it gives."""
-    lines = [line.strip(" ") for line in lines if line.strip()]
+    lines = [line.strip(" \n") for line in lines if line.strip()]
     votes = {}
     for separator in "\t;|, ":
         widths = Counter(len(_cells(line, separator)) for line in lines if separator in line)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from backtester.data.calendar import Days
+from backtester.data.calendar import Days, as_days
 from backtester.data.reading import vendors
 from backtester.data.reading.body import Body
 from backtester.data.reading.header import Column, Header, header_of, holds_text, is_empty
@@ -68,7 +68,22 @@ def quotes_of(body: Body, kind: Kind | None, reading: Reading) -> Quotes:
         if kind == "returns":
             _add_delistings(quotes, values[:, 0], body, header, numbers, tickers)
         quotes.frame = _pivot(quotes, body, values[:, 0], tickers)
+    if _weeks_end_on_weekends(quotes, header, reading):
+        quotes.frame.index -= pd.to_timedelta(quotes.frame.index.day_of_week - 4, "D").as_unit("s")
     return quotes
+
+
+def _weeks_end_on_weekends(quotes: Quotes, header: Header, reading: Reading) -> bool:
+    """pandas dates a week by the Sunday after it, and some vendors by the Sunday before."""
+    days = as_days(quotes.frame.index)
+    if len(days) < 3 or np.is_busday(days).any():
+        return False
+    if not (reading.week_dated or any(each.field == vendors.INVESTING for each in header.columns)):
+        raise InputError(
+            f"{quotes.source}: the row of {days[0]} may open a week or close one. "
+            + reading.remedy("week_dated", "at_start or at_end (as pandas' resample does)")
+        )
+    return reading.week_dated == "at_end"
 
 
 def _choose(
@@ -153,8 +168,7 @@ def typical_size(values: NDArray[np.float64]) -> float:
 
 def _settle_unit(quotes: Quotes, values: NDArray[np.float64], body: Body, numbers: Numbers) -> None:
     """Blank vendors' codes and turn percentages into decimals, in place."""
-    coded = np.isin(values, vendors.FRENCH_CODES)
-    values[coded] = np.nan
+    values[_coded(values, vendors.FRENCH_CODES)] = np.nan
     head, unit = body.table.head, numbers.reading.unit
     # The French library writes prose, no name above compact dates, and two decimals of a percent.
     if unit is None and len(head) > 1 and any(head[-1]) and not head[-1][body.date_column]:
@@ -166,11 +180,14 @@ def _settle_unit(quotes: Quotes, values: NDArray[np.float64], body: Body, number
             unit, quotes.kind = "percent", "returns"
     if unit == "percent" and not numbers.saw_percent:
         values /= 100
-    elif (coded := np.isin(values, vendors.CRSP_CODES)).any() and typical_size(
-        values[~coded]
-    ) < 0.2:
+    elif (coded := _coded(values, vendors.CRSP_CODES)).any() and typical_size(values[~coded]) < 0.2:
         values[coded] = np.nan
     quotes.in_decimals = unit is not None or numbers.saw_percent
+
+
+def _coded(values: NDArray[np.float64], codes: tuple[float, ...]) -> NDArray[np.bool_]:
+    low = values <= max(codes)
+    return np.isin(values, codes) if low.any() else low
 
 
 def _by_date(body: Body, values: NDArray[np.float64], assets: list[str]) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from backtester.data.reading import vendors
 from backtester.data.reading.body import bodies_of
 from backtester.data.reading.quotes import Kind, Quotes, frame_of, quotes_of
 from backtester.data.reading.table import Table, check_size
-from backtester.data.reading.unpack import files_at, tables_in
+from backtester.data.reading.unpack import files_at, tables_in, within_memory
 from backtester.data.settings import Reading
 from backtester.errors import InputError
 from backtester.settings import some, suggest
@@ -22,8 +22,9 @@ from backtester.settings import some, suggest
 def read_quotes(source: Path | pd.DataFrame, kind: Kind | None, reading: Reading) -> Quotes:
     if isinstance(source, Path):
         files = files_at(source)
-        parts = [part for file in files for part in _file(file, kind, reading, len(files) > 1)]
-        quotes = combine(parts, str(source))
+        with within_memory(str(source)):
+            parts = [part for file in files for part in _file(file, kind, reading, len(files) > 1)]
+            quotes = combine(parts, str(source))
         quotes.source = source.name or str(source)
         pa.default_memory_pool().release_unused()
     elif isinstance(source, pd.DataFrame | pd.Series):
@@ -46,6 +47,8 @@ def _adjustment(fields: set[str]) -> list[str]:
     plain = sorted(each for each in fields if vendors.fold(each) not in vendors.ADJUSTED_PRICES)
     if not plain:
         return []
+    if any(vendors.fold(each) in vendors.UNADJUSTED_PRICES for each in plain):
+        return [f"{some(plain)} is not adjusted for splits or dividends, so its returns are wrong."]
     if all(vendors.fold(each) in vendors.WITHOUT_DIVIDENDS for each in plain):
         return [f"{some(plain)} usually leaves out dividends, which understates returns."]
     return [f"The data do not say whether {some(plain)} is adjusted for splits and dividends."]

@@ -15,6 +15,7 @@ from backtester.errors import InputError
 
 MAX_COLUMNS = 100_000
 MAX_CELLS = 400_000_000
+LONGEST_CELL = 200
 
 
 def check_size(name: str, rows: int, columns: int) -> None:
@@ -36,19 +37,19 @@ def text_of(cell: Any) -> str:
     return text.strip()
 
 
-def distinct(column: pa.ChunkedArray) -> tuple[list[str], NDArray[np.int32]]:
-    """A column's distinct texts, and each row's place among them."""
+def distinct(column: pa.ChunkedArray) -> tuple[list[Any], NDArray[np.int32]]:
+    """A column's distinct cells, and each row's place among them."""
     encoded = pc.dictionary_encode(column, null_encoding="encode").combine_chunks()
-    return [text_of(cell) for cell in encoded.dictionary.to_pylist()], encoded.indices.to_numpy()
+    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
 
 
 def names_in(column: pa.ChunkedArray) -> pd.Categorical:
     """Each row's name. ``abc``, ``ABC`` and ``ABC.`` take the commonest of these spellings."""
-    texts, codes = distinct(column)
+    cells, codes = distinct(column)
     # A spreadsheet may have formatted an identifier as 10001.0 or 10,001.
     texts = [
         re.sub(r"\.0$|,", "", text) if re.fullmatch(r"[\d,]+(\.0)?", text) else text
-        for text in texts
+        for text in map(text_of, cells)
     ]
     keys = [text.casefold().rstrip(".") for text in texts]
     commonest = {keys[i]: texts[i] for i in np.argsort(np.bincount(codes), kind="stable")}
@@ -77,7 +78,11 @@ class Table:
         check_size(name, *frame.shape)
         levels = range(frame.columns.nlevels)
         head = [[text_of(each) for each in frame.columns.get_level_values(i)] for i in levels]
-        columns = [_arrow(column) for _, column in frame.items()]
+        if (frame.dtypes == np.float64).all():
+            numbers = np.ascontiguousarray(frame.to_numpy().T)
+            columns = [pa.chunked_array([pa.array(each, from_pandas=True)]) for each in numbers]
+        else:
+            columns = [_arrow(column) for _, column in frame.items()]
         for level in reversed(range(frame.index.nlevels)):
             index = frame.index.get_level_values(level)
             # Row numbers are no data, but 202401 is a month.
@@ -95,6 +100,8 @@ class Table:
 
     def starting_at(self, start: int) -> Self:
         """The same table, with the rows before ``start`` as its head."""
+        if not start:
+            return self
         head = [*self.head]
         for number in range(start):
             row = self.row(number)
@@ -107,6 +114,8 @@ class Table:
 
     def take(self, rows: NDArray[np.intp]) -> Self:
         """Some of the rows, which ascend."""
+        if len(rows) == len(self.lines):
+            return self
         leading = len(rows) == 0 or rows[-1] == len(rows) - 1
         columns = [each[: len(rows)] if leading else each.take(rows) for each in self.columns]
         return replace(self, columns=columns, lines=self.lines[rows])
@@ -122,9 +131,11 @@ def _arrow(column: pd.Series) -> pa.ChunkedArray:
     if column.dtype.kind in "iuf":
         return pa.chunked_array([pa.array(column, from_pandas=True)])
     if isinstance(column.dtype, pd.PeriodDtype):
-        column = column.dt.end_time.dt.normalize()
-    if column.dtype.kind != "M":
+        # pandas' weeks end on Sunday, which here would begin the next.
+        last = column.dt.end_time.dt.normalize()
+        column = last - pd.Timedelta(days=2 if column.dtype == "period[W-SUN]" else 0)
+    if column.dtype.kind != "M" and column.dtype != "category":
         column = column.astype(str).where(column.notna())
     codes, cells = pd.factorize(column)
-    texts = pa.array([cell or None for cell in cells.astype(str)], pa.string())
+    texts = pa.array([cell[:LONGEST_CELL] or None for cell in cells.astype(str)], pa.string())
     return pa.chunked_array([texts.take(pa.array(codes, mask=codes < 0))])

@@ -17,7 +17,7 @@ import pandas as pd
 import pyarrow as pa
 
 from backtester.data.reading.delimited import read_delimited
-from backtester.data.reading.table import Table, check_size
+from backtester.data.reading.table import Table
 from backtester.data.reading.vendors import ticker_in
 from backtester.data.settings import names_a_file
 from backtester.errors import InputError
@@ -27,6 +27,7 @@ ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
 MAX_BYTES = 2 << 30
 MAX_EXPANSION = 200
 TRUSTED_BYTES = 64 << 20
+CELL_BYTES = 8
 
 _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -70,24 +71,32 @@ def tables_in(path: Path) -> Iterator[Table]:
             opener = next(
                 (how for magic, how in _DECOMPRESSORS.items() if start.startswith(magic)), None
             )
-            yield from _tables(
-                partial(_inflate, path, opener, limit) if opener else path.read_bytes, name
-            )
+            content = _inflate(path, opener, limit) if opener else path.read_bytes()
+            yield from _tables(content, name, limit)
             return
         with zipfile.ZipFile(path) as archive:
             _check_bytes(name, sum(each.file_size for each in archive.infolist()), limit)
             members = sorted(archive.namelist())
             if {"[Content_Types].xml", "mimetype"} & set(members):
-                yield from _sheets(path.read_bytes(), name)
+                yield from _sheets(path.read_bytes(), name, limit)
                 return
             for member in filter(lambda each: _holds_data(PurePath(each)), members):
-                yield from _tables(partial(archive.read, member), f"{name}/{member}")
+                yield from _tables(archive.read(member), f"{name}/{member}", limit)
+
+
+@contextmanager
+def within_memory(name: str) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise InputError(f"{name} does not fit in memory. Keep fewer assets or dates.") from None
 
 
 @contextmanager
 def _blaming(name: str) -> Iterator[None]:
     try:
-        yield
+        with within_memory(name):
+            yield
     except InputError:
         raise
     except Exception as error:  # Each library has errors of its own for a damaged file.
@@ -121,16 +130,12 @@ def _inflate(path: Path, opener: Callable[[Any], IO[bytes]], limit: int) -> byte
         return stream.read(size)
 
 
-def _tables(read: Callable[[], bytes], name: str) -> list[Table]:
-    content, asset = read(), ticker_in(PurePath(name).name)
+def _tables(content: bytes, name: str, limit: int) -> list[Table]:
+    asset = ticker_in(PurePath(name).name)
     if content.startswith((_ZIP, _OLD_EXCEL)):
-        return _sheets(content, name)
+        return _sheets(content, name, limit)
     if content.startswith(_PARQUET):
-        from pyarrow.parquet import ParquetFile
-
-        file = ParquetFile(pa.BufferReader(content))
-        check_size(name, file.metadata.num_rows, file.metadata.num_columns)
-        return [Table.of_frame(file.read().to_pandas(date_as_object=False), name, asset)]
+        return [Table.of_frame(_parquet(content, name, limit), name, asset)]
     if not content.isascii():
         from bs4.dammit import UnicodeDammit
 
@@ -139,9 +144,22 @@ def _tables(read: Callable[[], bytes], name: str) -> list[Table]:
     return [read_delimited(content, name, asset)]
 
 
-def _sheets(content: bytes, name: str) -> list[Table]:
+def _parquet(content: bytes, name: str, limit: int) -> pd.DataFrame:
+    from pyarrow.parquet import ParquetFile, read_metadata
+
+    about = read_metadata(pa.BufferReader(content))
+    groups = [about.row_group(i) for i in range(about.num_row_groups)]
+    unpacked = sum(group.total_byte_size for group in groups)
+    _check_bytes(name, max(unpacked, CELL_BYTES * about.num_rows * about.num_columns), limit)
+    # As a dictionary, a text that fills a column is held once.
+    texts = [each.path for each in about.schema if each.physical_type == "BYTE_ARRAY"]
+    file = ParquetFile(pa.BufferReader(content), metadata=about, read_dictionary=texts)
+    return file.read().to_pandas(date_as_object=False)
+
+
+def _sheets(content: bytes, name: str, limit: int) -> list[Table]:
     if content.startswith(_ZIP):
-        _check_workbook(content, name)
+        _check_workbook(content, name, limit)
     sheets = pd.read_excel(
         io.BytesIO(content),
         sheet_name=None,
@@ -158,13 +176,20 @@ def _sheets(content: bytes, name: str) -> list[Table]:
     ]
 
 
-def _check_workbook(content: bytes, name: str) -> None:
+def _check_workbook(content: bytes, name: str, limit: int) -> None:
     """A sheet is held densely, so one stray cell far from the others can exhaust the memory."""
     with zipfile.ZipFile(io.BytesIO(content)) as workbook:
-        _check_bytes(name, sum(each.file_size for each in workbook.infolist()), MAX_BYTES)
+        _check_bytes(name, sum(each.file_size for each in workbook.infolist()), limit)
         for part in workbook.namelist():
-            with workbook.open(part) as stream:
-                corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', stream.read(4096))
-            if corner:
-                columns = sum(26**i * (letter - 64) for i, letter in enumerate(corner[1][::-1]))
-                check_size(name, int(corner[2]), columns)
+            # A sheet's declared size may be wrong, and cells with only a format take no room.
+            xml = workbook.read(part)
+            xml = xml[: max(xml.rfind(b"v>"), xml.rfind(b"is>"), 0)]
+            rows = max(map(int, re.findall(rb'row r="(\d+)"', xml)), default=0)
+            for letters in set(re.findall(rb' r="([A-Z]+)\d+"[^/>]*>', xml)):
+                columns = sum(26**i * (letter - 64) for i, letter in enumerate(letters[::-1]))
+                if CELL_BYTES * rows * columns > limit:
+                    raise InputError(
+                        f"{name}: a sheet reaches to row {rows:,} and column {letters.decode()}, "
+                        "past the limit for a file of its size. Delete any stray cell, or save it "
+                        "as CSV."
+                    )

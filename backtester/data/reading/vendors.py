@@ -14,7 +14,7 @@ def _names(text: str) -> dict[str, int]:
 
 DATES = _names(
     "date dates datadate mthcaldt dlycaldt caldt observationdate tradedate pricedate datum data "
-    "fecha 日期 日付 dtyyyymmdd datetime timestamp time period yyyymm month week day"
+    "fecha 日期 日付 dtyyyymmdd datetime timestamp windowstart time period yyyymm month week day"
 )
 TICKERS = _names(
     "permno ticker symbol tic ric instrument asset security stock code tscode isin cusip sedol "
@@ -40,6 +40,8 @@ CALENDAR_PARTS = _names("year quarter month week weekday day")
 DELISTING_RETURN, DELISTING_CODE = "dlret", "dlstcd"
 FIRST_DELISTING_CODE = 200
 
+INVESTING = "Change %"
+"""A column of Investing.com, which dates a week at its start."""
 WITHOUT_DIVIDENDS = _names("closelast pxlast lastprice trdprc1")
 YIELDS = re.compile(
     r"\^(IRX|FVX|TNX|TYX)|DGS\d+(MO)?|GS\d+M?|[DW]?TB\d+(MS|WK|YR)?|DFF|EFFR|FEDFUNDS|SOFR"
@@ -54,6 +56,10 @@ SPREADSHEET_ERROR = r"^#(N/A|N/D|NV|[A-Z/0]+[!?])"
 CRSP_LETTERS = ("A", "B", "C", "P", "S", "T")
 CRSP_CODES = (-44.0, -55.0, -66.0, -77.0, -88.0, -99.0)
 FRENCH_CODES = (-99.99, -999.0)
+_AROUND_TICKER = (
+    r"( Stock Price History| Historical Data|, 1[DWM])$"
+    r"|^((daily|weekly|monthly)_adjusted|Download Data - [A-Z]+_[A-Z]{2}_[A-Z]{4})_"
+)
 
 
 @lru_cache(maxsize=1 << 17)
@@ -72,6 +78,4 @@ def ticker_in(file_name: str) -> str:
     )
     if stooq := re.fullmatch(r"(.+)[_.](us|uk|de|jp|hk|hu)(_[dwm])?", stem):
         return f"{stooq[1]}.{stooq[2]}".upper()
-    return unicodedata.normalize(
-        "NFC", re.sub(r"( Stock Price History| Historical Data)$", "", stem)
-    )
+    return unicodedata.normalize("NFC", re.sub(_AROUND_TICKER, "", stem))
