@@ -113,8 +113,6 @@ def members_on(
     coverage = (members & quoted).sum() / sum(rows.sum() for rows in seats.values())
     return members, [
         f"The data cover {len(found)} of the index's {len(seats)} members and {coverage:.1%} of "
-        "their "
-        f"dates in it. Missing: {some(absent)}. Members that failed or were bought are the "
-        "likeliest "
-        "to be missing, so some survivorship bias remains."
+        f"their dates in it. Missing: {some(absent)}. Members that failed or were bought are the "
+        "likeliest to be missing, so some survivorship bias remains."
     ]

@@ -51,6 +51,10 @@ def bodies_of(table: Table, reading: Reading) -> list[Body]:
 def _first_date(table: Table) -> tuple[int, int] | None:
     """The column of dates, and the row at which they begin."""
     count, given = len(table.columns), len(table.head)
+    # The usual layout needs no search, which counts in a folder of small files.
+    match [row[0] for row in table.head] + (table.texts(0, 2) if count else []):
+        case [name, cell, *_] if given < 2 and fold(name) == "date" and is_date(cell):
+            return 0, 1 - given
     columns = sorted({*range(min(count, SEARCHED_COLUMNS)), *range(count)[-1:]})
     tops = {j: [row[j] for row in table.head] + table.texts(j, SEARCHED_ROWS) for j in columns}
     named = sorted(

@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import chain
 
 import numpy as np
+import pyarrow as pa
 
 from backtester.data.calendar import Days
 from backtester.data.reading.table import Table, distinct, text_of
@@ -32,8 +33,10 @@ def is_written_date(text: str) -> bool:
 
 def read_dates(table: Table, column: int, reading: Reading) -> Days:
     """Each row's local date, or NaT. A month stands for its last day."""
-    texts, codes = distinct(table.columns[column])
-    both = np.fromiter(chain.from_iterable(map(_readings, texts)), np.int64).reshape(-1, 2)
+    if (days := _iso_dates(table.columns[column])) is not None:
+        return days
+    cells, codes = distinct(table.columns[column])
+    both = np.fromiter(chain.from_iterable(map(_readings, cells)), np.int64).reshape(-1, 2)
     order = reading.date_order
     if order is None:
         as_day_first, as_month_first = (both != _NO_DATE).sum(axis=0)
@@ -42,11 +45,11 @@ def read_dates(table: Table, column: int, reading: Reading) -> Days:
         if (
             as_day_first == as_month_first
             and len(differing)
-            and text_of(texts[differing[0]])[:10].count(".") < 2
+            and text_of(cells[differing[0]])[:10].count(".") < 2
         ):
             raise table.fault(
                 int(np.argmax(codes == differing[0])),
-                f"'{texts[differing[0]]}' may have the day or the month first. "
+                f"'{cells[differing[0]]}' may have the day or the month first. "
                 + reading.remedy("date_order", "day_first or month_first"),
             )
         order = "day_first" if as_day_first >= as_month_first else "month_first"
@@ -54,10 +57,24 @@ def read_dates(table: Table, column: int, reading: Reading) -> Days:
     for other in np.flatnonzero((days == _NO_DATE) & (both != _NO_DATE).any(axis=1)):
         raise table.fault(
             int(np.argmax(codes == other)),
-            f"'{texts[other]}' is no date in the order {order}. Write all dates alike, "
+            f"'{cells[other]}' is no date in the order {order}. Write all dates alike, "
             "or correct date_order.",
         )
     return days.view("datetime64[D]")[codes]
+
+
+def _iso_dates(column: pa.ChunkedArray) -> Days | None:
+    """The quick way, if every cell is written as 2024-01-31."""
+    if column.type != pa.string() or column.null_count:
+        return None
+    try:
+        column[-5:].cast(pa.date32())  # Fails sooner than the whole column would.
+        days = column.cast(pa.date32()).to_numpy()
+    except pa.ArrowInvalid:
+        return None
+    return (
+        days if ((days >= np.datetime64("1700")) & (days < np.datetime64("2200"))).all() else None
+    )
 
 
 @lru_cache(maxsize=1 << 16)

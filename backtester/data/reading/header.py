@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from backtester.data.reading import vendors
@@ -94,7 +95,8 @@ def _names_row(rows: list[list[str]], numbers: list[int], date_column: int) -> l
 
 def _ticker_column(body: Body, names: list[str], numbers: list[int]) -> int | None:
     columns = body.table.columns
-    repeats = len(np.unique(body.days[:100_000])) < 0.75 * min(len(body.days), 100_000)
+    days = body.days[:100_000].view(np.int64)
+    repeats = len(pd.unique(days)) < 0.75 * len(days)
     named = sorted(
         (vendors.TICKERS[fold(names[j])], j) for j in numbers if fold(names[j]) in vendors.TICKERS
     )

@@ -196,11 +196,13 @@ def _by_date(body: Body, values: NDArray[np.float64], assets: list[str]) -> pd.D
             f"{body.table.name}: duplicate asset {some(twice)}. Keep one column for each."
         )
     frame = frame_of(values, body.days, assets)
+    if (body.days[1:] > body.days[:-1]).all():
+        return frame
     for row in np.flatnonzero(frame.index.duplicated()):
         raise body.table.fault(
             row, f"duplicate date {body.days[row]}. Keep one row a day, or add a column of tickers."
         )
-    return frame if frame.index.is_monotonic_increasing else frame.sort_index()
+    return frame.sort_index()
 
 
 def _pivot(

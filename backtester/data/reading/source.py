@@ -123,8 +123,7 @@ def combine(parts: list[Quotes], name: str) -> Quotes:
         for row, column in np.argwhere((old < new) | (old > new)):
             raise InputError(
                 f"{part.source}: {part.frame.columns[column]} on {days[rows[row]]} has another "
-                "value "
-                f"elsewhere in {name}. Keep one, or choose the files with a glob."
+                f"value elsewhere in {name}. Keep one, or choose the files with a glob."
             )
         values[np.ix_(rows, columns)] = np.fmax(old, new)
     return Quotes(
