@@ -7,11 +7,12 @@ from pydantic.json_schema import models_json_schema
 from backtester.config.strategy import MODULE_AND_NAME
 from backtester.config.study import StudySettings
 from backtester.estimators.registry import built_in
+from backtester.settings import Settings
 
 
 def study_schema() -> dict[str, Any]:
     estimators = built_in()
-    models = [StudySettings, *estimators.values()]
+    models: list[type[Settings]] = [StudySettings, *estimators.values()]
     definitions = models_json_schema([(model, "validation") for model in models])[1]["$defs"]
     name = {"anyOf": [{"enum": sorted(estimators)}, {"pattern": f"^{MODULE_AND_NAME.pattern}$"}]}
 

@@ -9,15 +9,18 @@ def dense_cvxpy(covariance, limits):
     scale = len(covariance) / np.trace(covariance)
     w = cp.Variable(len(covariance))
     objective = cp.quad_form(w, covariance * scale, assume_PSD=True)
-    constraints = [cp.sum(w) == 1, w >= np.maximum(limits.lower, -1e2)]
-    constraints.append(w <= np.minimum(limits.upper, 1e2))
+    ceilings = [(-w, -limits.lower), (w, limits.upper)]
     for _, members, low, high in limits.groups:
-        constraints += [members @ w >= max(low, -1e2), members @ w <= min(high, 1e2)]
+        ceilings += [(-members @ w, -low), (members @ w, high)]
     for _, anchor, cap, price in limits.distances:
         objective += scale * price * cp.sum(cp.abs(w - anchor))
-        constraints.append(cp.sum(cp.abs(w - anchor)) <= min(cap, 1e2))
-    problem = cp.Problem(cp.Minimize(1e3 * objective), constraints)
-    problem.solve(cp.CLARABEL, tol_gap_abs=1e-12, tol_gap_rel=1e-12, tol_feas=1e-12)
+        ceilings.append((cp.sum(cp.abs(w - anchor)), cap))
+    constraints = [
+        cp.sum(w) == 1,
+        *(value <= top for value, top in ceilings if np.isfinite(top).all()),
+    ]
+    problem = cp.Problem(cp.Minimize(10 * objective), constraints)
+    problem.solve(cp.CLARABEL, tol_gap_abs=1e-13, tol_gap_rel=1e-13, tol_feas=1e-13)
     return w.value
 
 
