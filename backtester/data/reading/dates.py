@@ -33,8 +33,8 @@ def is_written_date(text: str) -> bool:
 
 def read_dates(table: Table, column: int, reading: Reading) -> Days:
     """Each row's local date, or NaT. A month stands for its last day."""
-    if (days := _iso_dates(table.columns[column])) is not None:
-        return days
+    if (iso := _iso_dates(table.columns[column])) is not None:
+        return iso
     cells, codes = distinct(table.columns[column])
     both = np.fromiter(chain.from_iterable(map(_readings, cells)), np.int64).reshape(-1, 2)
     order = reading.date_order
