@@ -63,6 +63,10 @@ class SettingError(InputError, ValueError):
             return cls(inner.cause, (*place, *inner.place))
         if inner is not None and len(here) == 1:
             return cls(str(inner), place)
+        if first["type"] in ("too_short", "string_too_short"):
+            return cls("it is empty. Fill it in, or remove it.", place)
+        if first["type"] == "path_type":
+            return cls("give a path. A DataFrame goes to run() as prices= or returns=.", place)
         if first["type"] == "missing":
             return cls("this key is required. Add it.", place)
         wanted = dict.fromkeys(_PREAMBLE.sub("", each["msg"]) for each in here)
@@ -78,7 +82,7 @@ def _inner_depth(complaint: Any) -> int:
 
 def _keys(location: tuple[str | int, ...]) -> tuple[str | int, ...]:
     """A pydantic location without the names of a union's members."""
-    members = {"int", "float", "str", "bool", "constrained-int", "constrained-float"}
+    members = {"int", "float", "str", "bool", "constrained-int", "constrained-float", "Series"}
     return tuple(key for key in location if key not in members and not str(key).endswith("]"))
 
 

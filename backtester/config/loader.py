@@ -18,7 +18,6 @@ MAX_DEPTH = 30
 MAX_VALUES = 200_000
 """After aliases are expanded."""
 
-ConfigSource: TypeAlias = str | PathLike[str] | Mapping[str, Any]
 Place: TypeAlias = tuple[str | int, ...]
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -62,9 +61,14 @@ class Document:
         return InputError(f"{self.path}{f', line {line}' if line else ''}: {error}")
 
 
+ConfigSource: TypeAlias = str | PathLike[str] | Mapping[str, Any] | Document
+
+
 def read_document(source: ConfigSource, assignments: Sequence[str] = ()) -> Document:
     """Read a config, then apply ``KEY=VALUE`` assignments to it."""
-    if isinstance(source, Mapping):
+    if isinstance(source, Document):
+        document = source
+    elif isinstance(source, Mapping):
         document = Document(dict(source))
     elif isinstance(source, str | PathLike):
         document = _read_file(Path(source))
@@ -74,6 +78,8 @@ def read_document(source: ConfigSource, assignments: Sequence[str] = ()) -> Docu
         key, equals, text = assignment.partition("=")
         if not equals or not key.strip():
             raise InputError(f"--set {assignment}: write KEY=VALUE, as in window.length=60.")
+        if isinstance(swept := document.values.get("sweep"), Mapping) and key.strip() in swept:
+            raise InputError(f"--set {assignment}: that key is swept. Set sweep.{key}=[...].")
         document = document.with_values({key.strip(): _Parser(f"--set {key}").parse(text)})
     return document
 
@@ -99,17 +105,19 @@ def _read_file(path: Path) -> Document:
     return Document(values, path, parser.lines)
 
 
-def _set(values: Any, dotted: str, value: Any) -> tuple[dict[str, Any], Place]:
+def _set(values: Any, dotted: str, value: Any, within: Place = ()) -> tuple[dict[str, Any], Place]:
     values = values or {}
+    if within[:1] == ("strategies",) and len(within) == 2 and not isinstance(values, Mapping):
+        values = {"estimator": values}
     if not isinstance(values, Mapping):
         raise InputError(f"Cannot set {dotted} inside {values!r:.60}. Write that out as a mapping.")
-    # A strategy's label may itself hold dots.
+    # A strategy's label, and a sweep's key, may itself hold dots.
     existing = [key for key in values if f"{dotted}.".startswith(f"{key}.")]
     key = max(existing, key=len, default=dotted.partition(".")[0])
-    if key == dotted:
-        return {**values, key: value}, (key,)
-    inner, place = _set(values.get(key), dotted[len(key) + 1 :], value)
-    return {**values, key: inner}, (key, *place)
+    if key == dotted or within == ("sweep",):
+        return {**values, dotted: value}, (*within, dotted)
+    inner, place = _set(values.get(key), dotted[len(key) + 1 :], value, (*within, key))
+    return {**values, key: inner}, place
 
 
 class _Parser:

@@ -46,8 +46,8 @@ def _ordered(bounds: tuple[float | None, float | None]) -> tuple[float | None, f
     return bounds
 
 
-Decimal = Annotated[float, BeforeValidator(_not_in_percent)]
-Weight = Annotated[Decimal, AfterValidator(_plausible)]
+Share = Annotated[float, BeforeValidator(_not_in_percent)]
+Weight = Annotated[Share, AfterValidator(_plausible)]
 Bounds: TypeAlias = Annotated[tuple[Weight | None, Weight | None], AfterValidator(_ordered)]
 CustomConstraint = Annotated[
     Callable[..., Any], PlainSerializer(lambda make: getattr(make, "__qualname__", "function"))
@@ -82,8 +82,10 @@ class Groups(Settings):
 
     @model_validator(mode="after")
     def _name_known_groups(self) -> Self:
-        for name in self.bounds.keys() - self.members.keys():
-            raise SettingError(f"no such group. {suggest(name, self.members)}", ("bounds", name))
+        for name in self.bounds:
+            if name not in self.members:
+                cause = f"no such group. {suggest(name, self.members)}"
+                raise SettingError(cause, ("bounds", name))
         if self.min_weight is None and self.max_weight is None and not self.bounds:
             raise ValueError("no limit is set. Add max_weight, min_weight or bounds.")
         for name in self.members:
@@ -110,9 +112,9 @@ class Mandate(Settings):
     bounds: dict[str, Bounds] = Field(default_factory=dict)
     """Ticker: [min, max], or a file of them. A null keeps the common bound."""
     groups: Groups | None = None
-    max_leverage: Annotated[Decimal, Field(ge=1, le=50)] | None = None
+    max_leverage: Annotated[Share, Field(ge=1, le=50)] | None = None
     """A cap on Σ|w|: 1.6 is a 130/30 portfolio."""
-    max_turnover: Annotated[Decimal, Field(ge=0, le=4)] | None = None
+    max_turnover: Annotated[Share, Field(ge=0, le=4)] | None = None
     """A cap on Σ|target − drifted weight| at each rebalance after the first."""
     cost_aversion: float = Field(0.0, ge=0, le=1e6)
     """Minimize annual variance plus this many times the cost of the trades."""
@@ -124,6 +126,11 @@ class Mandate(Settings):
     def _from_file(cls, given: Any, info: ValidationInfo) -> Any:
         from_file = isinstance(given, str | Path)
         return data.read_bounds(beside_config(Path(given), info)) if from_file else given
+
+    @field_validator("constraints", mode="before")
+    @classmethod
+    def _one_or_many(cls, given: Any) -> Any:
+        return (given,) if callable(given) else given
 
     @property
     def follows_holdings(self) -> bool:
@@ -145,8 +152,9 @@ class Mandate(Settings):
                 f"max_weight {self.max_weight:g} means {self.max_weight:.0%} of a long-only "
                 "portfolio. Write 2% as 0.02, or null for no bound."
             )
-        for ticker in sorted(self.bounds.keys() - set(assets)):
-            raise InputError(f"bounds: {ticker} is not in the universe. {suggest(ticker, assets)}")
+        if unknown := sorted(self.bounds.keys() - set(assets)):
+            hint = suggest(unknown[0], assets)
+            raise InputError(f"bounds: the universe lacks {some(unknown)}. {hint}")
         if self.groups and len(self.ungrouped(assets)) == len(assets):
             raise InputError(
                 f"groups: no member is in the data, whose tickers are {some(assets)}. "

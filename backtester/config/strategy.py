@@ -15,7 +15,7 @@ from backtester.config.mandate import Mandate
 from backtester.config.window import WindowSettings
 from backtester.errors import InputError
 from backtester.estimators.base import Estimator
-from backtester.estimators.registry import AnyEstimator, build
+from backtester.estimators.registry import AnyEstimator, build, built_in
 from backtester.settings import SettingError, Settings, beside_config
 
 MAX_CANDIDATES = 1000
@@ -79,11 +79,11 @@ class TunedEstimator(Settings):
     def _gather_parameters(cls, given: Any, info: ValidationInfo) -> Any:
         entry = dict(given) if isinstance(given, Mapping) else {"estimator": given}
         own = {key: entry.pop(key) for key in cls.model_fields.keys() - {"estimator"} & {*entry}}
-        tuned = own.get("tune")
-        for key in entry.keys() & tuned if isinstance(tuned, Mapping) else ():
-            raise SettingError("it is both set and tuned. Keep one.", (key,))
-        for key in (key for key, value in entry.items() if _is_auto(value)):
-            if key in build(entry.get("estimator")).grids:
+        kind = built_in().get(str(entry.get("estimator")))
+        for key, value in entry.items():
+            if isinstance(own.get("tune"), Mapping) and key in own["tune"]:
+                raise SettingError("it is both set and tuned. Keep one.", (key,))
+            if key in getattr(kind, "grids", ()) and isinstance(value, str) and value == "auto":
                 raise SettingError(f"to tune it, write tune: {{{key}: auto}}.", (key,))
         estimator = build(_beside(entry, info), also_known=cls.model_fields)
         return {"estimator": estimator, **{k: v for k, v in own.items() if v is not None}}
@@ -121,10 +121,6 @@ class StrategySettings(TunedEstimator):
         if self.tuning == "yang_couillet_mckay" and not hasattr(self.estimator, "estimated_risk"):
             raise SettingError("this rule is for tyler only. Use split or pooled.", ("tuning",))
         return self
-
-
-def _is_auto(value: Any) -> bool:
-    return isinstance(value, str) and value == "auto"
 
 
 def _beside(value: Any, info: ValidationInfo, key: str = "") -> Any:

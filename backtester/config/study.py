@@ -56,6 +56,10 @@ class Costs(Settings):
     borrow_bps: float = Field(0.0, ge=0, le=10_000)
     """A year, on short positions."""
 
+    @property
+    def trade_rate(self) -> float:
+        return self.trade_bps / 10_000
+
 
 class StudySettings(Settings):
     """A backtest of minimum-variance portfolios."""
@@ -90,8 +94,10 @@ class StudySettings(Settings):
             )
         labels = [str(label).strip() for label in given]
         for label in labels:
-            if label in RESERVED_LABELS or labels.count(label) > 1:
+            if label in RESERVED_LABELS:
                 raise SettingError("this label is already a column's name. Change it.", (label,))
+            if labels.count(label) > 1:
+                raise SettingError("two labels differ only in spaces. Change one.", (label,))
         return given
 
     @field_validator("sweep")

@@ -48,7 +48,8 @@ class WindowSettings(Settings):
         frequency = self.frequency or inherited
         counts = parent if frequency == inherited else WindowSettings()
         length = self.length or counts.length or DEFAULT_LENGTH[frequency]
+        fitting = counts.validation if (counts.validation or 0) <= length - 2 else None
         validation = next(
-            rows for rows in (self.validation, counts.validation, length // 4) if rows is not None
+            rows for rows in (self.validation, fitting, length // 4) if rows is not None
         )
         return Window(frequency, length, validation, self.returns or parent.returns or "simple")

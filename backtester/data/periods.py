@@ -1,6 +1,6 @@
 """A market's quotes, cut into days, weeks or months."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 
 from backtester.data.calendar import Days, Span, as_days, period_ends, period_starts
 from backtester.data.market import FINEST_FIRST, Frequency, Market
+from backtester.errors import InputError
 
 Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 FILL_DAYS = 21
 FRESH_DAYS = 4
+LONGEST_HOLE_DAYS = 62
 MOVED_WITHIN_ROWS = {"daily": 10, "weekly": 4, "monthly": 2}
 PERIODS_PER_YEAR = {"weekly": 52.0, "monthly": 12.0}
 
@@ -56,6 +58,7 @@ class History:
         self.members = market.members
         # A row of a weekly or monthly source stands for its whole period, however it is dated.
         self.days = period_ends(as_days(market.dates), market.frequency)
+        _refuse_holes(self.days, market.dates)
         self.quoted = ~np.isnan(market.values)
         self.final_rows = len(self.days) - 1 - self.quoted[::-1].argmax(axis=0)
         self.levels = _levels(market)
@@ -66,6 +69,14 @@ class History:
         """Simple returns from each of these rows to the next."""
         levels = self.levels[np.ix_(closes, assets)]
         return levels[1:] / levels[:-1] - 1
+
+    def until_last_row(self, frequency: Frequency) -> Periods:
+        """The finished periods, and then the unfinished one, if there is one."""
+        periods, last = self.periods[frequency], len(self.days) - 1
+        if last in periods.closes[-1:]:
+            return periods
+        ends = np.append(periods.ends, period_ends(self.days[-1:], frequency))
+        return replace(periods, closes=np.append(periods.closes, last), ends=ends)
 
     def returns_known(self, frequency: Frequency) -> tuple[Mask, Mask]:
         """By period after the base, and asset: whether it has a return, and a non-zero one."""
@@ -108,6 +119,12 @@ class History:
         ends = period_ends(self.days, frequency)
         closes = np.flatnonzero(np.append(ends[:-1] != ends[1:], True))
         notices = []
+        if frequency != "daily" and len(empty := _after_empty_periods(ends, frequency)):
+            notices.append(
+                f"The data have no row in the {frequency} period before "
+                f"{self.dates[empty[0]]:%Y-%m-%d} ({len(empty)} such gaps in all). The next "
+                "return carries its move."
+            )
         whole_first = whole_last = True
         if frequency != self.frequency:
             weekmask = "Fri" if self.frequency == "weekly" else "Mon Tue Wed Thu Fri"
@@ -129,6 +146,20 @@ class History:
         elif not self.from_prices:
             notices.append(f"The first {frequency} period is incomplete and is left out.")
         return Periods(frequency, closes, ends, tuple(notices))
+
+
+def _refuse_holes(days: Days, dates: pd.DatetimeIndex) -> None:
+    if (holes := np.diff(days).astype(int) > LONGEST_HOLE_DAYS).any():
+        row = holes.argmax()
+        raise InputError(
+            f"The data have no row between {dates[row]:%Y-%m-%d} and {dates[row + 1]:%Y-%m-%d}, so "
+            "months would count as one period. Add those rows, or leave the hole out with "
+            "data.start or data.end."
+        )
+
+
+def _after_empty_periods(ends: Days, frequency: Frequency) -> Rows:
+    return 1 + np.flatnonzero(ends[1:] > period_ends(ends[:-1] + 1, frequency))
 
 
 def _levels(market: Market) -> NDArray[np.float64]:

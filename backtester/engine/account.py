@@ -14,7 +14,7 @@ class Account:
 
     def __init__(self, study: Study, costs: Costs) -> None:
         self.study = study
-        self.trade_cost = costs.trade_bps / 10_000
+        self.trade_cost = costs.trade_rate
         self.borrow_rate = costs.borrow_bps / 10_000
         self.weights = np.zeros(len(study.history.assets))
         self.ruined = False

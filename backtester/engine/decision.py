@@ -1,5 +1,6 @@
 """One strategy's portfolio at one rebalance."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple, TypedDict
 
@@ -12,6 +13,11 @@ from backtester.engine.view import View
 from backtester.estimators.equal_weight import EqualWeight
 from backtester.estimators.matrix import Array
 from backtester.portfolio import Distance, Limits, Risk, held_weights, least_distance
+
+OWN_COLUMNS = frozenset(
+    {"setting", "draw", "date", "strategy", "assets", "turnover", "cost", "predicted_volatility"}
+    | {"singular", "variance", "chosen", "skipped"}
+)
 
 
 class Decision(TypedDict):
@@ -49,8 +55,7 @@ def decide(
     weights = held_weights(risk, limits)
 
     predicted = np.sqrt(to_annual * risk.variance(weights))
-    chosen = {key: _cell(value) for key, value in candidate.parameters.items()}
-    found = {key: _cell(value) for key, value in estimate.info.items() if np.isscalar(value)}
+    found = {key: value for key, value in estimate.info.items() if np.isscalar(value)}
     info = {
         "predicted_volatility": np.nan
         if isinstance(candidate.estimator, EqualWeight)
@@ -61,7 +66,7 @@ def decide(
     return Decision(
         held=held,
         weights=weights[held],
-        info=info | found | chosen,
+        info=info | as_cells(found | candidate.parameters),
         row_weights=estimate.row_weights,
         zero_scale=[int(column) for column in estimate.info.get("zero_scale", ())],
         cap_raised=cap_raised,
@@ -80,7 +85,11 @@ def _with_turnover(
     return replace(limits, distances=(*limits.distances, turnover)), least > cap + 1e-9
 
 
+def as_cells(values: Mapping[str, Any]) -> dict[str, Any]:
+    """An estimator's named values as cells of a table, clear of the table's own columns."""
+    return {f"estimator.{k}" if k in OWN_COLUMNS else k: _cell(v) for k, v in values.items()}
+
+
 def _cell(value: Any) -> Any:
-    """A parameter as one cell of a table."""
     value = value.item() if isinstance(value, np.generic) else value
     return value if value is None or isinstance(value, str | int | float) else str(value)

@@ -13,7 +13,8 @@ from backtester.engine.study import Rebalance
 
 
 class Event(NamedTuple):
-    row: int
+    date: int
+    """As a row of the source."""
     asset: str
     kind: str
     detail: str

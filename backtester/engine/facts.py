@@ -31,7 +31,7 @@ PACKAGES = (
 def gather_facts(
     base: StudySettings, swept: list[SweptSetting], market: Market, plan: Plan, file: Path | None
 ) -> Facts:
-    study, start = plan.study, plan.paths[0].rebalances[0].period
+    study, start = plan.study, plan.timelines[0].rebalances[0].period
     strategies = study.settings[0].strategies
     config = _resolved(base, strategies, market)
     return Facts(

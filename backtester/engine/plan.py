@@ -9,9 +9,9 @@ from backtester.config.strategy import candidates
 from backtester.config.study import StudySettings, SweptSetting
 from backtester.data.market import Market
 from backtester.data.periods import History, Rows
-from backtester.engine.preflight import check_paths, check_strategy
+from backtester.engine.preflight import check_strategy, check_timelines
 from backtester.engine.schedule import Rule, first_full, rebalance_periods
-from backtester.engine.study import Path, Rebalance, Setting, Strategy, Study
+from backtester.engine.study import Rebalance, Setting, Strategy, Study, Timeline
 from backtester.engine.universe import Eligibility, drawn
 from backtester.errors import InputError
 from backtester.settings import SettingError
@@ -22,7 +22,7 @@ MAX_PORTFOLIOS = 10_000_000
 @dataclass(frozen=True, eq=False)
 class Plan:
     study: Study
-    paths: list[Path]
+    timelines: list[Timeline]
     eligibility: Eligibility
 
 
@@ -41,9 +41,8 @@ def make_plan(swept: list[SweptSetting], market: Market, *, until_today: bool = 
     strategies = [strategy for setting in settings for strategy in setting.strategies]
     windows = {strategy.window for strategy in strategies}
 
-    periods = history.periods[frequency]
-    last_row = len(history.dates) - 1
-    closes = np.union1d(periods.closes, [last_row]) if until_today else periods.closes
+    periods = history.until_last_row(frequency) if until_today else history.periods[frequency]
+    closes = periods.closes
     study = Study(history, frequency, closes, settings, base.data.delisting_return)
     rules = {each.settings.rebalance for each in swept}
     if "weekly" in rules and frequency == "monthly":
@@ -65,14 +64,14 @@ def make_plan(swept: list[SweptSetting], market: Market, *, until_today: bool = 
     _refuse_too_many(swept, schedules)
     eligibility = Eligibility(history, windows)
     eligible = cache(lambda period: eligibility.at(int(closes[period])))
-    paths = []
+    timelines = []
     for number, each in enumerate(swept):
         schedule = schedules[each.settings.rebalance].tolist()
         subsets = _subsets(each.settings, study, schedule[0], [eligible(at) for at in schedule])
         for draw, assets in subsets.items():
-            paths.append(Path(number, draw, list(map(Rebalance, schedule, assets))))
-    check_paths(study, paths)
-    return Plan(study, paths, eligibility)
+            timelines.append(Timeline(number, draw, list(map(Rebalance, schedule, assets))))
+    check_timelines(study, timelines)
+    return Plan(study, timelines, eligibility)
 
 
 def _setting(swept: SweptSetting, history: History) -> Setting:

@@ -1,7 +1,7 @@
 """The faults that can be found before any fit."""
 
 from backtester.config.study import Costs
-from backtester.engine.study import Path, Strategy, Study
+from backtester.engine.study import Strategy, Study, Timeline
 from backtester.errors import InputError, NoEstimateError
 from backtester.portfolio import check_feasible
 
@@ -18,19 +18,19 @@ def check_strategy(strategy: Strategy, costs: Costs, assets: list[str]) -> None:
         )
 
 
-def check_paths(study: Study, paths: list[Path]) -> None:
+def check_timelines(study: Study, timelines: list[Timeline]) -> None:
     """Bounds that cannot add up, shapes with no estimate and targets that lack an asset."""
     shapes, universes = set(), set()
-    for path in paths:
-        for period, assets in path.rebalances:
-            if (universe := (path.setting, assets.tobytes())) in universes:
+    for timeline in timelines:
+        for period, assets in timeline.rebalances:
+            if (universe := (timeline.setting, assets.tobytes())) in universes:
                 continue
             universes.add(universe)
             tickers = study.history.assets[assets].tolist()
-            for strategy in study.settings[path.setting].strategies:
-                with study.naming(path, strategy, period):
+            for strategy in study.settings[timeline.setting].strategies:
+                with study.naming(timeline, strategy, period):
                     limits = strategy.mandate.limits(tickers, study.date(period))
-                    if not path.draw and period == path.rebalances[0].period:
+                    if not timeline.draw and period == timeline.rebalances[0].period:
                         check_feasible(limits)
                     limits.check_arithmetic()
                     strategy.estimator.for_assets(tickers)

@@ -54,7 +54,7 @@ class Rebalance(NamedTuple):
     """Who may be bought."""
 
 
-class Path(NamedTuple):
+class Timeline(NamedTuple):
     """One setting on one draw, through time or through a stretch of it."""
 
     setting: int
@@ -76,18 +76,18 @@ class Study:
     def date(self, period: int) -> pd.Timestamp:
         return self.history.dates[self.closes[period]]
 
-    def keys(self, path: Path) -> dict[str, Any]:
-        """The leading columns that tell this path from the study's others."""
-        keys = {"setting": self.settings[path.setting].label or None, "draw": path.draw}
+    def keys(self, timeline: Timeline) -> dict[str, Any]:
+        """The leading columns that tell this timeline from the study's others."""
+        keys = {"setting": self.settings[timeline.setting].label or None, "draw": timeline.draw}
         return {name: value for name, value in keys.items() if value is not None}
 
     @contextmanager
-    def naming(self, path: Path, strategy: Strategy, period: int) -> Iterator[None]:
+    def naming(self, timeline: Timeline, strategy: Strategy, period: int) -> Iterator[None]:
         """Lead any failure within with the strategy and the date."""
         try:
             yield
         except Exception as error:
-            keys = "".join(f", {name} {value}" for name, value in self.keys(path).items())
+            keys = "".join(f", {name} {value}" for name, value in self.keys(timeline).items())
             where = f"Strategy '{strategy.label}' on {self.date(period):%Y-%m-%d}{keys}"
             if isinstance(error, BacktesterError):
                 raise type(error)(f"{where}: {error}") from error

@@ -8,11 +8,11 @@ import pandas as pd
 
 from backtester.data.market import Market
 from backtester.data.periods import Rows, compound
-from backtester.engine.account import Account, holding_ends
-from backtester.engine.decision import Decision
+from backtester.engine.books import keep_books
+from backtester.engine.decision import Decision, as_cells
 from backtester.engine.events import Event, Events
 from backtester.engine.plan import Plan
-from backtester.engine.study import Path, Strategy, Study
+from backtester.engine.study import Strategy, Study, Timeline
 from backtester.engine.tuning import Scores
 from backtester.engine.walk import Walk
 
@@ -21,31 +21,32 @@ Columns = dict[str, Any]
 
 def tabulate(plan: Plan, walk: Walk, market: Market) -> dict[str, pd.DataFrame]:
     study, events = plan.study, Events(plan)
-    closes = study.closes[plan.paths[0].rebalances[0].period :]
+    closes = study.closes[plan.timelines[0].rebalances[0].period :]
     dates = study.history.dates[closes[1:]].rename("date")
     parts: dict[str, list[Columns]] = defaultdict(list)
-    for number, path in enumerate(plan.paths):
-        keys, returns = study.keys(path), {}
-        for index, strategy in enumerate(study.settings[path.setting].strategies):
+    for number, timeline in enumerate(plan.timelines):
+        keys, returns = study.keys(timeline), {}
+        for index, strategy in enumerate(study.settings[timeline.setting].strategies):
             decisions = walk.decisions[number, index]
-            earned, trades, happened = _keep_books(study, path, decisions, events)
+            earned, turnovers, happened = keep_books(study, timeline, decisions, events)
+            trades = _trades(study, timeline, turnovers)
             returns[strategy.label] = np.append(earned, [np.nan] * (len(dates) - len(earned)))
-            decisions = decisions[: len(trades["turnover"])]
+            decisions = decisions[: len(turnovers)]
             tables = {
-                "weights": _weights(study, path, decisions),
+                "weights": _weights(study, timeline, decisions),
                 "rebalances": trades | _records([decision["info"] for decision in decisions]),
                 "events": _records([event._asdict() for event in happened], Event._fields),
                 "validation": _validation(
-                    trades["row"],
+                    trades["date"],
                     strategy,
                     walk.scores.get((number, index), []),
                     walk.choices[number, index],
                 ),
-                "row_weights": _row_weights(study, strategy, trades["row"], decisions),
+                "row_weights": _row_weights(study, strategy, trades["date"], decisions),
             }
             for name, columns in tables.items():
-                parts[name].append({**keys, "row": [], "strategy": strategy.label} | columns)
-        parts["returns"].append({**keys, "row": closes[1:], **returns})
+                parts[name].append({**keys, "date": [], "strategy": strategy.label} | columns)
+        parts["returns"].append({**keys, "date": closes[1:], **returns})
 
     frames = {name: _frame(study, part) for name, part in parts.items()}
     frames["returns"] = frames["returns"].set_index([*keys, "date"])
@@ -59,60 +60,43 @@ def tabulate(plan: Plan, walk: Walk, market: Market) -> dict[str, pd.DataFrame]:
 
 
 def latest_weights(plan: Plan, walk: Walk) -> pd.DataFrame:
-    """The targets of each path's last rebalance. A strategy ruined before it has none."""
+    """The targets of each timeline's last rebalance. A strategy ruined before it has none."""
     parts = []
     for (number, index), decisions in sorted(walk.decisions.items()):
-        path = plan.paths[number]
-        if len(decisions) == len(path.rebalances):
-            label = plan.study.settings[path.setting].strategies[index].label
-            last = path._replace(rebalances=path.rebalances[-1:])
+        timeline = plan.timelines[number]
+        if len(decisions) == len(timeline.rebalances):
+            label = plan.study.settings[timeline.setting].strategies[index].label
+            last = timeline._replace(rebalances=timeline.rebalances[-1:])
             columns = _weights(plan.study, last, decisions[-1:])
-            parts.append({**plan.study.keys(path), "row": [], "strategy": label} | columns)
+            parts.append({**plan.study.keys(timeline), "date": [], "strategy": label} | columns)
     return _frame(plan.study, parts) if parts else pd.DataFrame()
 
 
-def _keep_books(
-    study: Study, path: Path, decisions: list[Decision], events: Events
-) -> tuple[np.ndarray, Columns, list[Event]]:
-    account = Account(study, study.settings[path.setting].costs)
-    returns, turnovers = [], []
-    happened: list[Event] = []
-    ends = holding_ends(study, path.rebalances)
-    for rebalance, decision, end in zip(path.rebalances, decisions, ends, strict=False):
-        happened += events.at_rebalance(rebalance, account.weights, decision)
-        turnovers.append(account.trade(rebalance, decision))
-        held = np.flatnonzero(account.weights)
-        returns.append(account.hold(end))
-        last = rebalance.period + len(returns[-1])
-        happened += events.while_held(held, rebalance.period, last)
-        if account.ruined:
-            happened.append(Event(study.closes[last], "", "ruined", "its wealth reached zero"))
-            break
-    traded = path.rebalances[: len(turnovers)]
-    trades = {
-        "row": study.closes[[rebalance.period for rebalance in traded]],
+def _trades(study: Study, timeline: Timeline, turnovers: list[float]) -> Columns:
+    traded = timeline.rebalances[: len(turnovers)]
+    return {
+        "date": study.closes[[rebalance.period for rebalance in traded]],
         "assets": [len(rebalance.assets) for rebalance in traded],
         "turnover": turnovers,
-        "cost": account.trade_cost * np.array(turnovers),
+        "cost": study.settings[timeline.setting].costs.trade_rate * np.array(turnovers),
     }
-    return np.concatenate(returns), trades, list(dict.fromkeys(happened))
 
 
-def _weights(study: Study, path: Path, decisions: list[Decision]) -> Columns:
-    pairs = list(zip(path.rebalances, decisions, strict=False))
+def _weights(study: Study, timeline: Timeline, decisions: list[Decision]) -> Columns:
+    pairs = list(zip(timeline.rebalances, decisions, strict=False))
     held = [rebalance.assets[np.asarray(decision["held"])] for rebalance, decision in pairs]
     rows = study.closes[[rebalance.period for rebalance, _ in pairs]]
     return {
-        "row": np.repeat(rows, list(map(len, held))),
+        "date": np.repeat(rows, list(map(len, held))),
         "asset": study.history.assets.astype(object)[np.concatenate(held)],
         "weight": np.concatenate([decision["weights"] for decision in decisions]),
     }
 
 
 def _validation(rows: Rows, strategy: Strategy, scores: list[Scores], chosen: list[int]) -> Columns:
-    scores, grid = scores[: len(rows)], [each.parameters for each in strategy.candidates]
+    scores, grid = scores[: len(rows)], [as_cells(each.parameters) for each in strategy.candidates]
     return {
-        "row": np.repeat(rows[: len(scores)], len(grid)),
+        "date": np.repeat(rows[: len(scores)], len(grid)),
         **{key: values * len(scores) for key, values in _records(grid).items()},
         "variance": np.ravel([each["variances"] for each in scores]),
         "chosen": np.equal.outer(chosen[: len(scores)], range(len(grid))).ravel(),
@@ -132,7 +116,7 @@ def _row_weights(
             total[closes] += weights / weights.mean()
             windows[closes] += 1
     seen = np.flatnonzero(windows)
-    return {"row": seen, "windows": windows[seen], "weight": total[seen] / windows[seen]}
+    return {"date": seen, "windows": windows[seen], "weight": total[seen] / windows[seen]}
 
 
 def _records(records: list[dict[str, Any]], names: tuple[str, ...] = ()) -> Columns:
@@ -141,13 +125,13 @@ def _records(records: list[dict[str, Any]], names: tuple[str, ...] = ()) -> Colu
 
 
 def _frame(study: Study, parts: list[Columns]) -> pd.DataFrame:
-    """The parts one under another, with dates in place of the source's row numbers."""
-    filled = [part for part in parts if len(part["row"])] or parts[:1]
+    """The parts one under another, with their dates turned from the source's row numbers."""
+    filled = [part for part in parts if len(part["date"])] or parts[:1]
     frame = pd.concat(map(pd.DataFrame, filled), ignore_index=True)
-    frame["row"] = study.history.dates[frame["row"].to_numpy(dtype=int)]
-    return frame.rename(columns={"row": "date"})
+    frame["date"] = study.history.dates[frame["date"].to_numpy(dtype=int)]
+    return frame
 
 
 def _by_date(frame: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    paths = frame.groupby(keys, sort=False).ngroup() if keys else np.zeros(len(frame))
-    return frame.iloc[np.lexsort([frame["date"], paths])].reset_index(drop=True)
+    timelines = frame.groupby(keys, sort=False).ngroup() if keys else np.zeros(len(frame))
+    return frame.iloc[np.lexsort([frame["date"], timelines])].reset_index(drop=True)

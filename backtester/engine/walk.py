@@ -11,18 +11,18 @@ from typing import Any, NamedTuple, TypeAlias
 from backtester.engine.account import Account, holding_ends
 from backtester.engine.decision import Decision, decide
 from backtester.engine.plan import Plan
-from backtester.engine.study import Path, Strategy, Study
+from backtester.engine.study import Strategy, Study, Timeline
 from backtester.engine.tuning import Scores, choose, score
 from backtester.engine.view import View
 from backtester.tasks import Runner
 
 Key: TypeAlias = tuple[int, int]
-"""A path's number and a strategy's."""
+"""A timeline's number and a strategy's."""
 
 
 @dataclass(frozen=True)
 class Walk:
-    """By path and strategy, a list over the rebalances. Only tuned strategies have scores."""
+    """By timeline and strategy, a list over the rebalances. Only tuned strategies have scores."""
 
     scores: dict[Key, list[Scores]]
     choices: dict[Key, list[int]]
@@ -31,20 +31,20 @@ class Walk:
 
 class Task(NamedTuple):
     number: int
-    """The path's."""
-    path: Path
+    """The timeline's."""
+    timeline: Timeline
     choices: dict[int, list[int]]
-    """For each strategy to work on, the candidate to fit at each of the path's rebalances."""
+    """For each strategy to work on, the candidate to fit at each of the timeline's rebalances."""
 
 
 def walk(plan: Plan, runner: Runner) -> Walk:
     study = plan.study
     strategies = {
         (number, index): strategy
-        for number, path in enumerate(plan.paths)
-        for index, strategy in enumerate(study.settings[path.setting].strategies)
+        for number, timeline in enumerate(plan.timelines)
+        for index, strategy in enumerate(study.settings[timeline.setting].strategies)
     }
-    choices = {key: [0] * len(plan.paths[key[0]].rebalances) for key in strategies}
+    choices = {key: [0] * len(plan.timelines[key[0]].rebalances) for key in strategies}
 
     def stretches(wanted: Callable[[Strategy], Any]) -> list[Task]:
         return _stretches(plan, {key: choices[key] for key in choices if wanted(strategies[key])})
@@ -62,7 +62,7 @@ def walk(plan: Plan, runner: Runner) -> Walk:
 
     # A strategy that minds its holdings must take its dates in order, so each is one long task.
     in_order = [
-        Task(number, plan.paths[number], {index: choices[number, index]})
+        Task(number, plan.timelines[number], {index: choices[number, index]})
         for (number, index), strategy in strategies.items()
         if strategy.mandate.follows_holdings
     ]
@@ -71,48 +71,56 @@ def walk(plan: Plan, runner: Runner) -> Walk:
 
 
 def _stretches(plan: Plan, choices: dict[Key, list[int]]) -> list[Task]:
-    by_path: dict[int, dict[int, list[int]]] = defaultdict(dict)
+    by_timeline: dict[int, dict[int, list[int]]] = defaultdict(dict)
     for (number, index), chosen in choices.items():
-        by_path[number][index] = chosen
-    size = min(max(sum(len(path.rebalances) for path in plan.paths) // 60, 1), 16)
+        by_timeline[number][index] = chosen
+    size = min(max(sum(len(timeline.rebalances) for timeline in plan.timelines) // 60, 1), 16)
     tasks = []
-    for number, strategies in by_path.items():
-        path = plan.paths[number]
-        for start in range(0, len(path.rebalances), size):
+    for number, strategies in by_timeline.items():
+        timeline = plan.timelines[number]
+        for start in range(0, len(timeline.rebalances), size):
             part = slice(start, start + size)
-            stretch = path._replace(rebalances=path.rebalances[part])
+            stretch = timeline._replace(rebalances=timeline.rebalances[part])
             tasks.append(Task(number, stretch, {i: each[part] for i, each in strategies.items()}))
     return tasks
 
 
 def _score(study: Study, task: Task) -> list[list[Scores]]:
-    strategies = [study.settings[task.path.setting].strategies[index] for index in task.choices]
+    strategies = [study.settings[task.timeline.setting].strategies[index] for index in task.choices]
     scores: list[list[Scores]] = [[] for _ in strategies]
-    for rebalance in task.path.rebalances:
+    for rebalance in task.timeline.rebalances:
         view = View(study, rebalance)
         for strategy, scored in zip(strategies, scores, strict=True):
-            with study.naming(task.path, strategy, rebalance.period):
+            with study.naming(task.timeline, strategy, rebalance.period):
                 scored.append(score(strategy, view))
     return scores
 
 
 def _decide(study: Study, task: Task) -> list[list[Decision]]:
-    setting, rebalances = study.settings[task.path.setting], task.path.rebalances
-    decisions: dict[int, list[Decision]] = {index: [] for index in task.choices}
-    in_order = any(setting.strategies[index].mandate.follows_holdings for index in decisions)
-    account = Account(study, setting.costs) if in_order else None
-    for step, end in enumerate(holding_ends(study, rebalances)):
-        rebalance = rebalances[step]
+    strategies = [study.settings[task.timeline.setting].strategies[index] for index in task.choices]
+    if strategies[0].mandate.follows_holdings:
+        return [_decide_in_order(study, task.timeline, strategies[0], *task.choices.values())]
+    decisions: list[list[Decision]] = [[] for _ in strategies]
+    for rebalance, *chosen in zip(task.timeline.rebalances, *task.choices.values(), strict=True):
         view = View(study, rebalance)
-        holdings = account.holdings(rebalance) if account else None
-        for index, decided in decisions.items():
-            strategy = setting.strategies[index]
-            candidate = strategy.candidates[task.choices[index][step]]
-            with study.naming(task.path, strategy, rebalance.period):
-                decided.append(decide(strategy, candidate, view, holdings))
-        if account and end > rebalance.period:
-            account.trade(rebalance, decided[-1])
+        for strategy, choice, decided in zip(strategies, chosen, decisions, strict=True):
+            with study.naming(task.timeline, strategy, rebalance.period):
+                decided.append(decide(strategy, strategy.candidates[choice], view))
+    return decisions
+
+
+def _decide_in_order(
+    study: Study, timeline: Timeline, strategy: Strategy, choices: list[int]
+) -> list[Decision]:
+    account, decisions = Account(study, study.settings[timeline.setting].costs), []
+    ends = holding_ends(study, timeline.rebalances)
+    for rebalance, choice, end in zip(timeline.rebalances, choices, ends, strict=True):
+        view, holdings = View(study, rebalance), account.holdings(rebalance)
+        with study.naming(timeline, strategy, rebalance.period):
+            decisions.append(decide(strategy, strategy.candidates[choice], view, holdings))
+        if end > rebalance.period:
+            account.trade(rebalance, decisions[-1])
             account.hold(end)
-            if account.ruined:
-                break
-    return list(decisions.values())
+        if account.ruined:
+            break
+    return decisions

@@ -60,7 +60,8 @@ def _look_up(name: str) -> Any:
     except Exception as error:
         raise SettingError(
             f"cannot import {name} ({type(error).__name__}: {error}). "
-            "Install its package, or put its file beside the config.",
+            "Install its package, or put its file beside the config, under a name that no "
+            "installed module has.",
             ("estimator",),
         ) from error
 

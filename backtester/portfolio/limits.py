@@ -67,7 +67,7 @@ class Limits:
                     f"{high:g}. Lower min_weight, or allow fewer assets."
                 )
 
-    def verify(self, weights: Array) -> None:
+    def verified(self, weights: Array) -> Array:
         rows, low, high = self.rows
         excess = {
             "min_weight": (self.lower - weights).max(),
@@ -79,6 +79,7 @@ class Limits:
         }
         for name, amount in excess.items():
             require_met(name, amount)
+        return weights
 
 
 def require_met(name: str, excess: float) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from backtester.errors import NumericalError
 from backtester.estimators.matrix import Array, Matrix
+from backtester.portfolio.custom import as_linear
 from backtester.portfolio.limits import Limits
 from backtester.portfolio.risk import Risk
 from backtester.portfolio.small_qp import Reduction
@@ -21,26 +22,26 @@ INTERIOR_POINT_DUST = 1e-7
 
 def held_weights(risk: Risk, limits: Limits) -> Array:
     """A portfolio to hold: solved by cvxpy, and verified against the limits."""
-    limits = _in_units_of(risk, limits)
-    weights = None
+    limits = _prepared(risk, limits)
     if reduction := _reduce(risk.matrix, limits, None):
         with suppress(NumericalError):
             weights = reduction.expand(reduction.problem.solve_with_cvxpy())
-            weights = _without_dust(weights, limits, ACTIVE_SET_DUST)
-    if weights is None:
-        weights = _without_dust(solve_whole(risk.matrix, limits), limits, INTERIOR_POINT_DUST)
-    limits.verify(weights)
-    return weights
+            return limits.verified(_without_dust(weights, limits, ACTIVE_SET_DUST))
+    weights = solve_whole(risk.matrix, limits)
+    return limits.verified(_without_dust(weights, limits, INTERIOR_POINT_DUST))
 
 
 def candidate_weights(risk: Risk, limits: Limits, guess: Array | None = None) -> Array:
     """The same portfolio, only to be scored: it skips cvxpy where the problem reduces."""
-    limits = _in_units_of(risk, limits)
+    limits = _prepared(risk, limits)
     reduction = _reduce(risk.matrix, limits, guess)
     return reduction.weights if reduction else solve_whole(risk.matrix, limits)
 
 
-def _in_units_of(risk: Risk, limits: Limits) -> Limits:
+def _prepared(risk: Risk, limits: Limits) -> Limits:
+    """Checked, with custom limits as rows if they can be, and with prices in the risk's unit."""
+    limits.check_arithmetic()
+    limits = as_linear(limits) or limits
     if not limits.distances:
         return limits
     distances = tuple(d._replace(price=d.price / risk.unit) for d in limits.distances)
@@ -48,7 +49,6 @@ def _in_units_of(risk: Risk, limits: Limits) -> Limits:
 
 
 def _reduce(matrix: Matrix, limits: Limits, guess: Array | None) -> Reduction | None:
-    limits.check_arithmetic()
     if limits.custom:
         return None
     # The optimum without bounds holds more assets than the optimum does; a neighbour's, as many.

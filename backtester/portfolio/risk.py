@@ -34,7 +34,7 @@ class Risk:
         if ridged.is_singular():
             raise NumericalError(
                 "The estimate has a negative eigenvalue, so some portfolio has negative variance. "
-                "Use an estimator that is positive semidefinite."
+                "Use an estimator that is positive semidefinite, and that computes in float64."
             )
         return cls(ridged, unit, singular=True)
 

@@ -1,20 +1,20 @@
 """The whole problem, stated in cvxpy."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from backtester.errors import InfeasibleError, InputError, NumericalError
+from backtester.errors import InfeasibleError, NumericalError
 from backtester.estimators.matrix import Array, Dense, Matrix
+from backtester.portfolio.custom import custom_constraints
 from backtester.portfolio.limits import Limits, require_met
 
-# Clarabel aims for the first tolerances, and reports "inaccurate" if it reaches only the reduced.
-CLARABEL_OPTIONS = {
-    **dict.fromkeys(["tol_gap_abs", "tol_gap_rel", "tol_feas"], 1e-13),
-    **dict.fromkeys(["reduced_tol_gap_abs", "reduced_tol_gap_rel", "reduced_tol_feas"], 1e-8),
-    "max_threads": 1,
-}
+# Clarabel can pass its best point on the way to a tolerance that rounding denies it, and then
+# fails. So each of these is tried in turn.
+CLARABEL_TOLERANCES = (1e-13, 1e-12, 1e-11, 1e-10, 1e-9, 1e-8)
 
 
 def named_constraints(w: Any, limits: Limits) -> dict[str, list[Any]]:
@@ -28,33 +28,13 @@ def named_constraints(w: Any, limits: Limits) -> dict[str, list[Any]]:
         named["max_weight"] = [w[capped] <= limits.upper[capped]]
     for name, members, low, high in limits.groups:
         if np.isfinite(low):
-            named[f"{name} ≥ {low:g}"] = [members @ w >= low]
+            named.setdefault(f"{name} ≥ {low:g}", []).append(members @ w >= low)
         if np.isfinite(high):
-            named[f"{name} ≤ {high:g}"] = [members @ w <= high]
+            named.setdefault(f"{name} ≤ {high:g}", []).append(members @ w <= high)
     for distance in limits.distances:
         if np.isfinite(distance.cap):
             named[distance.name] = [cp.norm1(w - distance.anchor) <= distance.cap]
-    for number, make in enumerate(limits.custom, start=1):
-        named[f"custom constraint {number}"] = _custom(make, w, number)
-    return named
-
-
-def _custom(make: Any, w: Any, number: int) -> list[Any]:
-    import cvxpy as cp
-
-    try:
-        made = make(w)
-    except Exception as error:
-        raise InputError(
-            f"Custom constraint {number} raised {type(error).__name__}: {error}. "
-            "It is called with the weights, the assets and the date."
-        ) from error
-    constraints = list(made) if isinstance(made, list | tuple) else [made]
-    if not all(isinstance(each, cp.Constraint) and each.is_dcp() for each in constraints):
-        raise InputError(
-            f"Custom constraint {number} must return convex cvxpy constraints on the weights."
-        )
-    return constraints
+    return named | custom_constraints(w, limits)
 
 
 def solve_whole(matrix: Matrix, limits: Limits) -> Array:
@@ -67,7 +47,8 @@ def solve_whole(matrix: Matrix, limits: Limits) -> Array:
         raise _conflict(w, named)
     # Clarabel's gap is absolute below 1, which is too coarse for a nearly riskless optimum.
     if objective.value < 1e-4:
-        _solve(objective * (1e-2 / objective.value), w, named)
+        with suppress(NumericalError):
+            _solve(objective * (1e-2 / objective.value), w, named)
     for name, constraints in named.items():
         for constraint in constraints:
             require_met(name, np.max(constraint.violation()))
@@ -112,23 +93,30 @@ def _solve(objective: Any, w: Any, named: dict[str, list[Any]]) -> bool:
 
     constraints = [cp.sum(w) == 1, *(each for group in named.values() for each in group)]
     problem = cp.Problem(cp.Minimize(objective), constraints)
-    if problem.is_mixed_integer():
-        options: dict[str, Any] = {}
-    elif problem.is_lp():
-        options = {"solver": cp.HIGHS, "primal_feasibility_tolerance": 1e-10}
-    else:
-        options = {"solver": cp.CLARABEL, **CLARABEL_OPTIONS}
-    try:
-        with warnings.catch_warnings():
+    for options in _attempts(problem):
+        with warnings.catch_warnings(), suppress(cp.SolverError):
             warnings.filterwarnings("ignore", "Solution may be inaccurate")
             problem.solve(**options)
-    except cp.SolverError as error:
-        raise NumericalError(f"{error} Loosen the limits, or simplify them.") from error
-    if problem.status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
-        return True
-    if problem.status in cp.settings.INF_OR_UNB:
-        return False
-    raise NumericalError(f"cvxpy ended with status {problem.status}. Loosen the limits.")
+        if problem.status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
+            return True
+        if problem.status in cp.settings.INF_OR_UNB:
+            return False
+    raise NumericalError(
+        f"No installed solver could solve the problem (status: {problem.status}). "
+        "Loosen the limits, or simplify them."
+    )
+
+
+def _attempts(problem: Any) -> Iterator[dict[str, Any]]:
+    if problem.is_mixed_integer():
+        yield {}
+    elif problem.is_lp():
+        yield {"solver": "HIGHS", "primal_feasibility_tolerance": 1e-10}
+    else:
+        names = ("tol_gap_abs", "tol_gap_rel", "tol_feas")
+        # An answer is "inaccurate" if it meets only the reduced tolerances.
+        fixed = {"solver": "CLARABEL", "max_threads": 1} | {f"reduced_{n}": 1e-8 for n in names}
+        yield from (fixed | dict.fromkeys(names, each) for each in CLARABEL_TOLERANCES)
 
 
 def _conflict(w: Any, named: dict[str, list[Any]]) -> InfeasibleError:

@@ -43,6 +43,7 @@ class WorkingSet:
         return self._search(self.rest, directions)
 
     def from_feasible(self, weights: Array) -> Reduction | None:
+        weights = np.clip(weights, self.limits.lower, self.limits.upper)
         directions = np.sign(self.rest - weights)
         if not directions.any():
             directions = np.where(weights < self.limits.upper, 1.0, -1.0)

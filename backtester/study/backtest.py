@@ -52,7 +52,7 @@ def run_into(
 
 
 def weights(
-    config: ConfigSource | Document,
+    config: ConfigSource,
     *,
     prices: pd.DataFrame | None = None,
     returns: pd.DataFrame | None = None,
@@ -60,7 +60,7 @@ def weights(
     refresh: bool = False,
 ) -> pd.DataFrame:
     """The portfolio that each strategy would hold from the last date in the data."""
-    document = config if isinstance(config, Document) else read_document(config)
+    document = read_document(config)
     plan = prepare(document, prices=prices, returns=returns, refresh=refresh, until_today=True).plan
     return latest_weights(plan, walk(plan, Runner(jobs)))
 

@@ -13,7 +13,7 @@ FINDINGS_SHOWN = 20
 
 def check(document: Document, *, refresh: bool, all_findings: bool) -> Iterator[str]:
     prepared = prepare(document, refresh=refresh)
-    market, study, paths = prepared.market, prepared.plan.study, prepared.plan.paths
+    market, study, timelines = prepared.market, prepared.plan.study, prepared.plan.timelines
     yield f"{prepared.facts.name}: the config is valid."
     yield ""
     yield f"Data: {market.source}"
@@ -23,16 +23,16 @@ def check(document: Document, *, refresh: bool, all_findings: bool) -> Iterator[
     )
     yield from (f"  {limit}" for limit in market.limits)
 
-    first = paths[0].rebalances
-    sizes = [len(rebalance.assets) for path in paths for rebalance in path.rebalances]
+    first = timelines[0].rebalances
+    sizes = [len(rebalance.assets) for timeline in timelines for rebalance in timeline.rebalances]
     yield ""
     yield (
         f"A run would rebalance {len(first):,} times from {study.date(first[0].period):%Y-%m-%d}, "
         f"among {min(sizes):,} to {max(sizes):,} assets, and report "
         f"{len(study.closes) - 1 - first[0].period:,} {study.frequency} returns."
     )
-    if len(paths) > 1:
-        yield f"  It would repeat that on {len(paths):,} combinations of draw and setting."
+    if len(timelines) > 1:
+        yield f"  It would repeat that on {len(timelines):,} combinations of draw and setting."
     yield from map(_line, study.settings[0].strategies)
 
     findings = data.audit(market)

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import site
 import sys
+import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -21,9 +23,12 @@ def identity(prepared: Prepared) -> str:
     digest = hashlib.sha256(prepared.facts.model_dump_json().encode())
     # A sweep can name files, whose contents the config does not hold.
     digest.update(json.dumps(list(map(_settings_of, strategies)), default=repr).encode())
-    for module in sorted({"backtester", *_modules(tuple(estimators))}):
-        for source in _sources(module):
-            digest.update(source.read_bytes())
+    modules = {"backtester", *_modules(tuple(estimators))}
+    sources = {source for module in modules for source in _sources(module)}
+    if len(modules) > 1:
+        sources.update(path for path in _loaded_sources() if path.suffix == ".py")
+    for source in sorted(sources):
+        digest.update(source.read_bytes())
     return digest.hexdigest()
 
 
@@ -43,12 +48,29 @@ def _modules(value: Any) -> Iterator[str]:
             yield from _modules(item)
 
 
-def _sources(name: str) -> list[Path]:
-    """A package's files; for a lone module also its neighbours, which it may import."""
+def _sources(name: str) -> Iterator[Path]:
+    """The module's package, and for a user's own also whatever it could import from beside it."""
     module = sys.modules[name]
-    if hasattr(module, "__path__"):
-        return sorted(path for folder in module.__path__ for path in Path(folder).rglob("*.py"))
-    folder = Path(module.__file__ or "").parent
-    packages = (marker.parent for marker in folder.glob("*/__init__.py"))
-    nearby = [] if folder.name == "site-packages" else packages
-    return sorted([*folder.glob("*.py"), *(path for each in nearby for path in each.rglob("*.py"))])
+    homes = [Path(each) for each in getattr(module, "__path__", None) or [module.__file__ or ""]]
+    for home in homes:
+        yield from home.rglob("*.py") if home.is_dir() else [home]
+    if name != "backtester" and not _installed(homes[0]):
+        for folder in {homes[0].parent, Path.cwd()}:
+            nearby = (
+                path for depth in ("*.py", "*/*.py", "*/*/*.py") for path in folder.glob(depth)
+            )
+            yield from (path for path in nearby if path.is_file())
+
+
+def _loaded_sources() -> Iterator[Path]:
+    """The user's files that are imported by now, wherever they lie."""
+    files = (
+        getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())
+    )
+    paths = (Path(file) for file in files if isinstance(file, str))
+    return (path for path in paths if path.is_file() and not _installed(path))
+
+
+def _installed(path: Path) -> bool:
+    libraries = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
+    return any(map(path.is_relative_to, libraries))

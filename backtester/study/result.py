@@ -57,11 +57,7 @@ class Result:
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the report and the tables. The folder appears whole or not at all."""
-        publish(Path(folder).expanduser(), record_files(self.record) | self._derived_files())
-
-    def _derived_files(self) -> dict[str, bytes]:
-        tables = {"summary.csv": self.summary, "comparisons.csv": self.comparisons}
-        return {name: to_csv(table) for name, table in tables.items()} | report.render(self.record)
+        publish(Path(folder).expanduser(), record_files(self.record) | _derived_files(self))
 
     def __repr__(self) -> str:
         return f"{self.record.facts.name}\n\n{self.summary}"
@@ -77,4 +73,9 @@ def load(folder: str | PathLike[str]) -> Result:
 
 def redraw(folder: Path) -> None:
     """Make the report, the figures and the summaries of a saved run again from its tables."""
-    amend(folder, load(folder)._derived_files())
+    amend(folder, _derived_files(load(folder)))
+
+
+def _derived_files(result: Result) -> dict[str, bytes]:
+    tables = {"summary.csv": result.summary, "comparisons.csv": result.comparisons}
+    return {name: to_csv(table) for name, table in tables.items()} | report.render(result.record)

@@ -36,9 +36,9 @@ class SimulationResult(Outcome):
         return f"{self.settings.name}\n\n{self.summary}"
 
 
-def simulate(config: ConfigSource | Document, *, jobs: int | None = None) -> SimulationResult:
+def simulate(config: ConfigSource, *, jobs: int | None = None) -> SimulationResult:
     """Run the Monte Carlo comparison that a YAML file or a dict describes. Nothing is written."""
-    document = config if isinstance(config, Document) else read_document(config)
+    document = read_document(config)
     settings = document.validate(SimulationSettings)
     name = settings.name or (document.path.stem if document.path else "Simulation")
     outcome = run_trials(settings.model_copy(update={"name": name}), Runner(jobs))

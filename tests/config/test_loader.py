@@ -51,13 +51,17 @@ def test_anchors_and_merges(load):
 
 def test_assignments(load):
     study = load(
-        BASE + "  v1.5: {estimator: mrcd}",
+        BASE + "  v1.5: mrcd",
+        "sweep.costs.trade_bps=[0, 5]",
         "window.length=60",
         "strategies.v1.5.subset=0.9",
         "portfolio.min_weight=null",
         "universe.tickers=[ON, B]",
     )
     assert study.window.length == 60
+    assert study.sweep == {"costs.trade_bps": [0, 5]}
+    with pytest.raises(InputError, match="that key is swept"):
+        load(BASE + "sweep: {rebalance: [1, 2]}", "rebalance=3")
     assert study.strategies["v1.5"].estimator.subset == 0.9
     assert study.portfolio.min_weight is None
     assert study.universe.tickers == ["ON", "B"]

@@ -4,6 +4,7 @@ import pytest
 
 from backtester.data import DataSettings, load_market
 from backtester.data.periods import History
+from backtester.errors import InputError
 from tests.markets import random_prices, run
 
 
@@ -48,6 +49,13 @@ def test_a_price_is_carried_for_21_days(weeks, missing):
     prices = random_prices(12, 2)
     prices.iloc[4 : 4 + weeks, 0] = np.nan
     assert (~history(prices).returns_known("weekly")[0]).sum() == missing
+
+
+def test_an_empty_period_gets_a_notice_and_months_without_a_row_are_refused():
+    prices = random_prices(40, 2, "ME")
+    assert "2015-07-31" in history(prices.drop(prices.index[5])).periods["monthly"].notices[0]
+    with pytest.raises(InputError, match="between 2015-05-31 and 2015-08-31"):
+        history(prices.drop(prices.index[5:7]))
 
 
 def test_returns_and_the_prices_that_they_came_from_give_the_same_study():

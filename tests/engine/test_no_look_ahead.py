@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import backtester
-from tests.markets import ragged_prices, run
+from tests.markets import ragged_prices, random_prices, run
 
 STRATEGIES = {
     "Daily": {"estimator": "ledoit_wolf", "window": {"frequency": "daily", "length": 60}},
@@ -54,6 +54,18 @@ def test_todays_weights_are_the_backtests(labels):
     today = backtester.weights({"strategies": strategies, **CONFIG}, prices=prices[:CUT], jobs=1)
     expected = run(prices, strategies, **CONFIG).weights.query("date == @CUT")
     pd.testing.assert_frame_equal(today, expected.reset_index(drop=True), rtol=1e-10)
+
+
+def test_todays_turnover_counts_from_the_latest_rebalance():
+    prices = random_prices(400, 6, "B")[:"2016-06-02"]
+    config = {"window": {"frequency": "monthly", "length": 8}, "portfolio": {"max_turnover": 0.01}}
+    config["strategies"] = {"S": "ledoit_wolf"}
+    may, june = (
+        backtester.weights(config, prices=prices[:end], jobs=1).set_index("asset")["weight"]
+        for end in ("2016-05-31", "2016-06-02")
+    )
+    drifted = (may * prices.iloc[-1] / prices.loc["2016-05-31"]).dropna()
+    assert june.sub(drifted / drifted.sum(), fill_value=0).abs().sum() == pytest.approx(0.01)
 
 
 def test_column_order_and_the_unit_of_prices_change_nothing():

@@ -56,6 +56,19 @@ def test_a_candidate_that_does_not_exist_is_skipped_and_recorded():
         run(prices, {"T": {"estimator": "tyler", "tune": {"alpha": [1]}}}, window={"length": 24})
 
 
+def test_a_users_names_do_not_collide_with_our_columns():
+    class Mine:
+        def __init__(self, cost=0, date=0):
+            self.ridge = cost
+
+        def fit(self, rows):
+            self.covariance_ = np.cov(rows.T) + self.ridge * np.eye(rows.shape[1])
+
+    result = run(random_prices(), {"row": {"estimator": Mine, "tune": {"cost": [1], "date": [2]}}})
+    assert result.rebalances[["cost", "estimator.cost"]].max().tolist() == [0, 1]
+    assert set(result.record.validation["estimator.date"]) == {2}
+
+
 def test_pooling_remembers_earlier_rebalances():
     scores = [{"variances": row} for row in ([1, 4, np.nan], [1, 0.9, 2], [8, 1, np.nan])]
     assert choose(scores, pooled=False) == [0, 1, 1]

@@ -8,7 +8,9 @@ from backtester.errors import InfeasibleError, InputError, NumericalError
 from backtester.estimators import LedoitWolf, Sample, Tyler
 from backtester.estimators.matrix import Dense
 from backtester.portfolio import Distance, Group, Limits, Risk, candidate_weights, held_weights
+from backtester.portfolio.custom import as_linear
 from backtester.portfolio.statement import solve_whole
+from backtester.portfolio.working_set import WorkingSet
 from tests.markets import random_returns
 from tests.portfolio.twins import active_set, dense_cvxpy
 
@@ -103,7 +105,7 @@ def test_cvxpy_solves_every_held_portfolio(bounds, monkeypatch):
     assert len(solved) == 1
 
 
-@pytest.mark.parametrize("custom", [(), (lambda w: w[0] <= 1,)])
+@pytest.mark.parametrize("custom", [(), (lambda w: cp.abs(w[0]) <= 1,)])
 def test_no_dust_and_no_broken_limit(custom):
     risk = Risk.of(LedoitWolf().fit(random_returns(100, 60)).matrix)
     weights = held_weights(risk, box(60, custom=custom))
@@ -144,9 +146,36 @@ def test_custom_constraints():
         held_weights(risk, box(4, custom=(lambda w: cp.norm(w) >= 0.55,)))
 
 
+@pytest.mark.parametrize("seed", range(15))
+def test_a_conic_constraint_is_solved_whatever_the_window(seed):
+    risk = Risk.of(LedoitWolf().fit(random_returns(104, 8, seed)).matrix)
+    weights = held_weights(risk, box(8, custom=(lambda w: cp.sum_squares(w) <= 0.127,)))
+    assert weights @ weights == pytest.approx(0.127, abs=1e-7)
+
+
+def test_linear_custom_constraints_give_the_same_as_stated_whole():
+    risk = Risk.of(LedoitWolf().fit(random_returns(50, 120)).matrix)
+    exposures = np.random.default_rng(0).normal(size=(2, 120))
+    custom = (
+        lambda w: [exposures @ w == [0.1, -0.2], w[3] + w[7] >= 0.04],
+        lambda w: w[:9] <= 0.03,
+    )
+    limits = box(120, custom=custom)
+    assert len(as_linear(limits).groups) == 12
+    np.testing.assert_allclose(
+        held_weights(risk, limits), solve_whole(risk.matrix, limits), atol=1e-6
+    )
+
+
+def test_a_start_that_rounding_puts_past_a_bound_keeps_the_bound():
+    matrix = Dense(np.diag([0.01, 1, 1, 1]))
+    start = np.array([0.4 + 1e-15, 0.2, 0.2, 0.2])
+    assert WorkingSet(matrix, box(4, 0, 0.4)).from_feasible(start).weights[0] == 0.4
+
+
 def test_a_breach_after_solving_is_caught():
     with pytest.raises(NumericalError, match="max_weight"):
-        box(2, 0, 0.6).verify(np.array([0.61, 0.39]))
+        box(2, 0, 0.6).verified(np.array([0.61, 0.39]))
 
 
 def test_an_indefinite_matrix_is_not_repaired():

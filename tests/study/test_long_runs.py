@@ -16,13 +16,14 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")
 ESTIMATOR = """
 import os, time
 import numpy as np
+from lib.rows import FIRST
 
 class Slow:
     def fit(self, rows):
         with open(os.path.join(os.path.dirname(__file__), "fits"), "a") as log:
             log.write(f"{os.getpid()}\\n")
         time.sleep(float(os.environ.get("SECONDS_PER_FIT", 0)))
-        self.covariance_ = np.cov(rows.T)
+        self.covariance_ = np.cov(rows[FIRST:].T)
 """
 STUDY = SMALL_STUDY + (
     "  Mine: {estimator: 'slow:Slow'}\n"
@@ -38,6 +39,8 @@ def slowly(seconds, **more):
 
 def set_up(folder):
     write_study(folder, STUDY, rows=31 + FITS)
+    (folder / "lib").mkdir()
+    (folder / "lib" / "rows.py").write_text("FIRST = 0")
     (folder / "slow.py").write_text(ESTIMATOR)
     return folder
 
@@ -93,7 +96,7 @@ def test_a_killed_run_resumes_past_a_damaged_line(tmp_path, expected, how):
 @pytest.mark.parametrize(
     ("name", "old", "new"),
     [
-        ("slow.py", "rows.T", "rows[1:].T"),
+        ("lib/rows.py", "0", "1"),
         ("study.yaml", "0.1}}", "0.2}}"),
         ("prices.csv", "77", "78"),
     ],
