@@ -64,7 +64,7 @@ def _against_the_rest(paths: Paths, pairs: pd.DataFrame) -> list[str]:
     if not real.all():
         close = rivals[~real]
         sentences.append(
-            f"It cannot be told apart from {listed(close['versus'])}. "
+            f"It cannot be told apart from {listed(close['versus'], joined_by='or')}. "
             f"It was {_margin(next(close.itertuples()))}."
         )
     return sentences

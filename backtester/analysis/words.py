@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from datetime import date
 
 
-def listed(items: Iterable[str], most: int = 12) -> str:
+def listed(items: Iterable[str], most: int = 12, joined_by: str = "and") -> str:
     """a, b and c."""
     words = list(items)
     if len(words) > most:
         words = [*words[: most - 1], f"{len(words) - most + 1} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    return f" {joined_by} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def counted(count: int, noun: str) -> str:

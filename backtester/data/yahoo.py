@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 from time import sleep
@@ -112,6 +112,9 @@ class Yahoo:
             if isinstance(result, str):
                 failures[ticker] = result
             elif len(result.days) or ticker in optional:
+                # Once Yahoo drops a former member, the stored history is the only copy.
+                if not len(result.days) and (stored := downloads.load(self.folder, ticker)):
+                    result = replace(stored, day=result.day)
                 downloads.save(self.folder, result)
                 self.fetched.add(ticker)
                 have[ticker] = result

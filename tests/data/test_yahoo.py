@@ -151,6 +151,14 @@ def test_a_refresh_replaces_the_whole_history(load, server):
     np.testing.assert_allclose(load(["ZQA"], refresh=True).values[:, 0], PRICES["ZQA"] / 2)
 
 
+def test_a_refresh_keeps_the_history_of_a_former_member_that_yahoo_dropped(load, server, tmp_path):
+    spells = write(tmp_path, "ticker,start_date,end_date\nZQA,,\nZQB,,2024-02-15\n")
+    first = load(["ZQA", "ZQB"], membership=spells).fingerprint()
+    del server.prices["ZQB"]
+    YfData.cache_get.cache_clear()
+    assert load(["ZQA", "ZQB"], membership=spells, refresh=True).fingerprint() == first
+
+
 def test_an_older_download_does_not_look_like_a_delisting(load, tmp_path):
     load()
     stored = downloads.load(tmp_path, "ZQA")

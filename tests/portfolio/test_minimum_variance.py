@@ -149,8 +149,8 @@ def test_custom_constraints():
 @pytest.mark.parametrize("seed", range(15))
 def test_a_conic_constraint_is_solved_whatever_the_window(seed):
     risk = Risk.of(LedoitWolf().fit(random_returns(104, 8, seed)).matrix)
-    weights = held_weights(risk, box(8, custom=(lambda w: cp.sum_squares(w) <= 0.127,)))
-    assert weights @ weights == pytest.approx(0.127, abs=1e-7)
+    weights = held_weights(risk, box(8, custom=(lambda w: cp.sum_squares(w) <= 0.126,)))
+    assert weights @ weights == pytest.approx(0.126, abs=1e-7)
 
 
 def test_linear_custom_constraints_give_the_same_as_stated_whole():

@@ -39,6 +39,8 @@ def test_init_overwrites_nothing_and_check_writes_nothing(tmp_path):
     assert written["sp500_weekly.yaml"] == b"mine"
     checked = backtester(tmp_path, "check", "sp500_monthly.yaml")
     assert "114 times from 2003-02-28" in checked.stdout
+    assert "The risk-free rate earned 2.1" in checked.stdout
+    assert "long only, max_weight 0.05" in checked.stdout
     assert contents(tmp_path) == written
 
 
