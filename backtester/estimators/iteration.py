@@ -57,8 +57,9 @@ def extrapolated(
         yield state, float(np.abs(moves[-1]).max())
         mixture = np.linalg.lstsq(np.diff(moves, axis=0).T, moves[-1], rcond=1e-10)[0]
         leap = -mixture @ np.diff(images, axis=0)
-        # Near a saddle the leap points at the saddle, and the way down is the opposite one.
-        leap *= np.copysign(1 / max(1, np.abs(leap).max()), leap @ moves[-1])
+        # Near a saddle the leap goes back past the start, and the way down is the opposite one.
+        # A leap only part of the way back is sound: it damps an update that overshoots.
+        leap *= np.copysign(1 / max(1, np.abs(leap).max()), (leap + moves[-1]) @ moves[-1])
         for length in (1, 0.25, 0):
             point = images[-1] + length * leap
             image, reached, state = update(point)
