@@ -1,5 +1,6 @@
 """The minimum-variance portfolio, by the cheapest form of the problem."""
 
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -10,11 +11,12 @@ from backtester.estimators.matrix import Array, Matrix
 from backtester.portfolio.custom import as_linear
 from backtester.portfolio.limits import Limits
 from backtester.portfolio.risk import Risk
-from backtester.portfolio.small_qp import Reduction
+from backtester.portfolio.small_qp import Reduction, SmallQP
 from backtester.portfolio.span import on_span
 from backtester.portfolio.statement import nearest_feasible, solve_whole
 from backtester.portfolio.working_set import FIRST_SET, WorkingSet
 
+FEW_ASSETS = 60
 # How near to a bound, rather than on it, each kind of solver may leave a weight.
 ACTIVE_SET_DUST = 1e-11
 INTERIOR_POINT_DUST = 1e-7
@@ -23,9 +25,9 @@ INTERIOR_POINT_DUST = 1e-7
 def held_weights(risk: Risk, limits: Limits) -> Array:
     """A portfolio to hold: solved by cvxpy, and verified against the limits."""
     limits = _prepared(risk, limits)
-    if reduction := _reduce(risk.matrix, limits, None):
+    for problem, expand in _small_problems(risk.matrix, limits):
         with suppress(NumericalError):
-            weights = reduction.expand(reduction.problem.solve_with_cvxpy())
+            weights = expand(problem.solve_with_cvxpy())
             return limits.verified(_without_dust(weights, limits, ACTIVE_SET_DUST))
     weights = solve_whole(risk.matrix, limits)
     return limits.verified(_without_dust(weights, limits, INTERIOR_POINT_DUST))
@@ -46,6 +48,17 @@ def _prepared(risk: Risk, limits: Limits) -> Limits:
         return limits
     distances = tuple(d._replace(price=d.price / risk.unit) for d in limits.distances)
     return replace(limits, distances=distances)
+
+
+def _small_problems(
+    matrix: Matrix, limits: Limits
+) -> Iterator[tuple[SmallQP, Callable[[Array], Array]]]:
+    """Each with the way from its solution to weights. Few assets need no reducing."""
+    if (assets := len(limits.lower)) <= FEW_ASSETS and not limits.distances and not limits.custom:
+        box = (limits.lower, limits.upper)
+        yield SmallQP(2 * matrix.dense(), np.zeros(assets), *box, *limits.rows), np.asarray
+    if reduction := _reduce(matrix, limits, None):
+        yield reduction.problem, reduction.expand
 
 
 def _reduce(matrix: Matrix, limits: Limits, guess: Array | None) -> Reduction | None:
