@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from joblib import Parallel, delayed
 
 import backtester
 from backtester.estimators import MRCD, Cauchy, Tyler
@@ -24,7 +25,7 @@ from benchmarks.timing import (
 from tests.estimators import twins
 
 HEADER = ["Work (rows × assets)", "Peer", "Its time", "Ours", "Ratio", "Target", "Agreement"]
-REBALANCES = 100
+REBALANCES = 60
 CAP = 0.05
 
 
@@ -47,18 +48,20 @@ def pypfopt_weights(returns, length, hold):
     return np.array(weights)
 
 
-def skfolio_weights(returns, length, hold, jobs=1):
-    from skfolio.model_selection import WalkForward, cross_val_predict
+def skfolio_model():
     from skfolio.moments import LedoitWolf
     from skfolio.optimization import MeanRisk
     from skfolio.prior import EmpiricalPrior
 
     prior = EmpiricalPrior(covariance_estimator=LedoitWolf())
-    model = MeanRisk(prior_estimator=prior, max_weights=CAP)
+    return MeanRisk(prior_estimator=prior, max_weights=CAP)
+
+
+def skfolio_weights(returns, length, hold):
+    from skfolio.model_selection import WalkForward, cross_val_predict
+
     walk = WalkForward(test_size=hold, train_size=length)
-    return np.array(
-        [each.weights for each in cross_val_predict(model, returns, cv=walk, n_jobs=jobs)]
-    )
+    return np.array([each.weights for each in cross_val_predict(skfolio_model(), returns, cv=walk)])
 
 
 def walk_forward(length, assets, hold, target):
@@ -161,9 +164,12 @@ def statsmodels_tyler():
 
 
 def skfolio_on_all_cores():
-    """As many windows as the demo has, of 450 assets where the demo has 470 to 540."""
-    returns = real_returns("monthly", 450)
-    skfolio_weights(np.resize(returns.to_numpy(), (36 + 114, 450)), 36, 1, jobs=os.cpu_count())
+    """The demo's 114 windows, each with the stocks that have all 36 returns."""
+    daily = backtester.read_returns(sample="sp500", start="2000-02-29", end="2012-07")
+    monthly = (1 + daily).resample("ME").prod(min_count=1) - 1
+    windows = [monthly[end - 36 : end].dropna(axis=1) for end in range(36, len(monthly) + 1)]
+    assert len(windows) == 114
+    Parallel(n_jobs=-1)(delayed(skfolio_model().fit)(window) for window in windows)
 
 
 def demo():

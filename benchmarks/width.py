@@ -20,7 +20,7 @@ ESTIMATORS = {name: {"estimator": name, **NESTED.get(name, {})} for name in buil
 def fit_time(entry, window):
     estimator = build(entry)
     try:
-        estimator.fit(window)
+        assert estimator.fit(window).covariance_scale > 0
     except NoEstimateError:
         return "no estimate"
     return shown(timed(lambda: estimator.fit(window).covariance_scale, 0.3)[0])
@@ -120,7 +120,7 @@ def rows():
             f: command_times(f, each | {"strategies": strategies}) for f, each in studies.items()
         }
         yield from map(list, pd.DataFrame(ran).itertuples())
-        simulations = ("simulate_palomar_gaussian", "simulate_boudt")
+        simulations = ("simulate_palomar", "simulate_boudt")
         times = (command("simulate", f"configs/{n}.yaml", "--out", small / n) for n in simulations)
         yield ["`backtester simulate`", *(shown(seconds) for seconds, _ in times)]
     yield ["`backtester --help`", shown(command("--help")[0]), ""]

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, TypeVar
 
@@ -33,6 +33,7 @@ class Runner:
     scheduler: str | None = None
     """The address of a Dask scheduler, whose workers then do the work."""
     checkpoint: Checkpoint | None = None
+    _workers_started: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
         if self.jobs is not None and (not isinstance(self.jobs, int) or self.jobs < 1):
@@ -64,10 +65,11 @@ class Runner:
         from joblib import Parallel, cpu_count, delayed
 
         jobs = min(self.jobs or cpu_count(), cpu_count())
-        if not self.scheduler:
+        if not self.scheduler and not self._workers_started:
             waiting = yield from _while_quick(work, shared, waiting, alone=jobs == 1)
         if not waiting:
             return
+        self._workers_started = True
         backend = dask_backend(self.scheduler, shared) if self.scheduler else _processes(jobs)
         with backend:
             calls = (delayed(_perform)(work, shared, *numbered) for numbered in waiting)
