@@ -51,11 +51,11 @@ def sizes(folder):
 def cores(folder):
     config = {
         "data": {"sample": "sp500", "end": "2012-08-31"},
-        "universe": {"draws": {"count": 60, "size": 40}},
+        "universe": {"draws": {"count": 50, "size": 40}},
         "strategies": {"MRCD": "mrcd", "Tyler": {"estimator": "tyler", "tune": {"alpha": "auto"}}},
     }
     one, two = study(folder, config, 1), study(folder, config, 2)
-    yield row("60 draws of 40 stocks, MRCD and tuned Tyler, one core", one)
+    yield row("50 draws of 40 stocks, MRCD and tuned Tyler, one core", one)
     yield ["The same, two cores", shown(two[0]), "", f"{one[0] / two[0]:.2f}× as fast"]
 
 
@@ -72,7 +72,7 @@ def nasdaq(folder):
             continue
         config = {
             "data": {"prices": str(file)},
-            "rebalance": "quarterly",
+            "rebalance": 26,
             "portfolio": {"max_weight": 0.05},
             "strategies": {name: entry},
         }

@@ -43,20 +43,25 @@ def timed(work, seconds=1.0):
     return statistics.median(times), result
 
 
-def process(*arguments, cwd=ROOT):
+# A child starts from its parent's peak memory, so a small process must stand in between.
+LAUNCHER = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def process(*arguments):
     """The seconds that a Python process takes, and its peak memory in GB."""
-    began = time.perf_counter()
-    command = [sys.executable, *map(str, arguments)]
-    environment = os.environ | {"PYTHONPATH": str(ROOT)}
-    child = subprocess.Popen(command, cwd=cwd, stdout=subprocess.DEVNULL, env=environment)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} failed")
-    return time.perf_counter() - began, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+    launch = [sys.executable, "-c", LAUNCHER, sys.executable, *map(str, arguments)]
+    printed = subprocess.check_output(launch, cwd=ROOT, env=os.environ | {"PYTHONPATH": str(ROOT)})
+    seconds, peak = map(float, printed.split())
+    return seconds, peak * (1e-9 if sys.platform == "darwin" else 1024e-9)
 
 
-def command(*arguments, cwd=ROOT):
-    return process("-m", "backtester", *arguments, cwd=cwd)
+def command(*arguments):
+    return process("-m", "backtester", *arguments)
 
 
 def shown(seconds):

@@ -50,7 +50,12 @@ def without_blank_rows(frame: pd.DataFrame, frequency: Frequency) -> pd.DataFram
 
 def simple_returns(prices: pd.DataFrame) -> pd.DataFrame:
     """After a gap, the next quote carries the whole move."""
-    return (prices / prices.ffill().shift() - 1).iloc[1:]
+    values = prices.to_numpy()
+    returns = values[1:] / values[:-1]
+    for column in np.flatnonzero((np.isnan(returns) & ~np.isnan(values[1:])).any(axis=0)):
+        returns[:, column] = values[1:, column] / prices.iloc[:-1, column].ffill()
+    returns -= 1
+    return pd.DataFrame(returns, prices.index[1:], prices.columns, copy=False)
 
 
 def _compound(returns: pd.DataFrame, groups: np.ndarray) -> pd.DataFrame:

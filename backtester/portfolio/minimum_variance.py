@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from backtester.errors import NumericalError
-from backtester.estimators.matrix import Array, Matrix
+from backtester.estimators.matrix import Array, LowRank
 from backtester.portfolio.custom import as_linear
 from backtester.portfolio.limits import Limits
 from backtester.portfolio.risk import Risk
@@ -25,7 +25,7 @@ INTERIOR_POINT_DUST = 1e-7
 def held_weights(risk: Risk, limits: Limits) -> Array:
     """A portfolio to hold: solved by cvxpy, and verified against the limits."""
     limits = _prepared(risk, limits)
-    for problem, expand in _small_problems(risk.matrix, limits):
+    for problem, expand in _small_problems(risk, limits):
         with suppress(NumericalError):
             weights = expand(problem.solve_with_cvxpy())
             return limits.verified(_without_dust(weights, limits, ACTIVE_SET_DUST))
@@ -36,7 +36,7 @@ def held_weights(risk: Risk, limits: Limits) -> Array:
 def candidate_weights(risk: Risk, limits: Limits, guess: Array | None = None) -> Array:
     """The same portfolio, only to be scored: it skips cvxpy where the problem reduces."""
     limits = _prepared(risk, limits)
-    reduction = _reduce(risk.matrix, limits, guess)
+    reduction = _reduce(risk, limits, guess)
     return reduction.weights if reduction else solve_whole(risk.matrix, limits)
 
 
@@ -51,19 +51,20 @@ def _prepared(risk: Risk, limits: Limits) -> Limits:
 
 
 def _small_problems(
-    matrix: Matrix, limits: Limits
+    risk: Risk, limits: Limits
 ) -> Iterator[tuple[SmallQP, Callable[[Array], Array]]]:
     """Each with the way from its solution to weights. Few assets need no reducing."""
     if (assets := len(limits.lower)) <= FEW_ASSETS and not limits.distances and not limits.custom:
         box = (limits.lower, limits.upper)
-        yield SmallQP(2 * matrix.dense(), np.zeros(assets), *box, *limits.rows), np.asarray
-    if reduction := _reduce(matrix, limits, None):
+        yield SmallQP(2 * risk.matrix.dense(), np.zeros(assets), *box, *limits.rows), np.asarray
+    if reduction := _reduce(risk, limits, None):
         yield reduction.problem, reduction.expand
 
 
-def _reduce(matrix: Matrix, limits: Limits, guess: Array | None) -> Reduction | None:
+def _reduce(risk: Risk, limits: Limits, guess: Array | None) -> Reduction | None:
     if limits.custom:
         return None
+    matrix = risk.matrix
     # The optimum without bounds holds more assets than the optimum does; a neighbour's, as many.
     many = 0.85 * len(limits.lower) if guess is None else FIRST_SET
     if guess is None:
@@ -72,13 +73,21 @@ def _reduce(matrix: Matrix, limits: Limits, guess: Array | None) -> Reduction | 
     mostly_free = ((limits.lower < guess) & (guess < limits.upper)).sum() > many
     if mostly_free and not limits.distances and (found := on_span(matrix, limits, guess)):
         return found
-    search = WorkingSet(matrix, limits)
+    search = WorkingSet(matrix, limits, _largest_set(risk, limits))
     found = search.from_guess(guess)
-    if not found and not search.outgrown:
+    if not found and search.outgrown is None:
         found = search.from_feasible(nearest_feasible(limits, search.rest))
     if not found and not mostly_free and not limits.distances:
-        found = on_span(matrix, limits, guess)
+        found = on_span(matrix, limits, guess if search.outgrown is None else search.outgrown)
     return found
+
+
+def _largest_set(risk: Risk, limits: Limits) -> float:
+    """Past this size, the span costs less than a dense block, or failing that the whole problem."""
+    if not isinstance(risk.matrix, LowRank):
+        return np.inf
+    span_suits = not (risk.singular or limits.distances)
+    return 3 * FIRST_SET if span_suits else max(2 * FIRST_SET, 3 * risk.matrix.factor.shape[1])
 
 
 def _without_dust(weights: Array, limits: Limits, dust: float) -> Array:

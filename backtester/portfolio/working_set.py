@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from backtester.estimators.matrix import Array, Indices, LowRank, Matrix
+from backtester.estimators.matrix import Array, Indices, Matrix
 from backtester.portfolio.limits import Limits
 from backtester.portfolio.small_qp import FLAT, Reduction, SmallQP, replaced
 
@@ -19,7 +19,7 @@ class WorkingSet:
     that would gain by leaving its place then joins, until none would: the optimality condition.
     """
 
-    def __init__(self, matrix: Matrix, limits: Limits) -> None:
+    def __init__(self, matrix: Matrix, limits: Limits, largest: float = np.inf) -> None:
         self.matrix, self.limits = matrix, limits
         self.anchors = np.array([d.anchor for d in limits.distances]).reshape(-1, len(limits.lower))
         self.caps = np.array([d.cap for d in limits.distances])
@@ -27,10 +27,9 @@ class WorkingSet:
         inner = np.clip(self.anchors, limits.lower, limits.upper)
         self.breakpoints = np.vstack([limits.lower, limits.upper, inner])
         self.rest = inner[-1] if len(inner) else np.clip(0.0, limits.lower, limits.upper)
-        # Past this size a dense block costs more than the factor form does.
-        rank = matrix.factor.shape[1] if isinstance(matrix, LowRank) else np.inf
-        self.largest = max(2 * FIRST_SET, 3 * rank)
-        self.outgrown = False
+        self.largest = largest
+        self.outgrown: Array | None = None
+        """The weights reached, if the search stopped because the set grew past ``largest``."""
 
     def from_guess(self, guess: Array) -> Reduction | None:
         """Start with the assets that the guess raises most, enough of them to fill the budget."""
@@ -53,8 +52,9 @@ class WorkingSet:
         """``directions`` says on which side of its weight each asset's segment is; 0 stays put."""
         for _ in range(MAX_ROUNDS):
             moving = np.flatnonzero(directions)
-            self.outgrown = len(moving) > self.largest
-            if self.outgrown or not len(moving):
+            if len(moving) > self.largest:
+                self.outgrown = weights
+            if self.outgrown is not None or not len(moving):
                 return None
             problem = self._problem(weights, moving, directions[moving])
             if (solved := problem.solve_directly()) is None:
