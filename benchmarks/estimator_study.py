@@ -25,8 +25,8 @@ OURS = COMPOSITE | {
     "qis": "qis",
     "rcnl": "rcnl",
     "tyler, tuned": TYLER,
+    "factor_t": "factor_t",
 }
-FACTOR_T = {"factor_t": "factor_t"}
 MRCD = {"mrcd": "mrcd"}
 TUNING_RULES = {
     f"tyler, identity target, {rule}": TYLER | {"target": "identity", "tuning": rule}
@@ -68,11 +68,11 @@ NASDAQ = {
 STUDIES = {
     "sample": (SAMPLE | {"portfolio": CAPPED}, OURS),
     "sample-short": (SAMPLE | {"portfolio": {"min_weight": None}}, OURS),
-    "monthly": (MONTHLY, OURS | FACTOR_T | MRCD),
+    "monthly": (MONTHLY, OURS | MRCD),
     "monthly-2003": (MONTHLY | {"data": MONTHLY["data"] | {"start": "1999-12"}}, COMPOSITE),
-    "draws": (DRAWS, OURS | FACTOR_T | MRCD | TUNING_RULES),
-    "industries": (INDUSTRIES, OURS | FACTOR_T | MRCD),
-    "nasdaq": (NASDAQ, OURS | FACTOR_T),
+    "draws": (DRAWS, OURS | MRCD | TUNING_RULES),
+    "industries": (INDUSTRIES, OURS | MRCD),
+    "nasdaq": (NASDAQ, OURS),
 }
 
 

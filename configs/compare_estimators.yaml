@@ -17,5 +17,6 @@ strategies:
   Time-varying QIS: {estimator: time_varying, base: qis}
   QIS: {estimator: qis}
   R-C-NL: {estimator: rcnl}
+  Factor t: {estimator: factor_t}
   Ledoit-Wolf: {estimator: ledoit_wolf}
   Single index: {estimator: ledoit_wolf, target: single_index}

@@ -35,9 +35,10 @@ def gather_facts(
     study, start = plan.study, plan.timelines[0].rebalances[0].period
     strategies = study.settings[0].strategies
     config = _resolved(base, strategies, market)
+    folder = file.parent.absolute() if file else Path.cwd()
     return Facts(
         name=base.name or (file.stem if file else "Minimum-variance study"),
-        config=_relative(config, file.parent.absolute() if file else Path.cwd()),
+        config=_relative(config, folder),
         strategies={
             each.label: Method(description=each.estimator.description, source=each.estimator.source)
             for each in strategies
@@ -54,7 +55,7 @@ def gather_facts(
         data_source=market.source,
         data_hash=market.fingerprint(),
         data_limits=list(market.limits),
-        notices=notices(market, plan),
+        notices=_relative(notices(market, plan), folder),
         versions=versions(),
     )
 
@@ -97,4 +98,7 @@ def _relative(value: Any, folder: Path) -> Any:
     """A report that is passed on should not show its author's folders."""
     if isinstance(value, dict):
         return {key: _relative(item, folder) for key, item in value.items()}
-    return value.removeprefix(f"{folder}{os.sep}") if isinstance(value, str) else value
+    if isinstance(value, list):
+        return [_relative(item, folder) for item in value]
+    inside = isinstance(value, str) and folder != folder.parent
+    return value.replace(f"{folder}{os.sep}", "") if inside else value

@@ -405,3 +405,22 @@ def test_any_file_gives_sound_data_or_our_own_error(tmp_path, content):
     for reader in read_groups, read_bounds, read_matrix:
         with suppress(InputError):
             reader(path)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: text,
+        lambda text: text.replace("\n", "\r\n") + "\r\n",
+        lambda text: "Exported today\n" + text,
+        lambda text: text.replace(",,", ",#N/A,"),
+    ],
+)
+def test_a_large_wide_file_reads_like_a_small_one(tmp_path, monkeypatch, change):
+    prices = walk(40, [f"0{number}" for number in range(700, 910)])
+    prices.iloc[5, 7] = np.nan
+    path = write(tmp_path, change(prices.to_csv()))
+    expected = read_returns(prices=path)
+    monkeypatch.setattr("backtester.data.reading.delimited.BLOCK_BYTES", 20_000)
+    assert_same(read_returns(prices=path), expected)
+    assert expected.columns.tolist() == prices.columns.tolist()

@@ -10,9 +10,12 @@ from tests.study.commands import backtester, contents, write_study
 
 def test_run_report_and_weights(tmp_path):
     write_study(tmp_path)
+    with (tmp_path / "prices.csv").open("a") as file:
+        file.write("Total,1,2,3,4,5,6\n")
     ran = backtester(tmp_path, "run", "study.yaml", "--set", "costs.trade_bps=10")
     assert ran.returncode == 0, ran.stderr
     assert "Tyler" in ran.stdout
+    assert ran.stderr.startswith("prices.csv: the row 'Total'")
     folder = tmp_path / "reports" / "study"
     assert [path.name for path in folder.parent.iterdir()] == ["study"]
     first = contents(folder)

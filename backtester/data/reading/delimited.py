@@ -4,19 +4,22 @@ import csv
 import io
 import re
 from collections import Counter
+from contextlib import suppress
 from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from backtester.data.reading.table import Table, check_size
+from backtester.data.reading.table import Table, check_size, text_of
 from backtester.errors import InputError
 
 SAMPLE_BYTES = 1 << 22
 SAMPLE_LINES = 200
 BLOCK_BYTES = 1 << 26
 MAX_RAGGED_LINES = 20_000
+# In a long table, a number such as 0700 may be a ticker.
+MOST_COLUMNS_IF_LONG = 200
 
 
 def read_delimited(content: bytes, name: str, asset: str) -> Table:
@@ -34,6 +37,9 @@ def read_delimited(content: bytes, name: str, asset: str) -> Table:
     elif b'"' in sample and f'{separator} "'.encode() in sample:
         content = content.replace(f'{separator} "'.encode(), f'{separator}"'.encode())
     check_size(name, content.count(b"\n" if b"\n" in sample else b"\r"), width)
+    if len(content) > BLOCK_BYTES and separator == "," and width > MOST_COLUMNS_IF_LONG:
+        with suppress(pa.ArrowInvalid):
+            return _wide_numbers(content, name, asset)
     ragged: dict[int, list[str]] = {}
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
@@ -64,6 +70,26 @@ def read_delimited(content: bytes, name: str, asset: str) -> Table:
         line: len(row) for line, row in ragged.items() if len(row) < width or any(row[width:])
     }
     return Table(name, asset, cells.columns, lines, widths=widths, separator=separator)
+
+
+def _wide_numbers(content: bytes, name: str, asset: str) -> Table:
+    """One header over nothing but dates and numbers, read without a detour through text."""
+    header = _cells(io.TextIOWrapper(io.BytesIO(content), "utf-8").readline(), ",")
+    if not header or header[0][:1].isdigit():
+        raise pa.ArrowInvalid
+    names = [str(number) for number in range(len(header))]
+    cells = pyarrow.csv.read_csv(
+        pa.BufferReader(content),
+        pyarrow.csv.ReadOptions(column_names=names, skip_rows=1, block_size=BLOCK_BYTES // 2),
+        pyarrow.csv.ParseOptions(ignore_empty_lines=False),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.float64()) | {"0": pa.string()},
+            null_values=[""],
+            strings_can_be_null=True,
+        ),
+    )
+    lines = np.arange(2, len(cells) + 2)
+    return Table(name, asset, cells.columns, lines, [list(map(text_of, header))], separator=",")
 
 
 def _cells(line: str, separator: str) -> list[str]:
