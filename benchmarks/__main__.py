@@ -12,7 +12,8 @@ PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 
 def replace_section(name, text):
     between = re.compile(f"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    PAGE.write_text(between.sub(lambda _: f"{text}\n", PAGE.read_text("utf-8")), "utf-8")
+    page = between.sub(lambda _: f"{text}\n", PAGE.read_text("utf-8"), count=1)
+    PAGE.write_text(page, "utf-8")
 
 
 if __name__ == "__main__":
