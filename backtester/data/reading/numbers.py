@@ -129,7 +129,10 @@ def _blanks(missing: tuple[str, ...]) -> pa.Array:
 
 
 def _blanked(column: pa.ChunkedArray, where: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.if_else(where, None, column) if pc.any(where).as_py() else column
+    if not pc.any(where).as_py():
+        return column
+    # Not if_else: up to pyarrow 23 at least, it cuts the last text of a sliced column short.
+    return column.take(pa.array(np.arange(len(column)), mask=where.fill_null(False).to_numpy()))
 
 
 def _plain(column: pa.ChunkedArray) -> NDArray[np.float64] | None:
