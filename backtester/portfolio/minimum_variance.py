@@ -18,7 +18,7 @@ from backtester.portfolio.working_set import FIRST_SET, WorkingSet
 
 FEW_ASSETS = 60
 # How near to a bound, rather than on it, each kind of solver may leave a weight.
-ACTIVE_SET_DUST = 1e-11
+ACTIVE_SET_DUST = 1e-8
 INTERIOR_POINT_DUST = 1e-7
 
 
