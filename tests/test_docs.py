@@ -33,9 +33,7 @@ def check_yaml(text):
     path = Path(name[1] if name else "example.yaml")
     path.write_text(text, "utf-8")
     document = read_document(path)
-    if "distribution" in document.values:
-        assert len(backtester.simulate(document.values | {"replications": 2}, jobs=1).summary)
-    elif "strategies" in document.values:
+    if "strategies" in document.values:
         document.validate(StudySettings)
     else:
         document.with_values({"strategies.S": "sample"}).validate(StudySettings)

@@ -29,6 +29,9 @@ def prepare(
     refresh: bool = False,
     until_today: bool = False,
 ) -> Prepared:
+    if "distributions" in document.values:
+        cause = "this config describes a simulation. Run it with `backtester simulate`."
+        raise document.located(SettingError(cause, ("distributions",)))
     base = document.validate(StudySettings)
     swept = swept_settings(document, base)
     try:

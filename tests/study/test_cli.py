@@ -55,6 +55,7 @@ def test_init_overwrites_nothing_and_check_writes_nothing(tmp_path):
         (["run", "study.yaml", "--out", "prices.csv/x"], "is a file"),
         (["run", "study.yaml", "--out", "."], "working folder"),
         (["check", "study.yaml", "--set", "window.frequency=daily"], "too coarse"),
+        (["run", "study.yaml", "--set", "distributions=1"], "backtester simulate"),
         (["report", "."], "no run.json"),
     ],
 )
