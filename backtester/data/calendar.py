@@ -11,6 +11,7 @@ from backtester.data.market import Frequency
 Days: TypeAlias = NDArray[np.datetime64]
 Span: TypeAlias = Literal["daily", "weekly", "monthly", "quarterly", "yearly"]
 
+DAY = np.timedelta64(1, "D")
 MONTHS_IN = {"monthly": 1, "quarterly": 3, "yearly": 12}
 
 
@@ -26,11 +27,11 @@ def period_ends(days: Days, span: Span) -> Days:
         return np.busday_offset(days, 0, roll="forward", weekmask="Fri")
     months = days.astype("datetime64[M]").astype(np.int64)
     following = (months // MONTHS_IN[span] + 1) * MONTHS_IN[span]
-    return following.astype("datetime64[M]").astype("datetime64[D]") - 1
+    return following.astype("datetime64[M]").astype("datetime64[D]") - DAY
 
 
 def period_starts(days: Days, frequency: Frequency) -> Days:
     """The first calendar day of each day's period."""
     if frequency == "monthly":
         return days.astype("datetime64[M]").astype("datetime64[D]")
-    return period_ends(days, frequency) - (6 if frequency == "weekly" else 0)
+    return period_ends(days, frequency) - (6 if frequency == "weekly" else 0) * DAY

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from backtester.data.calendar import as_days, period_ends
+from backtester.data.calendar import DAY, as_days, period_ends
 from backtester.data.market import Frequency
 from backtester.data.reading.lists import read_spells
 from backtester.errors import InputError
@@ -68,7 +68,7 @@ def _sp500() -> list[Spell]:
                     for each in former
                 ]
             else:
-                former.append(Spell(spell.tickers, spell.start, day - 1))
+                former.append(Spell(spell.tickers, spell.start, day - DAY))
     return [*former, *current.values()]
 
 

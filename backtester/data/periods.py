@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from backtester.data.calendar import Days, Span, as_days, period_ends, period_starts
+from backtester.data.calendar import DAY, Days, Span, as_days, period_ends, period_starts
 from backtester.data.market import FINEST_FIRST, Frequency, Market
 from backtester.errors import InputError
 
@@ -85,7 +85,7 @@ class History:
         last_quote = np.maximum.accumulate(np.where(self.quoted, rows, -1), axis=0)[closes]
         previous = np.append(-1, closes[:-1])[:, None]
         if self.from_prices:
-            oldest = np.searchsorted(self.days, self.days[closes] - FILL_DAYS)[:, None]
+            oldest = np.searchsorted(self.days, self.days[closes] - FILL_DAYS * DAY)[:, None]
             priced = (last_quote > previous) | (last_quote >= oldest)
             known = priced[1:] & priced[:-1]
         else:
@@ -98,7 +98,7 @@ class History:
         """Each test of the source's own rows that an asset must pass, under its failure's name."""
         fresh_from = row
         if self.frequency == "daily":
-            fresh_from = int(np.searchsorted(self.days, self.days[row] - FRESH_DAYS))
+            fresh_from = int(np.searchsorted(self.days, self.days[row] - FRESH_DAYS * DAY))
         since = max(row - MOVED_WITHIN_ROWS[self.frequency], 0)
         everyone = np.ones(len(self.assets), dtype=bool)
         return {
@@ -142,7 +142,7 @@ class History:
             closes = closes[:-1]
         ends = ends[closes]
         if not self.from_prices and whole_first:
-            closes, ends = np.append(-1, closes), np.append(self.days[0] - 1, ends)
+            closes, ends = np.append(-1, closes), np.append(self.days[0] - DAY, ends)
         elif not self.from_prices:
             notices.append(f"The first {frequency} period is incomplete and is left out.")
         return Periods(frequency, closes, ends, tuple(notices))
@@ -159,7 +159,7 @@ def _refuse_holes(days: Days, dates: pd.DatetimeIndex) -> None:
 
 
 def _after_empty_periods(ends: Days, frequency: Frequency) -> Rows:
-    return 1 + np.flatnonzero(ends[1:] > period_ends(ends[:-1] + 1, frequency))
+    return 1 + np.flatnonzero(ends[1:] > period_ends(ends[:-1] + DAY, frequency))
 
 
 def _levels(market: Market) -> NDArray[np.float64]:

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from backtester.data.calendar import as_days, period_ends
+from backtester.data.calendar import DAY, as_days, period_ends
 from backtester.data.checks import (
     ROWS_A_YEAR,
     check_prices,
@@ -55,7 +55,7 @@ def constant_rate(text: str) -> Growth | None:
     rate = float(match[1]) / (100 if match[2] else 1)
     if abs(rate) > HIGHEST_RATE:
         raise InputError(f"{text} would be {rate:.0%} a year. Write 2% as 0.02 or 2%.")
-    days = np.arange("1700", "2200", dtype="datetime64[M]").astype("datetime64[D]") - 1
+    days = np.arange("1700", "2200", dtype="datetime64[M]").astype("datetime64[D]") - DAY
     return Growth(days, np.cumprod(np.full(len(days), 1 + rate / 12)), "monthly", "on weekdays")
 
 
@@ -84,7 +84,7 @@ def risk_free_growth(quotes: Quotes, series: Series) -> Growth:
 def _interest(rates: pd.Series, frequency: Frequency) -> Growth:
     """Each period earns the rate quoted in the one before, so the last quote reaches ahead."""
     quoted = Growth.of_prices(rates, frequency)
-    days = np.append(quoted.days, period_ends(quoted.days[-1:] + 1, frequency))
+    days = np.append(quoted.days, period_ends(quoted.days[-1:] + DAY, frequency))
     months = np.diff(days.astype("datetime64[M]")).astype(int)
     years = months / 12 if frequency == "monthly" else np.diff(days).astype(int) / DAYS_A_YEAR
     levels = np.cumprod(np.append(1.0, 1 + quoted.levels * years))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from backtester.data.calendar import Days, as_days, period_ends, period_starts
+from backtester.data.calendar import DAY, Days, as_days, period_ends, period_starts
 from backtester.data.market import FINEST_FIRST, Frequency
 from backtester.data.rows import one_per_period
 
@@ -51,7 +51,7 @@ class Growth:
             # A coarser period's whole return falls on the last of the market's rows in it.
             ends = period_ends(closes, self.frequency)
             is_last = np.append(ends[:-1] != ends[1:], True)
-            closes = np.where(is_last, ends, period_starts(ends, self.frequency) - 1)
+            closes = np.where(is_last, ends, period_starts(ends, self.frequency) - DAY)
             frequency = self.frequency
         last = np.searchsorted(self.days, closes, side="right") - 1
         quoted = self.days[last]
@@ -69,7 +69,8 @@ class Growth:
     def _accrued(self, closes: Days) -> NDArray[np.float64]:
         weekmask = "1111100" if self.accrues == "on weekdays" else "1111111"
         known, wanted = (
-            np.busday_count(self.days[0] + 1, each + 1, weekmask) for each in (self.days, closes)
+            np.busday_count(self.days[0] + DAY, each + DAY, weekmask)
+            for each in (self.days, closes)
         )
         levels = np.interp(wanted, known, self.levels)
         covered = (closes >= self.days[0] - LONGEST_HOLIDAY) & (
@@ -81,5 +82,5 @@ class Growth:
 def close_before(days: Days, frequency: Frequency) -> np.datetime64:
     """The end of the period before the first."""
     if frequency == "daily":
-        return np.busday_offset(days[0] - 1, 0, roll="backward")
-    return period_starts(days[:1], frequency)[0] - 1
+        return np.busday_offset(days[0] - DAY, 0, roll="backward")
+    return period_starts(days[:1], frequency)[0] - DAY

@@ -395,7 +395,7 @@ def test_any_file_gives_sound_data_or_our_own_error(tmp_path, content):
         with suppress(InputError):
             market = load_market(DataSettings(**keys))
             assert not np.isinf(market.values).any()
-            assert (np.diff(market.dates) > np.timedelta64(0)).all()
+            assert (np.diff(market.dates) > np.timedelta64(0, "D")).all()
             audit(market)
     for key in "benchmark", "risk_free":
         with suppress(InputError):
