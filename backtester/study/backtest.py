@@ -66,5 +66,7 @@ def weights(
 
 
 def _backtest(prepared: Prepared, runner: Runner) -> Result:
-    tables = tabulate(prepared.plan, walk(prepared.plan, runner), prepared.market)
+    with runner.sharing(prepared.plan.study):
+        walked = walk(prepared.plan, runner)
+    tables = tabulate(prepared.plan, walked, prepared.market)
     return Result(Record(prepared.facts, audit=data.audit(prepared.market), **tables))

@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, TypeVar
@@ -39,6 +39,10 @@ class Runner:
         if self.jobs is not None and (not isinstance(self.jobs, int) or self.jobs < 1):
             raise InputError(f"jobs is {self.jobs!r}. Give 1 or more, or leave it out.")
 
+    def sharing(self, shared: Any) -> AbstractContextManager[Any]:
+        """On a cluster, call ``map`` within this, which sends ``shared`` to each worker once."""
+        return dask_backend(self.scheduler, shared) if self.scheduler else nullcontext()
+
     def map(
         self,
         work: Callable[[Shared, Task], Outcome],
@@ -70,7 +74,7 @@ class Runner:
         if not waiting:
             return
         self._workers_started = True
-        backend = dask_backend(self.scheduler, shared) if self.scheduler else _processes(jobs)
+        backend = nullcontext() if self.scheduler else _processes(jobs)
         with backend:
             calls = (delayed(_perform)(work, shared, *numbered) for numbered in waiting)
             yield from Parallel(return_as="generator_unordered")(calls)
