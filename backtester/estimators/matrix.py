@@ -39,14 +39,10 @@ class Dense:
         return self.values @ vectors
 
     def solve(self, vectors: Array) -> Array:
-        return cho_solve((self._root, True), vectors, check_finite=False)
+        return cho_solve((self.root, True), vectors, check_finite=False)
 
     def log_determinant(self) -> float:
-        return 2 * float(np.log(self._root.diagonal()).sum())
-
-    def root(self) -> "LowRank":
-        """The same matrix as diagonal + F Fᵀ."""
-        return LowRank(np.zeros(len(self.values)), self._root)
+        return 2 * float(np.log(self.root.diagonal()).sum())
 
     def rescaled(self, scales: Array | float) -> "Dense":
         """D M D, where D = diag(scales)."""
@@ -57,17 +53,18 @@ class Dense:
 
     def is_singular(self) -> bool:
         try:
-            unexplained = self._root.diagonal() ** 2
+            unexplained = self.root.diagonal() ** 2
         except np.linalg.LinAlgError:
             return True
         if (unexplained <= UNEXPLAINED_SHARE * self.diagonal()).any():
             return True
         # Rounding can leave every pivot of a singular matrix well above zero.
-        root_of_correlations = self._root / np.sqrt(self.diagonal())[:, None]
+        root_of_correlations = self.root / np.sqrt(self.diagonal())[:, None]
         return bool(dpocon(root_of_correlations, 1.0, uplo="L")[0] < LEAST_EIGENVALUE)
 
     @cached_property
-    def _root(self) -> Array:
+    def root(self) -> Array:
+        """The lower Cholesky factor."""
         return cholesky(self.values, lower=True, check_finite=False)
 
 
@@ -107,9 +104,6 @@ class LowRank:
 
     def log_determinant(self) -> float:
         return float(np.log(self.specific).sum()) + self._capacitance.log_determinant()
-
-    def root(self) -> "LowRank":
-        return self
 
     def rescaled(self, scales: Array | float) -> "LowRank":
         """D M D, where D = diag(scales)."""

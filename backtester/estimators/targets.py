@@ -46,7 +46,7 @@ def target_matrix(data: Observations, target: Target) -> Matrix:
 def whiten(rows: Array, target: Matrix) -> Array:
     """The rows in coordinates where the target is the identity."""
     if isinstance(target, Dense):
-        return solve_triangular(target.root().factor, rows.T, lower=True, check_finite=False).T
+        return solve_triangular(target.root, rows.T, lower=True, check_finite=False).T
     scales = np.sqrt(target.specific)
     rows = rows / scales
     if target.factor.size:

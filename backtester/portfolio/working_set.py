@@ -12,11 +12,11 @@ AT_BREAKPOINT = 1e-13
 
 
 class WorkingSet:
-    """An asset's bounds and anchors are its breakpoints.
+    """Optimizes a few assets while the others stay put.
 
-    Between two of them leverage and turnover are linear,
-    so a few assets are optimized, each within one segment, while the others stay put. Any asset
-    that would gain by leaving its place then joins, until none would: the optimality condition.
+    An asset's bounds and anchors are its breakpoints. Between two of them leverage and turnover
+    are linear, so each moving asset keeps to one segment. Any asset that would gain by leaving its
+    place then joins, until none would: the optimality condition.
     """
 
     def __init__(self, matrix: Matrix, limits: Limits, largest: float = np.inf) -> None:
@@ -65,21 +65,19 @@ class WorkingSet:
             up, down, tolerance = self._slopes(weights, solved[1])
             gain = -np.minimum(up, down)
             better = np.where(up < down, 1, -1)
-            inside = replaced(np.zeros(len(weights)), moving, self._between(solution, moving))
-            joining = np.flatnonzero((gain > tolerance) & (better != directions) & (inside == 0))
+            resting = np.ones(len(weights), dtype=bool)
+            resting[moving] = (self.breakpoints[:, moving] == solution).any(axis=0)
+            joining = np.flatnonzero((gain > tolerance) & (better != directions) & resting)
             # Dropping assets only after progress keeps a degenerate corner from cycling. One
             # always stays, so that there is a problem to solve.
             if not len(joining) or np.abs(weights - previous).max() > 1e-9:
-                idle = (gain < -1e3 * tolerance) & (inside == 0)
+                idle = (gain < -1e3 * tolerance) & resting
                 directions[moving[1:][idle[moving[1:]]]] = 0
             if not len(joining):
                 return self._reduction(weights, directions)
             joining = joining[np.argsort(-gain[joining], kind="stable")[: max(40, len(moving))]]
             directions[joining] = better[joining]
         return None
-
-    def _between(self, weights: Array, assets: Indices) -> Array:
-        return (self.breakpoints[:, assets] != weights).all(axis=0)
 
     def _reduction(self, weights: Array, directions: Array) -> Reduction:
         moving = np.flatnonzero(directions)

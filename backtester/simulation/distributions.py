@@ -77,7 +77,7 @@ class Distribution(Settings):
         else:
             scatter = Dense(toeplitz(self.correlation ** np.arange(p)))
         truth = Truth(np.full(p, self.mean), scatter, self.nu)
-        rows = random.standard_normal((n, p)) @ scatter.root().factor.T
+        rows = random.standard_normal((n, p)) @ scatter.root.T
         if self.nu:
             rows /= np.sqrt(random.chisquare(self.nu, (n, 1)) / self.nu)
         rows += truth.mean
