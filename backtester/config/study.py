@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, StringConstraints, field_validator
 
+from backtester.config.evaluation import Evaluation
 from backtester.config.loader import Document
 from backtester.config.mandate import Mandate
 from backtester.config.strategy import StrategySettings
@@ -75,6 +76,7 @@ class StudySettings(Settings):
     """A span of the calendar, or a count of periods."""
     portfolio: Mandate = Field(default_factory=Mandate)
     costs: Costs = Field(default_factory=Costs)
+    evaluation: Evaluation = Field(default_factory=Evaluation)
     strategies: dict[Label, StrategySettings]
     """Label: settings."""
     sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)

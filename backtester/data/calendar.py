@@ -1,6 +1,8 @@
 """Which week, month, quarter or year a date belongs to."""
 
-from typing import Literal, TypeAlias
+import re
+from datetime import date, datetime
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -35,3 +37,25 @@ def period_starts(days: Days, frequency: Frequency) -> Days:
     if frequency == "monthly":
         return days.astype("datetime64[M]").astype("datetime64[D]")
     return period_ends(days, frequency) - (6 if frequency == "weekly" else 0) * DAY
+
+
+def first_day(value: Any) -> date:
+    """A date, or the first day of a month or a year."""
+    return _day(value, "start")
+
+
+def last_day(value: Any) -> date:
+    """A date, or the last day of a month or a year."""
+    return _day(value, "end")
+
+
+def _day(value: Any, side: str) -> date:
+    if isinstance(value, date):
+        return value.date() if isinstance(value, datetime) else value
+    if not re.fullmatch(r"\d{4}([-/]\d\d?){0,2}|\d{8}", text := str(value).strip()):
+        raise ValueError(f"{text!r:.40} is not valid. Write 2012-08-31, 2012-08 or 2012.")
+    try:
+        day = pd.Period(text).asfreq("D", how=side)
+    except ValueError:
+        raise ValueError(f"the calendar has no {text}. Write year, month, day.") from None
+    return date(day.year, day.month, day.day)

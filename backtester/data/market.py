@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -33,6 +34,18 @@ class Market:
     benchmark_name: str | None = None
     risk_free: NDArray[np.float64] | None = None
     """By date, like the benchmark."""
+    benchmark_frequency: Frequency | None = None
+    """Its own. If that is coarser than the rows, a period's return stands on its last row."""
+    factors: pd.DataFrame | None = None
+    """Dates by factors, each like the benchmark."""
+    factors_frequency: Frequency | None = None
+    market_caps: NDArray[np.float64] | None = None
+    """Dates by assets: the last value known at that close, or NaN."""
+    benchmark_weights: NDArray[np.float64] | None = None
+    """Dates by assets, as known at that close. A row sums to less than 1 if the data lack members,
+    and to 0 before the first weights."""
+    inputs: tuple[Path, ...] = ()
+    """The files that were read."""
     end: pd.Timestamp | None = None
     """``data.end``, which can vouch that the last period is finished."""
     source: str = ""

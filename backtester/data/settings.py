@@ -1,11 +1,10 @@
 """The ``data`` block of a config."""
 
 import re
-from datetime import date, datetime
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import pandas as pd
 from pydantic import (
     AfterValidator,
     BeforeValidator,
@@ -15,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from backtester.data.calendar import first_day, last_day
 from backtester.settings import ConfigPath, Settings
 
 SOURCES = ("sample", "prices", "returns", "yahoo")
@@ -111,19 +111,8 @@ class DataSettings(Reading):
     @field_validator("start", "end", mode="before", json_schema_input_type=str | int | None)
     @classmethod
     def _widen_month_or_year(cls, value: Any, info: ValidationInfo) -> Any:
-        if isinstance(value, datetime):
-            return value.date()
-        if value is None or isinstance(value, date):
-            return value
-        # Left to pydantic, a bare number would count as seconds since 1970.
-        if not re.fullmatch(r"\d{4}([-/]\d\d?){0,2}|\d{8}", text := str(value).strip()):
-            raise ValueError(f"{text!r:.40} is not valid. Write 2012-08-31, 2012-08 or 2012.")
-        try:
-            period = pd.Period(text)
-        except ValueError:
-            raise ValueError(f"the calendar has no {text}. Write year, month, day.") from None
-        day = period.asfreq("D", how=info.field_name)
-        return date(day.year, day.month, day.day)
+        side = first_day if info.field_name == "start" else last_day
+        return None if value is None else side(value)
 
     @field_validator("exclude_dates", mode="before")
     @classmethod

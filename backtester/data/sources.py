@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import date
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from backtester.data.membership import Spell, spelling
+from backtester.data.membership import Spell
 from backtester.data.reading import vendors
 from backtester.data.reading.quotes import Kind, Quotes
 from backtester.data.reading.source import read_quotes
 from backtester.data.settings import DataSettings, Series, names_a_file
 from backtester.data.yahoo import SYMBOL, Yahoo
+from backtester.data.yahoo_assets import downloaded_assets
 from backtester.errors import InputError
 from backtester.settings import suggest
 
@@ -57,7 +56,7 @@ def asset_quotes(
             _bundled("prices", "prices"), source=SAMPLE_SOURCE, limits=list(SAMPLE_LIMITS)
         )
     if settings.yahoo:
-        return _downloaded(settings, tickers, spells, yahoo)
+        return downloaded_assets(settings, tickers, spells, yahoo)
     raise InputError("data has no source. Give one of sample, prices, returns and yahoo.")
 
 
@@ -100,38 +99,3 @@ def _bundled(name: str, kind: Kind) -> Quotes:
     return Quotes(
         pd.DataFrame(frame.to_numpy(), frame.index, list(frame)), name, kind, in_decimals=True
     )
-
-
-def _downloaded(
-    settings: DataSettings, tickers: Sequence[str] | None, spells: list[Spell], yahoo: Yahoo
-) -> Quotes:
-    start, end, today = (
-        np.datetime64(day)
-        for day in (settings.start or date.min, settings.end or date.max, date.today())
-    )
-    current = {spelling(spell.tickers[0]) for spell in spells if spell.end >= today}
-    former = {spelling(spell.tickers[0]) for spell in spells} - current
-    if settings.yahoo == "sp500":
-        symbols = sorted(
-            {
-                spelling(each.tickers[0])
-                for each in spells
-                if each.start <= end and each.end >= start
-            }
-        )
-        chosen = set(map(spelling, tickers or symbols))
-        symbols = (
-            [each for each in symbols if each in chosen] if chosen <= set(symbols) else symbols
-        )
-    else:
-        symbols = list(dict.fromkeys(each.upper() for each in settings.yahoo or ()))
-    excluded = set(map(spelling, settings.exclude_tickers))
-    wanted = [each for each in symbols if spelling(each) not in excluded]
-    quotes = yahoo.quotes(
-        wanted, {each for each in wanted if spelling(each) in former}, settings.end
-    )
-    if lost := len(wanted) - quotes.frame.shape[1]:
-        quotes.limits.append(
-            f"Yahoo no longer serves {lost} former members, of {len(wanted)} tickers asked for."
-        )
-    return quotes

@@ -6,7 +6,7 @@ from backtester.config.study import Costs
 from backtester.data.periods import PERIODS_PER_YEAR
 from backtester.engine.decision import Decision, Holdings
 from backtester.engine.study import Rebalance, Study
-from backtester.estimators.matrix import Array
+from backtester.linalg import Array
 
 
 class Account:

@@ -8,7 +8,7 @@ from backtester.engine.account import Account, holding_ends
 from backtester.engine.decision import Decision
 from backtester.engine.events import Event, Events
 from backtester.engine.study import Study, Timeline
-from backtester.estimators.matrix import Array
+from backtester.linalg import Array
 
 
 class Books(NamedTuple):

@@ -11,7 +11,7 @@ from backtester.config.strategy import Candidate
 from backtester.engine.study import Strategy
 from backtester.engine.view import View
 from backtester.estimators.equal_weight import EqualWeight
-from backtester.estimators.matrix import Array
+from backtester.linalg import Array
 from backtester.portfolio import Distance, Limits, Risk, held_weights, least_distance
 
 OWN_COLUMNS = frozenset(

@@ -12,7 +12,7 @@ from pydantic_core import to_jsonable_python
 from backtester.config.study import StudySettings, SweptSetting
 from backtester.data.market import Market
 from backtester.engine.plan import Plan
-from backtester.engine.record import Facts, Method
+from backtester.engine.record import Facts, StrategyFacts
 from backtester.engine.study import Strategy
 from backtester.settings import some
 
@@ -40,7 +40,12 @@ def gather_facts(
         name=base.name or (file.stem if file else "Minimum-variance study"),
         config=_relative(config, folder),
         strategies={
-            each.label: Method(description=each.estimator.description, source=each.estimator.source)
+            each.label: StrategyFacts(
+                description=each.estimator.description,
+                source=each.estimator.source,
+                window_frequency=each.window.frequency,
+                window_length=each.window.length,
+            )
             for each in strategies
         },
         settings={
@@ -50,6 +55,9 @@ def gather_facts(
         },
         frequency=study.frequency,
         periods_per_year=study.history.periods_per_year(study.frequency, study.closes),
+        books_frequency=study.frequency,
+        books_per_year=study.history.periods_per_year(study.frequency, study.closes),
+        evaluation=base.evaluation.model_copy(update={"frequency": study.frequency}),
         first_rebalance=study.date(start).date(),
         benchmark_name=market.benchmark_name,
         data_source=market.source,

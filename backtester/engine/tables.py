@@ -56,7 +56,15 @@ def tabulate(plan: Plan, walk: Walk, market: Market) -> dict[str, pd.DataFrame]:
         frames[name] = _by_date(frames[name], list(keys))
     series = {"benchmark": market.benchmark, "risk_free": market.risk_free}
     known = {name: compound(each, closes) for name, each in series.items() if each is not None}
-    return frames | {"reference": pd.DataFrame(known, index=dates)}
+    frames["reference"] = frames["books_reference"] = pd.DataFrame(known, index=dates)
+    frames["books"] = frames["returns"]
+    for name, names in {
+        "scores": ["bias", "qlike", "scale_free"],
+        "flagged": ["asset", "kind", "weight", "contribution"],
+        "exposures": ["limit", "value", "low", "high"],
+    }.items():
+        frames[name] = pd.DataFrame(columns=[*keys, "date", "strategy", *names])
+    return frames
 
 
 def latest_weights(plan: Plan, walk: Walk) -> pd.DataFrame:

@@ -5,8 +5,8 @@ import numpy as np
 from backtester.config.window import Window
 from backtester.data.periods import Rows
 from backtester.engine.study import Rebalance, Study
-from backtester.estimators.matrix import Array
 from backtester.estimators.observations import Observations
+from backtester.linalg import Array
 
 
 class View:

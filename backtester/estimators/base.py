@@ -36,6 +36,22 @@ class Estimator(Settings):
         """The first paragraph of the class's docstring, which a report prints."""
         return (inspect.getdoc(self) or "").partition("\n\n")[0].replace("\n", " ")
 
+    @property
+    def parts(self) -> tuple["Estimator", ...]:
+        """The estimators that are its parameters."""
+        values = (each for _, v in self for each in (v if isinstance(v, tuple) else [v]))
+        return tuple(value for value in values if isinstance(value, Estimator))
+
+    @property
+    def uses_context(self) -> bool:
+        """Whether it reads more of ``data.context`` than ``assets`` and ``previous``."""
+        return any(part.uses_context for part in self.parts)
+
+    @property
+    def is_recursive(self) -> bool:
+        """Whether a fit needs the ``state`` of the one before."""
+        return any(part.is_recursive for part in self.parts)
+
     def check_shape(self, rows: int, assets: int) -> None:
         """Raise ``NoEstimateError`` if no data of this shape could give an estimate."""
 

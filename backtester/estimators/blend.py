@@ -8,9 +8,9 @@ from pydantic import PositiveFloat, model_validator
 
 from backtester.estimators.base import Estimator
 from backtester.estimators.estimate import Estimate
-from backtester.estimators.matrix import Dense, LowRank, Matrix, diagonal_plus_low_rank
 from backtester.estimators.observations import Observations
 from backtester.estimators.registry import AnyEstimator
+from backtester.linalg import Dense, LowRank, Matrix, diagonal_plus_low_rank
 from backtester.settings import SettingError
 
 

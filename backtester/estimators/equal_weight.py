@@ -4,8 +4,8 @@ import numpy as np
 
 from backtester.estimators.base import Estimator
 from backtester.estimators.estimate import Estimate
-from backtester.estimators.matrix import LowRank
 from backtester.estimators.observations import Observations
+from backtester.linalg import LowRank
 
 
 class EqualWeight(Estimator):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from backtester.errors import InputError
-from backtester.estimators.matrix import Array, Matrix
+from backtester.linalg import Array, Matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +25,8 @@ class Estimate:
     """Covariance over scatter. A function defers the work, which tuning never needs."""
     row_weights: Array | None = field(default=None, repr=False)
     """A robust estimator's weight on each row, on any scale: zero for a row that it left out."""
+    state: Any = field(default=None, repr=False)
+    """What a recursive estimator gets as ``context.previous`` at the next rebalance."""
 
     @cached_property
     def scatter(self) -> Array:

@@ -8,8 +8,8 @@ import numpy as np
 from backtester.errors import BacktesterError, InputError, NumericalError
 from backtester.estimators.base import Estimator
 from backtester.estimators.estimate import Estimate
-from backtester.estimators.matrix import Dense
 from backtester.estimators.observations import Observations
+from backtester.linalg import Dense
 
 
 class External(Estimator):

@@ -1,12 +1,14 @@
 """The read-only rows that an estimator sees."""
 
 from collections.abc import Callable, Hashable
+from copy import copy
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from backtester.errors import InputError
+from backtester.estimators.context import Context
 
 Shared = TypeVar("Shared")
 
@@ -31,7 +33,14 @@ class Observations:
             )
         self.values.flags.writeable = False
         self.n, self.p = self.values.shape
+        self.context = Context()
         self._derived: dict[Hashable, Any] = {}
+
+    def within(self, context: Context) -> "Observations":
+        """The same rows, with the same memory, in this context."""
+        other = copy(self)
+        other.context = context
+        return other
 
     def shared(self, derive: Callable[..., Shared], *arguments: Hashable) -> Shared:
         """``derive(self, *arguments)``, computed once for every fit on these rows.

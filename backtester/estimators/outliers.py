@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import chdtri, ndtr
 
-from backtester.estimators.concentration import consistency_factor
 from backtester.estimators.estimate import Estimate
-from backtester.estimators.matrix import UNEXPLAINED_SHARE, Array, Indices
-from backtester.estimators.mrcd import MRCD
-from backtester.estimators.scales import qn
-from backtester.estimators.ties import NOISE
+from backtester.estimators.scales.robust import qn
+from backtester.estimators.scales.ties import NOISE
+from backtester.estimators.subset.concentration import consistency_factor
+from backtester.estimators.subset.mrcd import MRCD
+from backtester.linalg import UNEXPLAINED_SHARE, Array, Indices
 
 STANDARD_DEVIATIONS = 3
 ROWS_PER_COLUMN_FOR_CHI_SQUARE = 10

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from backtester.errors import InputError, NoEstimateError
 from backtester.estimators.base import Estimator
 from backtester.estimators.estimate import Estimate
-from backtester.estimators.matrix import Array, Dense
-from backtester.estimators.mrcd import MRCD
+from backtester.estimators.subset.mrcd import MRCD
+from backtester.linalg import Array, Dense
 
 
 class Regression(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 
 from backtester.errors import InputError
-from backtester.estimators.matrix import Array, Dense
+from backtester.linalg import Array, Dense
 from backtester.settings import some
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from backtester.errors import InfeasibleError, NumericalError
-from backtester.estimators.matrix import Array
+from backtester.linalg import Array
 
 TOLERANCE = 1e-6
 """By how much a solved portfolio may miss a limit."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from backtester.errors import NumericalError
-from backtester.estimators.matrix import Array, LowRank
+from backtester.linalg import Array, LowRank
 from backtester.portfolio.custom import as_linear
 from backtester.portfolio.limits import Limits
 from backtester.portfolio.risk import Risk

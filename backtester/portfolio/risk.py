@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from backtester.errors import NoEstimateError, NumericalError
-from backtester.estimators.matrix import Array, Matrix
+from backtester.linalg import Array, Matrix
 
 RIDGE = 1e-6
 

@@ -7,7 +7,7 @@ import daqp
 import numpy as np
 
 from backtester.errors import NumericalError
-from backtester.estimators.matrix import Array, Indices
+from backtester.linalg import Array, Indices
 
 # DAQP's default primal tolerance is 1e-6, which is the accuracy that we promise for the weights.
 DAQP_OPTIONS = {"primal_tol": 1e-11, "eps_prox": 0.0, "iter_limit": 100_000}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from backtester.errors import InfeasibleError, NumericalError
-from backtester.estimators.matrix import Array, Dense, Matrix
+from backtester.linalg import Array, Dense, Matrix
 from backtester.portfolio.custom import custom_constraints
 from backtester.portfolio.limits import Limits, require_met
 

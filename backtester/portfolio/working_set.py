@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from backtester.estimators.matrix import Array, Indices, Matrix
+from backtester.linalg import Array, Indices, Matrix
 from backtester.portfolio.limits import Limits
 from backtester.portfolio.small_qp import FLAT, Reduction, SmallQP, replaced
 

@@ -11,8 +11,8 @@ from numpy.random import Generator
 from pydantic import Field, model_validator
 from scipy.linalg import toeplitz
 
-from backtester.estimators.iteration import converge
-from backtester.estimators.matrix import Array, Dense
+from backtester.estimators.m_estimators.iteration import converge
+from backtester.linalg import Array, Dense
 from backtester.settings import Settings
 
 CONDITION = 100

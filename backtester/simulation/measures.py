@@ -4,7 +4,7 @@ import numpy as np
 
 from backtester.errors import NoEstimateError
 from backtester.estimators.estimate import Estimate
-from backtester.estimators.matrix import Matrix
+from backtester.linalg import Matrix
 from backtester.simulation.distributions import Truth
 
 

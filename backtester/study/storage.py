@@ -13,7 +13,7 @@ from backtester.study.tables import from_csv, to_csv
 FORMAT_VERSION = 1
 TABLES = tuple(field.name for field in fields(Record) if field.name != "facts")
 TEXT_COLUMNS = ("setting", "strategy", "asset", "ticker", "kind", "detail", "skipped")
-WIDE_TABLES = ("returns", "reference")
+WIDE_TABLES = ("returns", "reference", "books", "books_reference")
 
 
 def record_files(record: Record) -> dict[str, bytes]:

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from backtester.engine.record import Facts, Method, Record
+from backtester.config.evaluation import Evaluation
+from backtester.engine.record import Facts, Record, StrategyFacts
 
 CALENDAR = {"monthly": ("ME", 12), "weekly": ("W-FRI", 52), "daily": ("B", 252)}
 
@@ -35,15 +36,29 @@ def record_of(returns, frequency="monthly", settings=None, reference=None, **tab
         "validation": empty("date", "strategy", "variance", "chosen", "skipped"),
         "row_weights": empty("strategy", "period", "windows", "weight"),
         "events": empty("date", "strategy", "asset", "kind", "detail"),
+        "scores": empty("date", "strategy", "bias", "qlike", "scale_free"),
+        "flagged": empty("date", "strategy", "asset", "kind", "weight", "contribution"),
+        "exposures": empty("date", "strategy", "limit", "value", "low", "high"),
         "audit": pd.DataFrame(columns=["ticker", "date", "kind", "detail"]),
     }
     facts = Facts(
         name="A study",
         config={"name": "A study"},
-        strategies={label: Method(description="A method.", source="") for label in arrays},
+        strategies={
+            label: StrategyFacts(
+                description="A method.",
+                source="",
+                window_frequency=frequency,
+                window_length=per_year,
+            )
+            for label in arrays
+        },
         settings=settings or {},
         frequency=frequency,
         periods_per_year=per_year,
+        books_frequency=frequency,
+        books_per_year=per_year,
+        evaluation=Evaluation(frequency=frequency),
         first_rebalance=closes[0].date(),
         benchmark_name="Index" if reference and "benchmark" in reference else None,
         data_source="made up",
@@ -52,13 +67,17 @@ def record_of(returns, frequency="monthly", settings=None, reference=None, **tab
         notices=[],
         versions={"backtester": "0"},
     )
+    books = pd.DataFrame(
+        {label: values.ravel() for label, values in arrays.items()},
+        index=index(date=closes[1:]) if levels else closes[1:],
+    )
+    known = pd.DataFrame(reference, index=closes[1:])
     return Record(
         facts=facts,
-        returns=pd.DataFrame(
-            {label: values.ravel() for label, values in arrays.items()},
-            index=index(date=closes[1:]) if levels else closes[1:],
-        ),
-        reference=pd.DataFrame(reference, index=closes[1:]),
+        returns=books,
+        books=books,
+        reference=known,
+        books_reference=known,
         **defaults | tables,
     )
 

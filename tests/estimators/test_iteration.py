@@ -1,6 +1,6 @@
 import numpy as np
 
-from backtester.estimators.iteration import converge, extrapolated
+from backtester.estimators.m_estimators.iteration import converge, extrapolated
 
 
 def test_extrapolation_damps_an_update_that_overshoots():

@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 import backtester
 from backtester.errors import NoEstimateError, NumericalError
 from backtester.estimators import Cauchy, FactorT, Huber, StudentT, Tyler
-from backtester.estimators.iteration import converge
-from backtester.estimators.leverage import Problem
+from backtester.estimators.m_estimators.iteration import converge
+from backtester.estimators.m_estimators.leverage import Problem
+from backtester.estimators.m_estimators.penalty import STRENGTHS
+from backtester.estimators.m_estimators.subspaces import crowded_subspaces
+from backtester.estimators.m_estimators.targets import single_index_correlation
 from backtester.estimators.observations import Observations
-from backtester.estimators.shrinkage import STRENGTHS
-from backtester.estimators.subspaces import crowded_subspaces
-from backtester.estimators.targets import single_index_correlation
 from tests.estimators.reference import assert_matches
 from tests.estimators.twins import heavy_tailed
 

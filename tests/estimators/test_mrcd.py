@@ -9,11 +9,11 @@ from scipy.stats import chi2
 
 from backtester.errors import InputError, NoEstimateError
 from backtester.estimators import MRCD, LedoitWolf
-from backtester.estimators.matrix import LowRank
-from backtester.estimators.mrcd import equicorrelation
 from backtester.estimators.observations import Observations
-from backtester.estimators.scales import qn
-from backtester.estimators.starts import starting_subsets
+from backtester.estimators.scales.robust import qn
+from backtester.estimators.subset.mrcd import equicorrelation
+from backtester.estimators.subset.starts import starting_subsets
+from backtester.linalg import LowRank
 from tests.estimators.reference import assert_matches, cases_with, results, rows
 
 TARGETS = ["identity", "equicorrelation", "single_index"]

@@ -7,15 +7,15 @@ from hypothesis import strategies as st
 
 from backtester.errors import InputError, NoEstimateError
 from backtester.estimators.blend import Blend
-from backtester.estimators.clusters import find_clusters, unit_length
-from backtester.estimators.composite import Composite
-from backtester.estimators.ledoit_wolf import LedoitWolf
-from backtester.estimators.matrix import LowRank
-from backtester.estimators.qis import QIS
-from backtester.estimators.rcnl import RCNL
+from backtester.estimators.dynamic.clusters import find_clusters, unit_length
+from backtester.estimators.dynamic.composite import Composite
+from backtester.estimators.dynamic.time_varying import TimeVarying
+from backtester.estimators.m_estimators.tyler import Tyler
 from backtester.estimators.sample import Sample
-from backtester.estimators.time_varying import TimeVarying
-from backtester.estimators.tyler import Tyler
+from backtester.estimators.shrinkage.ledoit_wolf import LedoitWolf
+from backtester.estimators.shrinkage.qis import QIS
+from backtester.estimators.shrinkage.rcnl import RCNL
+from backtester.linalg import LowRank
 from tests.estimators import shrinkage_twins as twins
 from tests.estimators.reference import assert_matches
 

@@ -7,7 +7,7 @@ from backtester.errors import InputError
 from backtester.estimators import MRCD, OGK, Sample
 from backtester.estimators.outliers import find_outliers
 from backtester.estimators.regression import regress
-from backtester.estimators.scales import qn
+from backtester.estimators.scales.robust import qn
 from tests.estimators.reference import rows
 
 

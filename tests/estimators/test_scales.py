@@ -10,9 +10,9 @@ from scipy.stats import rankdata
 
 from backtester.errors import NoEstimateError
 from backtester.estimators.observations import Observations
-from backtester.estimators.scale_kernels import smallest_gaps
-from backtester.estimators.scales import pairwise_correlation, qn, robust_scales, tau
-from backtester.estimators.ties import ranks, smallest
+from backtester.estimators.scales.kernels import smallest_gaps
+from backtester.estimators.scales.robust import pairwise_correlation, qn, robust_scales, tau
+from backtester.estimators.scales.ties import ranks, smallest
 from tests.estimators.reference import assert_matches, cases_with, results, rows
 
 SAMPLES = {

@@ -4,8 +4,8 @@ from scipy.stats import chi2, multivariate_t
 
 from backtester.errors import NoEstimateError
 from backtester.estimators import FactorT, Huber, StudentT
-from backtester.estimators.factor_t import LEAST_SPECIFIC_SHARE
-from backtester.estimators.scales import qn
+from backtester.estimators.m_estimators.factor_t import LEAST_SPECIFIC_SHARE
+from backtester.estimators.scales.robust import qn
 from tests.estimators.reference import assert_matches, cases_with, results, rows
 from tests.estimators.twins import heavy_tailed
 

@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 
 from backtester.errors import InputError, NoEstimateError
 from backtester.estimators import Tyler
+from backtester.estimators.m_estimators.penalty import STRENGTHS
+from backtester.estimators.m_estimators.targets import single_index_correlation
 from backtester.estimators.observations import Observations
-from backtester.estimators.scales import robust_scales
-from backtester.estimators.shrinkage import STRENGTHS
-from backtester.estimators.targets import single_index_correlation
+from backtester.estimators.scales.robust import robust_scales
 from tests.estimators import twins
 from tests.estimators.reference import assert_matches, cases_with, results, rows
 from tests.estimators.twins import heavy_tailed

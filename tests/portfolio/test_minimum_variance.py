@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from backtester.errors import InfeasibleError, InputError, NumericalError
 from backtester.estimators import LedoitWolf, Sample, Tyler
-from backtester.estimators.matrix import Dense
+from backtester.linalg import Dense
 from backtester.portfolio import Distance, Group, Limits, Risk, candidate_weights, held_weights
 from backtester.portfolio.custom import as_linear
 from backtester.portfolio.statement import solve_whole

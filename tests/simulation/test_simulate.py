@@ -11,7 +11,7 @@ import backtester
 from backtester.config.loader import read_document
 from backtester.errors import InputError, NumericalError
 from backtester.estimators import Estimate
-from backtester.estimators.matrix import Dense
+from backtester.linalg import Dense
 from backtester.simulation import measures
 from backtester.simulation.distributions import Distribution, Truth, random_correlation
 from backtester.tasks import runner

@@ -1,0 +1,46 @@
+"""Which tickers a study asks Yahoo for."""
+
+from collections.abc import Sequence
+from datetime import date
+
+import numpy as np
+
+from backtester.data.membership import Spell, spelling
+from backtester.data.reading.quotes import Quotes
+from backtester.data.settings import DataSettings
+from backtester.data.yahoo import Yahoo
+
+
+def downloaded_assets(
+    settings: DataSettings, tickers: Sequence[str] | None, spells: list[Spell], yahoo: Yahoo
+) -> Quotes:
+    start, end, today = (
+        np.datetime64(day)
+        for day in (settings.start or date.min, settings.end or date.max, date.today())
+    )
+    current = {spelling(spell.tickers[0]) for spell in spells if spell.end >= today}
+    former = {spelling(spell.tickers[0]) for spell in spells} - current
+    if settings.yahoo == "sp500":
+        symbols = sorted(
+            {
+                spelling(each.tickers[0])
+                for each in spells
+                if each.start <= end and each.end >= start
+            }
+        )
+        chosen = set(map(spelling, tickers or symbols))
+        symbols = (
+            [each for each in symbols if each in chosen] if chosen <= set(symbols) else symbols
+        )
+    else:
+        symbols = list(dict.fromkeys(each.upper() for each in settings.yahoo or ()))
+    excluded = set(map(spelling, settings.exclude_tickers))
+    wanted = [each for each in symbols if spelling(each) not in excluded]
+    quotes = yahoo.quotes(
+        wanted, {each for each in wanted if spelling(each) in former}, settings.end
+    )
+    if lost := len(wanted) - quotes.frame.shape[1]:
+        quotes.limits.append(
+            f"Yahoo no longer serves {lost} former members, of {len(wanted)} tickers asked for."
+        )
+    return quotes

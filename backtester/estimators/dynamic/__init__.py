@@ -1,0 +1,1 @@
+"""Estimators that forecast from rows in order of time."""

@@ -1,0 +1,1 @@
+"""Estimators that give distant rows less weight."""

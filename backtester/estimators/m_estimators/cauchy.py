@@ -1,0 +1,137 @@
+"""Sun, Babu and Palomar's regularized Cauchy estimator of location and scatter."""
+
+from functools import partial
+from typing import Annotated, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from backtester.errors import NoEstimateError
+from backtester.estimators.estimate import Estimate
+from backtester.estimators.m_estimators.centres import Centre, centred, middle
+from backtester.estimators.m_estimators.leverage import Problem
+from backtester.estimators.m_estimators.penalty import (
+    REMEDY,
+    PenaltyWeight,
+    Shrinkage,
+    Threshold,
+    variance_ratio,
+)
+from backtester.estimators.m_estimators.subspaces import (
+    Flat,
+    Subspace,
+    crowded_flats,
+    crowded_subspaces,
+)
+from backtester.estimators.m_estimators.targets import Target, target_plus_rows
+from backtester.estimators.observations import Observations
+from backtester.linalg import Array
+
+
+class Geometry(NamedTuple):
+    points: Array
+    """The whitened rows less the target mean, and then the target mean itself, which is zero."""
+    gram: Array | None
+    flats: list[Flat]
+    through_target: list[Subspace]
+
+
+def geometry(data: Observations, target_mean: Centre, target: Target) -> Geometry:
+    around = data.shared(centred, target_mean, target)
+    n, p = data.n, data.p
+    points = np.vstack([around.whitened, np.zeros(p)])
+    gram = points @ points.T if n <= p else None
+    away = np.flatnonzero(around.squares)
+    at_target = n - len(away)
+    # Rows in general position show it in one search, and the other could then add nothing.
+    if n > p and (flats := crowded_flats(around.whitened)) == [Flat(n, p)]:
+        return Geometry(points, gram, flats, [Subspace(at_target, 0)])
+    crowded = crowded_subspaces(points[away], None if gram is None or at_target else gram[:n, :n])
+    if n <= p:
+        flats = [] if crowded == [Subspace(n, n)] else crowded_flats(around.whitened)
+    through = [Subspace(m + at_target, d) for m, d in [(0, 0), *crowded]]
+    return Geometry(points, gram, flats, through)
+
+
+class Cauchy(Shrinkage):
+    """The Cauchy likelihood's mean and scatter, estimated jointly and each shrunk to a target."""
+
+    name = "cauchy"
+    source = "Sun, Babu and Palomar (2015), IEEE Transactions on Signal Processing 63(12)"
+    grids = Shrinkage.grids | dict.fromkeys(("gamma", "gamma_ratio"), ("gamma_ratio", (1, 3, 10)))
+
+    gamma: PenaltyWeight | None = None
+    """The weight γ of the penalty on the mean. Default: α. Below α, there may be several minima."""
+    gamma_ratio: Annotated[float, Field(gt=0, le=1e3)] | None = None
+    """γ as a multiple of α."""
+    target_mean: Centre = 0.0
+    """What the mean is shrunk towards: one number, one for each asset, or a centre of the rows."""
+
+    @model_validator(mode="after")
+    def _one_gamma(self) -> Self:
+        if self.gamma is not None and self.gamma_ratio is not None:
+            raise ValueError("gamma and gamma_ratio set the same thing. Give or tune only one.")
+        return self
+
+    def check_shape(self, rows: int, assets: int) -> None:
+        rank = rows - (self.target_mean in ("mean", "spatial_median"))
+        self.penalty(rows, self._threshold(rows, assets, [], [Subspace(rows, rank)]))
+
+    def estimate(self, data: Observations) -> Estimate:
+        n, p = data.n, data.p
+        around = data.shared(centred, self.target_mean, self.target)
+        points, gram, flats, through = data.shared(geometry, self.target_mean, self.target)
+        alpha, strength = self.penalty(n, self._threshold(n, p, flats, through))
+        gamma = alpha * (self.gamma_ratio or 1) if self.gamma is None else self.gamma
+        beta = (n + 2 * gamma) / (n + 2 * alpha)
+        kappa = np.append(np.full(n, p + 1), 2 * gamma) / (n + 2 * alpha)
+        start = kappa[0] / (strength or 1) / (around.squares + middle(around.squares) / p)
+        start = np.append(start, start.sum() * 2 * gamma / n)
+
+        used = slice(n + (gamma > 0))
+        gram = None if gram is None else gram[used, used]
+        problem = Problem(points[used], kappa[used], alpha > 0, beta, gram)
+        weights, convergence = problem.solve(start[used], REMEDY)
+
+        shift = weights[:n] @ around.rows / weights.sum()
+        deviations = np.vstack([around.rows - shift, -shift])[used]
+        c = beta / weights.sum()
+        matrix = target_plus_rows(c * (alpha > 0), around.target, deviations, c * weights)
+        info = {"alpha": alpha, "strength": strength, "gamma": gamma, **convergence._asdict()}
+        scale = partial(variance_ratio, data, matrix)
+        location = around.centre + shift
+        return Estimate(location, matrix, info | self.stand_ins(data), scale, weights[:n])
+
+    def _threshold(self, n: int, p: int, flats: list[Flat], through: list[Subspace]) -> Threshold:
+        """A flat of dimension d < p must hold fewer than ((n + 2α) d + n + 2γ) / (p + 1) rows.
+
+        For one through the target mean, the 2γ is left out.
+        """
+        fixed, ratio = (0, self.gamma_ratio or 1) if self.gamma is None else (self.gamma, 0)
+        general = [Flat(1, 0), Flat(min(n, p), min(n, p) - 1)]
+        limits = [(m, d, fixed, ratio, "") for m, d in [*general, *flats]]
+        limits += [(m, d, 0, 0, " and the target mean") for m, d in through]
+        thresholds = [Threshold(-np.inf, "")]
+        for m, d, gamma, per_alpha, company in limits:
+            need = (m * (p + 1) - (d + 1) * n) / 2
+            if d + per_alpha and d < p:
+                cause = (
+                    f"{m if m < n else 'all'} of the {n} rows{company} lie in {d} of {p} dimensions"
+                )
+                if (m, d) in general and not company:
+                    cause = f"there are {n} rows for {p} assets"
+                thresholds.append(Threshold((need - gamma) / (d + per_alpha), cause))
+            elif d == 0 and need >= gamma:
+                raise NoEstimateError(_collapse(n, p, m, None if company else need))
+        return max(thresholds)
+
+
+def _collapse(n: int, p: int, m: int, least_gamma: float | None) -> str:
+    start = f"With {n} rows for {p} assets, the Cauchy estimate collapses at every alpha onto"
+    if least_gamma is None:
+        return (
+            f"{start} the target mean, which equals {m} of the rows. Drop such rows (with target "
+            "mean 0, those of all zeros), or set target_mean: median."
+        )
+    onto = "a single row" if m == 1 else f"{m} equal rows"
+    return f"{start} {onto}. Give gamma > {least_gamma:.10g}, or leave gamma out."

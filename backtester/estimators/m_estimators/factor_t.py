@@ -1,0 +1,121 @@
+"""The Student-t likelihood with a factor model's scatter, B Bᵀ + diag(ψ)."""
+
+from functools import partial
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from pydantic import Field
+from scipy.linalg import eigh
+from scipy.special import gammaln
+
+from backtester.errors import NoEstimateError
+from backtester.estimators.base import Estimator
+from backtester.estimators.estimate import Estimate
+from backtester.estimators.m_estimators.iteration import converge, extrapolated
+from backtester.estimators.m_estimators.student_t import (
+    DegreesOfFreedom,
+    LeastNu,
+    admissible,
+    covariance_scale,
+    least_nu,
+    likeliest_nu,
+    squared_distances,
+)
+from backtester.estimators.m_estimators.subspaces import Flat
+from backtester.estimators.observations import Observations
+from backtester.estimators.scales.robust import robust_scales
+from backtester.linalg import Array, LowRank
+
+# Of an asset's robust variance. Without a floor, a factor can take over one asset entirely.
+LEAST_SPECIFIC_SHARE = 0.005
+# Of the sum of squares of n typical rows.
+LARGEST_ROW_SHARE = 0.2
+
+
+class Fit(NamedTuple):
+    mean: Array
+    scatter: LowRank
+    nu: float
+    weights: Array
+
+
+def winsorized(z: Array) -> Array:
+    """On wide data the likelihood spends a factor on one wild row, so such a row is drawn in."""
+    n, p = z.shape
+    squares = np.vecdot(z, z)
+    limit = max(4, LARGEST_ROW_SHARE * n) * np.median(squares)
+    if n >= 2 * p or not limit:
+        return z
+    return z * np.sqrt(limit / np.maximum(squares, limit))[:, None]
+
+
+def loadings(rows: Array, specific: Array, factors: int) -> Array:
+    """The likeliest B given ψ, for the covariance rowsᵀ rows."""
+    y = rows / np.sqrt(specific)
+    wide = len(y) < y.shape[1]
+    gram = y @ y.T if wide else y.T @ y
+    values, vectors = eigh(gram, subset_by_index=(len(gram) - factors, len(gram) - 1))
+    values = np.maximum(values, 1)
+    axes = y.T @ vectors / np.sqrt(values) if wide else vectors
+    return np.sqrt(specific)[:, None] * axes * np.sqrt(values - 1)
+
+
+def update(
+    z: Array, factors: int, nus: tuple[float, float], point: Array
+) -> tuple[Array, float, Fit]:
+    """One step of Zhou, Liu, Kumar and Palomar's algorithm, on the point (log w, log ψ)."""
+    n, p = z.shape
+    weights, specific = np.split(np.exp(point), [n])
+    specific = np.maximum(specific, LEAST_SPECIFIC_SHARE)
+    weights /= weights.sum()
+    mean = weights @ z
+    weighted = (z - mean) * np.sqrt(weights)[:, None]
+    scatter = LowRank(specific, loadings(weighted, specific, factors))
+    distances = squared_distances(z, mean, scatter)
+    nu = likeliest_nu(lambda _: distances, p, nus)
+    objective = scatter.log_determinant() + (nu + p) * np.log1p(distances / nu).mean()
+    objective += p * np.log(nu) + 2 * (gammaln(nu / 2) - gammaln((nu + p) / 2))
+    weights = (nu + p) / (nu + distances)
+    residual = np.vecdot(weighted.T, weighted.T) - np.vecdot(scatter.factor, scatter.factor)
+    image = np.log(np.append(weights, np.maximum(residual, LEAST_SPECIFIC_SHARE)))
+    return image, objective, Fit(mean, scatter, nu, weights)
+
+
+class FactorT(Estimator):
+    """A statistical factor model, fitted by the Student-t likelihood."""
+
+    name = "factor_t"
+    source = "Zhou, Liu, Kumar and Palomar's method, as in the R package fitHeavyTail"
+    grids = {"factors": ("factors", (1, 2, 3, 5, 8))}  # noqa: RUF012
+
+    factors: Annotated[int, Field(ge=1)] = 3
+    """The number of factors. No more than the number of assets are used."""
+    nu: DegreesOfFreedom | None = None
+    """The degrees of freedom. Default: by maximum likelihood, among those that give an estimate."""
+
+    def check_shape(self, rows: int, assets: int) -> None:
+        admissible(self.nu, self._least_nu(rows, assets, 1), rows)
+
+    def estimate(self, data: Observations) -> Estimate:
+        scales, stand_ins = data.shared(robust_scales)
+        median = np.median(data.values, axis=0)
+        z = winsorized((data.values - median) / scales)
+        copies = np.unique(z, axis=0, return_counts=True)[1].max()
+        nus = admissible(self.nu, self._least_nu(data.n, data.p, copies), data.n)
+        start = np.log(np.append(2 / (1 + np.mean(z**2, axis=1)), np.full(data.p, 0.5)))
+        steps = extrapolated(partial(update, z, min(self.factors, data.p), nus), start)
+        fit, convergence = converge(steps, 5_000, "Use fewer factors.", tolerance=1e-8)
+        matrix = fit.scatter.rescaled(scales)
+        info = {"nu": fit.nu, "zero_scale": stand_ins.tolist(), **convergence._asdict()}
+        scale = partial(covariance_scale, data, matrix, None if self.nu else fit.nu)
+        return Estimate(median + scales * fit.mean, matrix, info, scale, fit.weights)
+
+    def _least_nu(self, n: int, p: int, copies: int) -> LeastNu:
+        """The mean can sit on a row and its copies, and each factor can then absorb one more."""
+        absorbed = min(self.factors, p - 1)
+        if copies + absorbed >= n:
+            raise NoEstimateError(
+                f"{self.factors} factors would fit all {n} rows exactly. "
+                "Use fewer factors, or more rows."
+            )
+        return least_nu(n, p, [Flat(copies, 0), Flat(copies + absorbed, absorbed)])

@@ -1,0 +1,72 @@
+"""What the regularized Tyler and Cauchy estimators share: the penalty's weight and its target."""
+
+import math
+from typing import Annotated, Any, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from backtester.errors import NoEstimateError
+from backtester.estimators.base import Estimator
+from backtester.estimators.m_estimators.targets import Target
+from backtester.estimators.observations import Observations
+from backtester.estimators.scales.robust import robust_scales
+from backtester.linalg import Matrix
+
+PenaltyWeight = Annotated[float, Field(ge=0, le=1e9)]
+
+REMEDY = "Raise alpha or strength. If the columns' units differ, set target: diagonal."
+DEFAULT_STRENGTH = 0.2
+STRENGTHS = (0.01, 0.03, 0.06, 0.1, 0.2, 0.3, 0.45, 0.6, 0.75, 0.9)
+
+
+class Threshold(NamedTuple):
+    """The estimate exists when α is above ``alpha``, because of ``cause``."""
+
+    alpha: float
+    cause: str
+
+
+class Shrinkage(Estimator):
+    grids = {"alpha": ("strength", STRENGTHS), "strength": ("strength", STRENGTHS)}  # noqa: RUF012
+
+    alpha: PenaltyWeight | None = None
+    """The penalty's weight α; 0 gives the plain estimator. Its range depends on the window."""
+    strength: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """α on a scale from 0 (the least that gives an estimate) to 1 (all target). Default 0.2."""
+    target: Target = "identity"
+    """What the scatter is shrunk towards: diagonal and single_index use robust variances."""
+
+    @model_validator(mode="after")
+    def _one_weight(self) -> Self:
+        if self.alpha is not None and self.strength is not None:
+            raise ValueError("alpha and strength set the same thing. Give or tune only one.")
+        return self
+
+    def penalty(self, rows: int, threshold: Threshold) -> tuple[float, float]:
+        """α and the strength, given either."""
+        least = rows + 2 * max(threshold.alpha, 0)
+        if self.alpha is None:
+            strength = self.strength or DEFAULT_STRENGTH
+            return (least / (1 - strength) - rows) / 2, strength
+        if self.alpha <= threshold.alpha:
+            raise NoEstimateError(
+                f"The {self.name.title()} estimate does not exist at alpha = {self.alpha:g}, as "
+                f"{threshold.cause}. Give alpha > {math.ceil(threshold.alpha * 1e4) / 1e4:.10g}, "
+                "or a strength between 0 and 1, which follows the data."
+            )
+        return self.alpha, 1 - least / (rows + 2 * self.alpha)
+
+    def stand_ins(self, data: Observations) -> dict[str, Any]:
+        """The entry of ``info`` for a target that is built on robust scales."""
+        if self.target not in ("diagonal", "single_index"):
+            return {}
+        return {"zero_scale": data.shared(robust_scales).stand_ins.tolist()}
+
+
+def variance_ratio(data: Observations, scatter: Matrix) -> float:
+    """The multiple of the scatter whose trace is the sum of the columns' robust variances."""
+    varying = np.ptp(data.values, axis=0) > 0
+    columns = data if varying.all() else Observations(data.values[:, varying])
+    scales = columns.shared(robust_scales).scales
+    return float(scales @ scales / scatter.diagonal().sum())

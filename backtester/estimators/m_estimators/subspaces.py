@@ -1,0 +1,112 @@
+"""Which subspaces hold more than their share of the rows: that decides if an M-estimate exists."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.lapack import dgesv, dpstrf
+
+from backtester.linalg import Array, Indices
+
+# A unit vector lies in a subspace when its squared distance from it is less than this.
+SQUARED_GAP = 1e-12
+
+
+class Subspace(NamedTuple):
+    rows: int
+    dimension: int
+
+
+class Flat(NamedTuple):
+    """An affine subspace."""
+
+    rows: int
+    dimension: int
+
+
+def crowded_flats(rows: Array) -> list[Flat]:
+    """The affine counterpart of ``crowded_subspaces``."""
+    shifted = rows - np.sort(rows, axis=0)[len(rows) // 2]
+    lengths = np.sqrt(np.vecdot(shifted, shifted))
+    typical = np.sort(lengths)[len(rows) // 2] or lengths.max() or 1.0
+    lifted = np.column_stack([shifted, np.full(len(rows), typical)])
+    return [Flat(m, d - 1) for m, d in crowded_subspaces(lifted)]
+
+
+def crowded_subspaces(rows: Array, gram: Array | None = None) -> list[Subspace]:
+    """Nested linear subspaces, from the most crowded up to the span of all the non-zero rows.
+
+    Rows in general position give only that span. ``gram`` is rows @ rows.T, if that is at hand.
+    """
+    n, p = rows.shape
+    if n <= p:
+        gram = rows @ rows.T if gram is None else gram
+        root, _, rank = _pivoted_cholesky(gram)
+        if rank == n:
+            return [Subspace(n, n)]
+        coordinates = np.tril(root)[:, :rank]
+    else:
+        coordinates = _unit(_unit(_unit(rows).T).T)
+        _, columns, rank = _pivoted_cholesky(coordinates.T @ coordinates)
+        coordinates = coordinates[:, columns[:rank]]
+    if _evenly_spread(coordinates):
+        return [Subspace(n, rank)]
+    return _spans_of_leading_rows(coordinates[np.argsort(_crowding(coordinates))])
+
+
+def _unit(rows: Array) -> Array:
+    lengths = np.sqrt(np.vecdot(rows, rows))
+    return rows / np.maximum(lengths, 1e-150)[:, None]
+
+
+def _pivoted_cholesky(gram: Array) -> tuple[Array, Indices, int]:
+    lengths = np.maximum(np.sqrt(gram.diagonal()), 1e-150)
+    cosines = gram / lengths / lengths[:, None]
+    root, pivots, rank, _ = dpstrf(cosines.T, tol=SQUARED_GAP, lower=True, overwrite_a=True)
+    return root, pivots - 1, rank
+
+
+def _evenly_spread(rows: Array) -> bool:
+    """True only if no subspace holds more rows per dimension than the whole space does.
+
+    That is so if the rows are a basis plus an evenly spread rest. It is also so if it holds for
+    the dual matroid, the rest's transposed coordinates. The two alternate as in Euclid's algorithm.
+    """
+    while rows.size:
+        rank = rows.shape[1]
+        if rank == 1:
+            return bool(np.abs(rows).min() ** 2 > SQUARED_GAP)
+        whole = len(rows) - len(rows) % rank
+        rest = rows[whole:]
+        for basis in rows[:whole].reshape(-1, rank, rank):
+            factors, _, rows, _ = dgesv(basis.T, rest.T if rest.size else basis[:1].T)
+            if np.abs(factors.diagonal()).min() ** 2 <= SQUARED_GAP:
+                return False
+        rows = rows[:, : len(rest)]
+    return True
+
+
+def _crowding(rows: Array) -> Array:
+    """Leverages under Tyler's iteration, which tend to a row's subspace's dimension per row."""
+    growth = np.zeros(len(rows))
+    for _ in range(60):
+        rows = np.linalg.qr(_unit(rows))[0]
+        leverages = np.vecdot(rows, rows)
+        growth += np.log(leverages)
+        # Any further, and rounding error would be stretched into a dimension of its own.
+        if np.ptp(growth) > 30:
+            break
+    return growth
+
+
+def _spans_of_leading_rows(rows: Array) -> list[Subspace]:
+    """Gram-Schmidt: add the first row outside the span, and count the rows then within it."""
+    spans: list[Subspace] = []
+    outside = rows
+    for dimension in range(1, rows.shape[1] + 1):
+        axis = outside[0] / np.linalg.norm(outside[0])
+        outside = outside - np.outer(outside @ axis, axis)
+        outside = outside[np.vecdot(outside, outside) > SQUARED_GAP]
+        spans.append(Subspace(len(rows) - len(outside), dimension))
+        if not len(outside):
+            break
+    return spans

@@ -1,0 +1,1 @@
+"""Robust scales of single columns, which several families use."""

@@ -1,0 +1,1 @@
+"""Linear and nonlinear shrinkage of the sample covariance."""

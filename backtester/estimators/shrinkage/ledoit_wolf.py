@@ -1,0 +1,107 @@
+"""Ledoit and Wolf's linear shrinkage, δ F + (1 − δ) S, with divisor n.
+
+Every sum over pairs of assets is rewritten as a sum over rows, so S itself is never built.
+"""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from backtester.errors import NoEstimateError
+from backtester.estimators.base import Estimator
+from backtester.estimators.estimate import Estimate
+from backtester.estimators.observations import Observations
+from backtester.linalg import Array, Dense, diagonal_plus_low_rank
+
+
+class Target(NamedTuple):
+    """F = diag(specific) + weight · loading loadingᵀ, and ρ = Σᵢⱼ cov(√n Fᵢⱼ, √n Sᵢⱼ)."""
+
+    specific: Array
+    weight: float
+    loading: Array
+    rho: float
+
+
+def identity_target(x: Array, variances: Array) -> Target:
+    return Target(np.full_like(variances, variances.mean()), 0.0, np.zeros_like(variances), 0.0)
+
+
+def constant_correlation_target(x: Array, variances: Array) -> Target:
+    p = len(variances)
+    if not variances.all():
+        raise NoEstimateError(
+            "A constant column has no correlations. Drop it, or use target: identity."
+        )
+    s = np.sqrt(variances)
+    r = (np.mean((x @ (1 / s)) ** 2) - p) / max(p * (p - 1), 1)
+    all_pairs = np.mean(((x * x - variances) * x) @ (1 / s) * (x @ s))
+    diagonal = _diagonal_pi(x, variances)
+    return Target((1 - r) * variances, r, s, diagonal + r * (all_pairs - diagonal))
+
+
+def single_index_target(x: Array, variances: Array) -> Target:
+    market = x.mean(axis=1)
+    v = np.mean(market**2)
+    if v <= 1e-24 * variances.mean():
+        raise NoEstimateError("The mean of the columns is constant. Use target: identity.")
+    b = market @ x / len(x)
+    squares, xb = x * x, x @ b
+    first = np.mean(market * (squares.sum(axis=1) * xb - squares * x @ b))
+    first -= np.mean(xb**2) - b**2 @ variances
+    second = np.mean((market**2 - v) * (xb**2 - squares @ b**2))
+    rho = _diagonal_pi(x, variances) + 2 * first / v - second / v**2
+    return Target(np.maximum(variances - b**2 / v, 0), 1 / v, b, rho)
+
+
+def _diagonal_pi(x: Array, variances: Array) -> float:
+    return float(np.sum((x * x - variances) ** 2) / len(x))
+
+
+def shrinkage_intensity(x: Array, variances: Array, target: Target) -> float:
+    """δ = (π − ρ) / (n ‖S − F‖²), clipped to [0, 1], for centred rows x."""
+    n, p = x.shape
+    gram = x @ x.T if n < p else x.T @ x
+    sample_norm = np.vdot(gram, gram) / n**2
+    pi = np.mean(np.einsum("ij,ij->i", x, x) ** 2) - sample_norm
+    d, w, b, rho = target
+    target_norm = d @ d + 2 * w * d @ b**2 + (w * b @ b) ** 2
+    gap = sample_norm + target_norm - 2 * (d @ variances + w * np.mean((x @ b) ** 2))
+    if gap <= 1e-13 * sample_norm:
+        return 0.0
+    return float(np.clip((pi - rho) / (n * gap), 0, 1))
+
+
+TARGETS = {
+    "identity": identity_target,
+    "constant_correlation": constant_correlation_target,
+    "single_index": single_index_target,
+}
+
+
+class LedoitWolf(Estimator):
+    """The sample covariance, shrunk towards a target by the intensity of least expected error."""
+
+    name = "ledoit_wolf"
+    source = (
+        "Ledoit and Wolf (2003), Journal of Empirical Finance 10(5); (2004), Journal of "
+        "Multivariate Analysis 88(2); (2004), Journal of Portfolio Management 30(4)"
+    )
+
+    target: Literal["identity", "constant_correlation", "single_index"] = "identity"
+    """What the sample covariance is shrunk towards."""
+
+    def estimate(self, data: Observations) -> Estimate:
+        mean = data.values.mean(axis=0)
+        x = data.values - mean
+        variances = np.einsum("ij,ij->j", x, x) / data.n
+        target = TARGETS[self.target](x, variances)
+        delta = shrinkage_intensity(x, variances, target)
+        specific, common = delta * target.specific, delta * target.weight
+        factor = np.sqrt((1 - delta) / data.n) * x.T
+        if common > 0:
+            factor = np.column_stack([factor, np.sqrt(common) * target.loading])
+        matrix = diagonal_plus_low_rank(specific, factor)
+        if common < 0:
+            matrix = Dense(matrix.dense() + common * np.outer(target.loading, target.loading))
+        return Estimate(mean, matrix, {"shrinkage": delta})

@@ -1,0 +1,1 @@
+"""Estimators that leave outlying rows out."""

@@ -1,0 +1,131 @@
+"""Two ways to hold a symmetric positive semidefinite matrix, behind one set of methods."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import cho_solve, cholesky
+from scipy.linalg.lapack import dpocon
+
+Array: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+
+# An asset counts as spanned by the others when they leave less than this share of its variance.
+UNEXPLAINED_SHARE = 1e-11
+LEAST_EIGENVALUE = 1e-13
+
+
+@dataclass(frozen=True, eq=False)
+class Dense:
+    """A p × p matrix, held as it is."""
+
+    values: Array
+
+    def dense(self) -> Array:
+        return self.values
+
+    def diagonal(self) -> Array:
+        return self.values.diagonal()
+
+    def block(self, assets: Indices) -> Array:
+        return self.values[np.ix_(assets, assets)]
+
+    def cut(self, assets: Indices) -> "Dense":
+        return self if len(assets) == len(self.values) else Dense(self.block(assets))
+
+    def times(self, vectors: Array) -> Array:
+        return self.values @ vectors
+
+    def solve(self, vectors: Array) -> Array:
+        return cho_solve((self.root, True), vectors, check_finite=False)
+
+    def log_determinant(self) -> float:
+        return 2 * float(np.log(self.root.diagonal()).sum())
+
+    def rescaled(self, scales: Array | float) -> "Dense":
+        """D M D, where D = diag(scales)."""
+        return Dense(self.values * np.outer(scales, scales))
+
+    def ridged(self, ridge: float) -> "Dense":
+        return Dense(self.values + ridge * np.eye(len(self.values)))
+
+    def is_singular(self) -> bool:
+        try:
+            unexplained = self.root.diagonal() ** 2
+        except np.linalg.LinAlgError:
+            return True
+        if (unexplained <= UNEXPLAINED_SHARE * self.diagonal()).any():
+            return True
+        # Rounding can leave every pivot of a singular matrix well above zero.
+        root_of_correlations = self.root / np.sqrt(self.diagonal())[:, None]
+        return bool(dpocon(root_of_correlations, 1.0, uplo="L")[0] < LEAST_EIGENVALUE)
+
+    @cached_property
+    def root(self) -> Array:
+        """The lower Cholesky factor."""
+        return cholesky(self.values, lower=True, check_finite=False)
+
+
+@dataclass(frozen=True, eq=False)
+class LowRank:
+    """diag(specific) + factor factorᵀ, where factor is p × r. Only ``dense`` builds p × p."""
+
+    specific: Array
+    factor: Array
+
+    def dense(self) -> Array:
+        return self.block(np.arange(len(self.specific)))
+
+    def diagonal(self) -> Array:
+        return self.specific + np.einsum("ij,ij->i", self.factor, self.factor)
+
+    def block(self, assets: Indices) -> Array:
+        loadings = self.factor[assets]
+        block = loadings @ loadings.T
+        block[np.diag_indices_from(block)] += self.specific[assets]
+        return block
+
+    def cut(self, assets: Indices) -> "Matrix":
+        """The block of these ascending assets, in compact form."""
+        if len(assets) == len(self.specific):
+            return self
+        return diagonal_plus_low_rank(self.specific[assets], self.factor[assets])
+
+    def times(self, vectors: Array) -> Array:
+        return (self.specific * vectors.T).T + self.factor @ (self.factor.T @ vectors)
+
+    def solve(self, vectors: Array) -> Array:
+        """By Woodbury's identity."""
+        scaled = (vectors.T / self.specific).T
+        common = self.factor @ self._capacitance.solve(self.factor.T @ scaled)
+        return scaled - (common.T / self.specific).T
+
+    def log_determinant(self) -> float:
+        return float(np.log(self.specific).sum()) + self._capacitance.log_determinant()
+
+    def rescaled(self, scales: Array | float) -> "LowRank":
+        """D M D, where D = diag(scales)."""
+        return LowRank(self.specific * np.square(scales), (self.factor.T * scales).T)
+
+    def ridged(self, ridge: float) -> "LowRank":
+        return LowRank(self.specific + ridge, self.factor)
+
+    def is_singular(self) -> bool:
+        return bool((self.specific <= UNEXPLAINED_SHARE * self.diagonal()).any())
+
+    @cached_property
+    def _capacitance(self) -> Dense:
+        whitened = self.factor / np.sqrt(self.specific)[:, None]
+        return Dense(np.eye(whitened.shape[1]) + whitened.T @ whitened)
+
+
+Matrix: TypeAlias = Dense | LowRank
+
+
+def diagonal_plus_low_rank(specific: Array | float, factor: Array) -> Matrix:
+    """diag(specific) + factor factorᵀ, in whichever form is smaller."""
+    assets, rank = factor.shape
+    matrix = LowRank(np.full(assets, specific, dtype=float), factor)
+    return matrix if rank < assets else Dense(matrix.dense())
