@@ -2,6 +2,7 @@
 
 from backtester.estimators.base import Estimator as Estimator
 from backtester.estimators.blend import Blend as Blend
+from backtester.estimators.context import Context as Context
 from backtester.estimators.dynamic.composite import Composite as Composite
 from backtester.estimators.dynamic.time_varying import TimeVarying as TimeVarying
 from backtester.estimators.equal_weight import EqualWeight as EqualWeight

@@ -4,8 +4,10 @@ import inspect
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
+import pandas as pd
 from numpy.typing import ArrayLike
 
+from backtester.estimators.context import Context
 from backtester.estimators.estimate import Estimate
 from backtester.estimators.observations import Observations
 from backtester.estimators.user_matrix import UserMatrix
@@ -13,7 +15,23 @@ from backtester.settings import Settings
 
 
 class Estimator(Settings):
-    """A subclass declares its parameters as fields, sets ``name`` and implements ``estimate``."""
+    """A covariance estimator with frozen parameters.
+
+    A subclass declares its parameters as fields, sets ``name`` and implements ``estimate``. That
+    gets ``data.values``, a read-only array of n rows by p assets, and ``data.context``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from backtester.estimators import Estimate, Estimator
+    >>> from backtester.estimators.matrix import Dense
+    >>> class Diagonal(Estimator):
+    ...     name = "diagonal"
+    ...     def estimate(self, data):
+    ...         return Estimate(data.values.mean(axis=0), Dense(np.diag(data.values.var(axis=0))))
+    >>> Diagonal().fit([[1, 0], [3, 4]]).covariance.tolist()
+    [[1.0, 0.0], [0.0, 4.0]]
+    """
 
     name: ClassVar[str]
     """Its name in a config."""
@@ -21,20 +39,41 @@ class Estimator(Settings):
     """The citation that a report prints beside its description."""
     grids: ClassVar[dict[str, tuple[str, tuple[Any, ...]]]] = {}
     """For ``tune: {key: auto}``: the key, then the parameter that varies and its values."""
+    recursive: ClassVar[bool] = False
+    """Whether its fits run in date order, each given the ``state`` of the one before."""
 
     def estimate(self, data: Observations) -> Estimate:
         raise NotImplementedError
 
-    def fit(self, X: ArrayLike) -> Estimate:
-        """Fit to observations by assets: an array or a DataFrame."""
-        columns = getattr(X, "columns", None)
-        estimator = self if columns is None else self.for_assets([str(c) for c in columns])
-        return estimator.estimate(Observations(X))
+    def fit(self, X: ArrayLike, context: Context | None = None) -> Estimate:
+        """Fit to one window.
+
+        Parameters
+        ----------
+        X : array or DataFrame, n rows by p assets
+            Returns, oldest row first, with none missing. A DataFrame's labels join the context.
+        context : Context, optional
+            Factors, the horizon and the like, for an estimator that reads them.
+
+        Returns
+        -------
+        Estimate
+            In the units of X, for the period of one row.
+        """
+        context = context or Context()
+        if isinstance(X, pd.DataFrame):
+            context = context.labelled_by(X)
+        estimator = self.for_assets(context.assets) if context.assets else self
+        return estimator.estimate(Observations(X, context.copy()))
 
     @property
     def description(self) -> str:
         """The first paragraph of the class's docstring, which a report prints."""
         return (inspect.getdoc(self) or "").partition("\n\n")[0].replace("\n", " ")
+
+    @property
+    def short_name(self) -> str:
+        return getattr(self, "name", type(self).__name__)
 
     @property
     def parts(self) -> tuple["Estimator", ...]:
@@ -43,17 +82,33 @@ class Estimator(Settings):
         return tuple(value for value in values if isinstance(value, Estimator))
 
     @property
+    def is_outside(self) -> bool:
+        """Whether a fit runs code from outside this package."""
+        return _foreign(self) or any(part.is_outside for part in self.parts)
+
+    @property
     def uses_context(self) -> bool:
         """Whether it reads more of ``data.context`` than ``assets`` and ``previous``."""
-        return any(part.uses_context for part in self.parts)
+        return _foreign(self) or any(part.uses_context for part in self.parts)
 
     @property
     def is_recursive(self) -> bool:
         """Whether a fit needs the ``state`` of the one before."""
-        return any(part.is_recursive for part in self.parts)
+        return self.recursive or any(part.is_recursive for part in self.parts)
 
     def check_shape(self, rows: int, assets: int) -> None:
         """Raise ``NoEstimateError`` if no data of this shape could give an estimate."""
+
+    def check_rows(self, data: Observations) -> None:
+        """Raise ``NoEstimateError`` if these rows give no estimate. Far cheaper than a fit."""
+        for part in self.parts:
+            part.check_rows(data)
+
+    @property
+    def checks_rows(self) -> bool:
+        """Whether ``check_rows`` can refuse anything, so that it is worth showing every window."""
+        own = type(self).check_rows is not Estimator.check_rows
+        return own or any(part.checks_rows for part in self.parts)
 
     def replace(self, **parameters: Any) -> Self:
         """A validated copy with some parameters changed."""
@@ -63,6 +118,10 @@ class Estimator(Settings):
     def for_assets(self, assets: Sequence[str]) -> Self:
         """A copy in which every labelled matrix is cut to these assets, in this order."""
         return self.model_copy(update={key: _cut(value, assets) for key, value in self})
+
+
+def _foreign(estimator: Estimator) -> bool:
+    return not type(estimator).__module__.startswith("backtester.")
 
 
 def _cut(value: Any, assets: Sequence[str]) -> Any:

@@ -1,7 +1,8 @@
 """A weighted mean of estimators."""
 
 from collections.abc import Sequence
-from typing import Self
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 from pydantic import PositiveFloat, model_validator
@@ -10,7 +11,7 @@ from backtester.estimators.base import Estimator
 from backtester.estimators.estimate import Estimate
 from backtester.estimators.observations import Observations
 from backtester.estimators.registry import AnyEstimator
-from backtester.linalg import Dense, LowRank, Matrix, diagonal_plus_low_rank
+from backtester.linalg import Array, Dense, LowRank, Matrix, diagonal_plus_low_rank
 from backtester.settings import SettingError
 
 
@@ -24,7 +25,22 @@ def total(matrices: Sequence[Matrix]) -> Matrix:
 
 
 class Blend(Estimator):
-    """A weighted mean of several estimators' covariances."""
+    """A weighted mean of several estimators' covariances.
+
+    Parameters
+    ----------
+    estimators : sequence
+        Estimators, their names, or mappings of the form ``{"estimator": name, parameter: value}``.
+    weights : sequence of float, optional
+        One for each estimator, positive and on any scale. Default: equal.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(0, 0.01, (60, 5))
+    >>> "ledoit_wolf.shrinkage" in Blend(estimators=["qis", "ledoit_wolf"]).fit(X).info
+    True
+    """
 
     name = "blend"
     source = "after Jagannathan and Ma (2003), Journal of Finance 58(4)"
@@ -48,11 +64,42 @@ class Blend(Estimator):
             estimator.check_shape(rows, assets)
 
     def estimate(self, data: Observations) -> Estimate:
-        fits = [estimator.estimate(data) for estimator in self.estimators]
+        states = data.context.previous or [None] * len(self.estimators)
+        fits = [
+            estimator.estimate(data.within(replace(data.context, previous=state)))
+            for estimator, state in zip(self.estimators, states, strict=True)
+        ]
         weights = np.array(self.weights or np.ones(len(fits)))
         shares = weights / weights.sum()
         terms = [
             fit.matrix.rescaled(np.sqrt(share * fit.covariance_scale))
             for share, fit in zip(shares, fits, strict=True)
         ]
-        return Estimate(shares @ np.array([fit.location for fit in fits]), total(terms))
+        return Estimate(
+            shares @ np.array([fit.location for fit in fits]),
+            total(terms),
+            self._info(fits),
+            row_weights=_mean_row_weights(fits, shares),
+            state=tuple(fit.state for fit in fits) if self.is_recursive else None,
+        )
+
+    def _info(self, fits: Sequence[Estimate]) -> dict[str, Any]:
+        """Each part's entries under its name, which is numbered if two parts share it."""
+        names = [part.short_name for part in self.estimators]
+        info = {
+            f"{name}{f'_{number}' if names.count(name) > 1 else ''}.{key}": value
+            for number, (name, fit) in enumerate(zip(names, fits, strict=True), start=1)
+            for key, value in fit.info.items()
+        }
+        columns = {column for fit in fits for column in fit.info.get("zero_scale", ())}
+        return info | {"zero_scale": sorted(columns)}
+
+
+def _mean_row_weights(fits: Sequence[Estimate], shares: Array) -> Array | None:
+    """Over the parts that weigh their rows."""
+    weighed = [
+        share * fit.row_weights / fit.row_weights.mean()
+        for share, fit in zip(shares, fits, strict=True)
+        if fit.row_weights is not None
+    ]
+    return np.sum(weighed, axis=0) if weighed else None

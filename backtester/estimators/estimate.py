@@ -14,19 +14,37 @@ from backtester.linalg import Array, Matrix
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """A location and a scatter matrix, with the evidence of how they were reached."""
+    """A location and a scatter matrix, with the evidence of how they were reached.
+
+    Parameters
+    ----------
+    location : array of p
+        The centre of the rows, in their units.
+    matrix : Dense or LowRank
+        The p × p scatter, in compact form.
+    info : mapping, optional
+        What the fit chose and how it converged. Single values become columns of ``rebalances``.
+    scale : float or function, default 1
+        Covariance over scatter. A function defers the work, which tuning never needs.
+    row_weights : array of n, optional
+        A robust estimator's weight on each row, on any scale: zero for a row that it left out.
+    state : object, optional
+        What a recursive estimator gets as ``context.previous`` at the next rebalance.
+
+    Examples
+    --------
+    >>> from backtester.estimators import Sample
+    >>> fit = Sample().fit([[1.0], [3.0]])
+    >>> fit.location.tolist(), fit.covariance.round(6).tolist()
+    ([2.0], [[2.0]])
+    """
 
     location: Array
     matrix: Matrix = field(repr=False)
-    """The scatter, in compact form."""
     info: Mapping[str, Any] = field(default_factory=dict)
-    """What the fit chose and how it converged. Single values become columns of ``rebalances``."""
     scale: float | Callable[[], float] = field(default=1.0, repr=False)
-    """Covariance over scatter. A function defers the work, which tuning never needs."""
     row_weights: Array | None = field(default=None, repr=False)
-    """A robust estimator's weight on each row, on any scale: zero for a row that it left out."""
     state: Any = field(default=None, repr=False)
-    """What a recursive estimator gets as ``context.previous`` at the next rebalance."""
 
     @cached_property
     def scatter(self) -> Array:
@@ -41,6 +59,11 @@ class Estimate:
     def covariance(self) -> Array:
         """The scatter on the scale of a covariance."""
         return self.covariance_scale * self.scatter
+
+    def info_under(self, role: str, outer: Mapping[str, Any]) -> dict[str, Any]:
+        """A wrapper's info, with this part's. A name that both use is led by the part's role."""
+        inner = {f"{role}.{k}" if k in outer else k: value for k, value in self.info.items()}
+        return inner | dict(outer)
 
     def distances(self, rows: ArrayLike) -> Array:
         """Squared Mahalanobis distances of the rows from the location, under the scatter."""

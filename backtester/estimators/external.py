@@ -1,15 +1,21 @@
 """Anyone else's estimator, behind our interface."""
 
+import inspect
+from collections.abc import Mapping
+from contextlib import suppress
 from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
-from backtester.errors import BacktesterError, InputError, NumericalError
+from backtester.errors import InputError, NumericalError
+from backtester.estimators import entries
 from backtester.estimators.base import Estimator
 from backtester.estimators.estimate import Estimate
 from backtester.estimators.observations import Observations
-from backtester.linalg import Dense
+from backtester.linalg import Array, Dense
+from backtester.settings import SettingError
 
 
 class External(Estimator):
@@ -22,55 +28,108 @@ class External(Estimator):
     parameters: dict[str, Any] = {}  # noqa: RUF012
 
     @property
+    def kind(self) -> Any:
+        return self.template if isinstance(self.template, type) else type(self.template)
+
+    @property
     def reference(self) -> str:
-        kind = self.template if isinstance(self.template, type) else type(self.template)
-        return f"{kind.__module__}:{kind.__qualname__}"
+        return entries.reference_to(self.kind)
+
+    @property
+    def short_name(self) -> str:
+        return self.kind.__name__
+
+    @property
+    def is_outside(self) -> bool:
+        return True
+
+    @property
+    def uses_context(self) -> bool:
+        return "context" in inspect.signature(self.template.fit).parameters
+
+    @property
+    def is_recursive(self) -> bool:
+        return bool(getattr(self.instance(), "recursive", False))
 
     def replace(self, **parameters: Any) -> Self:
-        changed = self.model_copy(update={"parameters": self.parameters | parameters})
+        try:
+            given = {key: entries.revived(value) for key, value in parameters.items()}
+        except SettingError:
+            raise
+        except Exception as error:
+            raise InputError(f"A parameter of {self.reference} cannot be made: {error}") from error
+        changed = self.model_copy(update={"parameters": self.parameters | given})
         changed.instance()
         return changed
 
     def instance(self) -> Any:
-        """A fresh object, so that no fit can remember another date's rows."""
+        """A fresh object, so that no fit can remember another date's rows.
+
+        A key such as ``inner.half_life`` or ``inner__half_life`` reaches a nested estimator.
+        """
         try:
+            later = {k.replace(".", "__"): v for k, v in deepcopy(self.parameters).items()}
             if isinstance(self.template, type):
-                return self.template(**deepcopy(self.parameters))
-            copy = deepcopy(self.template)
-            return copy.set_params(**self.parameters) if self.parameters else copy
+                made = self.template(**{k: later.pop(k) for k in list(later) if "__" not in k})
+            else:
+                made = deepcopy(self.template)
+            if later:
+                made.set_params(**later)
         except Exception as error:
             raise InputError(
                 f"{self.reference} refuses the parameters {self.parameters}: {error}"
             ) from error
+        return made
+
+    def entry(self) -> dict[str, Any]:
+        """Its config entry. If that would build something else, ``unrecorded`` holds a hash."""
+        is_class = isinstance(self.template, type)
+        if is_class:
+            defaults = entries.defaults_of(self.kind).items()
+            original = {k: v for k, v in defaults if entries.is_scalar(v)} | self.parameters
+        else:
+            original = self.instance()
+        arguments = entries.plain(original if is_class else entries.arguments_of(original))
+        entry = entries.entry_of(self.kind, arguments)
+        with suppress(Exception):
+            given = {key: entries.revived(value) for key, value in arguments.items()}
+            if entries.state(given if is_class else self.kind(**given)) == entries.state(original):
+                return entry
+        return entry | {"unrecorded": entries.fingerprint(original)}
+
+    def fitted(self, data: Observations) -> Any:
+        """A fresh object, fitted to its own copies of the rows and the context."""
+        made = self.instance()
+        context = {"context": data.context.copy()} if self.uses_context else {}
+        made.fit(data.values.copy(), **context)
+        return made
 
     def estimate(self, data: Observations) -> Estimate:
-        fitted = self.instance()
-        try:
-            fitted.fit(data.values.copy())
-            covariance = np.array(fitted.covariance_, dtype=float)
-        except BacktesterError:
-            raise
-        except Exception as error:
-            raise NumericalError(
-                f"{self.reference} raised {type(error).__name__}: {error}. "
-                "Mend it, or change its parameters or the window."
-            ) from error
-        self._check(covariance, data.p)
+        fitted = self.fitted(data)
+        covariance = self._covariance(getattr(fitted, "covariance_", None), data)
         location = getattr(fitted, "location_", None)
-        shrinkage = getattr(fitted, "shrinkage_", None)
+        shrinkage, own = getattr(fitted, "shrinkage_", None), getattr(fitted, "info_", None)
+        info = {"shrinkage": float(shrinkage)} if isinstance(shrinkage, float) else {}
         return Estimate(
-            data.values.mean(axis=0) if location is None else np.asarray(location, dtype=float),
+            data.values.mean(axis=0) if location is None else np.array(location, dtype=float),
             Dense((covariance + covariance.T) / 2),
-            {"shrinkage": float(shrinkage)} if isinstance(shrinkage, float) else {},
+            info | (dict(own) if isinstance(own, Mapping) else {}),
+            state=fitted if getattr(fitted, "recursive", False) else None,
         )
 
-    def _check(self, covariance: np.ndarray, assets: int) -> None:
-        if covariance.shape != (assets, assets):
-            fault = f"has shape {covariance.shape} for {assets} assets"
-        elif not np.isfinite(covariance).all():
-            fault = "has missing or infinite entries"
+    def _covariance(self, given: Any, data: Observations) -> Array:
+        if given is None:
+            raise InputError(f"The fit of {self.reference} sets no covariance_. Make it set one.")
+        assets = data.context.assets or []
+        if isinstance(given, pd.DataFrame) and set(given) == set(given.index) == set(assets):
+            given = given.loc[assets, assets]
+        covariance = np.array(given, dtype=float, ndmin=2)
+        if covariance.shape != (data.p, data.p):
+            fault = f"has shape {covariance.shape} for {data.p} assets"
+        elif not (finite := np.isfinite(covariance)).all():
+            fault = f"has missing or infinite entries for {data.name(finite.sum(axis=0).argmin())}"
         elif np.abs(covariance - covariance.T).max() > 1e-6 * np.abs(covariance).max():
             fault = "is not symmetric"
         else:
-            return
+            return covariance
         raise NumericalError(f"The covariance_ of {self.reference} {fault}. Mend the estimator.")

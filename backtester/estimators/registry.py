@@ -1,13 +1,14 @@
 """From what a config says to an estimator, and back."""
 
-import pkgutil
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from importlib import import_module
 from typing import Annotated, Any
 
 from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 
 from backtester.errors import InputError
+from backtester.estimators import entries
 from backtester.estimators.base import Estimator
 from backtester.estimators.external import External
 from backtester.settings import SettingError, refuse_unknown_keys, suggest
@@ -25,10 +26,10 @@ def build(given: Any, *, also_known: Iterable[str] = ()) -> Estimator:
 
     A misspelt key may have been meant as one of ``also_known``.
     """
-    parameters = dict(given) if isinstance(given, Mapping) else {"estimator": given}
-    if parameters.get("estimator") is None:
+    entry = given if isinstance(given, Mapping) else {"estimator": given}
+    if entry.get("estimator") is None:
         raise SettingError(f"this key is required. {suggest('', built_in())}", ("estimator",))
-    template = parameters.pop("estimator")
+    template, parameters = entry["estimator"], entries.arguments_in(entry)
     if isinstance(template, str):
         template = _look_up(template)
     if not all(isinstance(key, str) for key in parameters):
@@ -46,35 +47,65 @@ def build(given: Any, *, also_known: Iterable[str] = ()) -> Estimator:
         )
     try:
         return External(template=template).replace(**parameters)
+    except SettingError:
+        raise
     except InputError as error:
         raise SettingError(str(error)) from error
 
 
 def _look_up(name: str) -> Any:
-    if ":" not in name:
-        if name not in built_in():
-            raise SettingError(f"'{name}' is unknown. {suggest(name, built_in())}", ("estimator",))
-        return built_in()[name]
-    try:
-        return pkgutil.resolve_name(name)
-    except Exception as error:
-        raise SettingError(
-            f"cannot import {name} ({type(error).__name__}: {error}). "
-            "Install its package, or put its file beside the config, under a name that no "
-            "installed module has.",
-            ("estimator",),
-        ) from error
+    if ":" in name:
+        return entries.imported(name)
+    if name not in built_in():
+        raise SettingError(f"'{name}' is unknown. {suggest(name, built_in())}", ("estimator",))
+    return built_in()[name]
 
 
 def describe(estimator: Estimator) -> dict[str, Any]:
-    """The config entry that names this estimator and all of its parameters."""
+    """The config entry that names this estimator and all of its parameters, in plain values.
+
+    Estimators that differ have different entries. ``build`` refuses an entry that is incomplete.
+    """
     if isinstance(estimator, External):
-        made = estimator.instance()
-        parameters = made.get_params(deep=False) if hasattr(made, "get_params") else {}
-        return {"estimator": estimator.reference, **parameters, **estimator.parameters}
+        return estimator.entry()
     kind = type(estimator)
-    name = kind.name if kind in built_in().values() else f"{kind.__module__}:{kind.__qualname__}"
-    return {"estimator": name, **estimator.model_dump(mode="json", exclude_none=True)}
+    unset = {k for k, v in estimator if v is None and kind.model_fields[k].default is None}
+    if kind in built_in().values():
+        return {"estimator": kind.name, **estimator.model_dump(mode="json", exclude=unset)}
+    dumped = estimator.model_dump(mode="json", exclude=unset, fallback=entries.plain)
+    entry = entries.entry_of(kind, dumped)
+    with suppress(InputError):
+        if _same(kind(**dumped), estimator):
+            return entry
+    return entry | {"unrecorded": entries.fingerprint(dict(estimator))}
+
+
+def _same(rebuilt: Any, original: Any) -> bool:
+    if isinstance(original, External):
+        return isinstance(rebuilt, External) and "unrecorded" not in original.entry()
+    if isinstance(original, Estimator):
+        return all(_same(getattr(rebuilt, key, None), value) for key, value in original)
+    if isinstance(original, tuple) and isinstance(rebuilt, tuple):
+        return all(map(_same, rebuilt, original))
+    return entries.state(rebuilt) == entries.state(original)
+
+
+def unrecorded(estimator: Estimator) -> list[str]:
+    """A sentence on each thing that keeps its description from building it in another process."""
+    entry = describe(estimator)
+    sentences = [
+        f"{reference} is defined in a script, a notebook or a function, where a config cannot "
+        "find it. Move it to the top level of a module."
+        for reference in entries.references_in(entry)
+        if reference.startswith("__main__:") or "<" in reference
+    ]
+    if "unrecorded" in entry:
+        sentences.append(
+            f"{entry['estimator']} holds values that a config cannot state. Give it plain "
+            "arguments, keep each in an attribute of the same name, and pass it unfitted."
+        )
+    inner = (sentence for part in estimator.parts for sentence in unrecorded(part))
+    return list(dict.fromkeys([*sentences, *inner]))
 
 
 AnyEstimator = Annotated[

@@ -13,6 +13,7 @@ from backtester.estimators.estimate import Estimate
 from backtester.estimators.observations import Observations
 from backtester.estimators.sample import Sample
 from backtester.estimators.scales.ties import NOISE
+from backtester.estimators.scales.robust import varying
 from backtester.estimators.scales.z_scores import z_scores
 from backtester.estimators.shrinkage.qis import Spectrum, shrunk, spectrum
 from backtester.linalg import Array, LowRank, diagonal_plus_low_rank
@@ -72,10 +73,20 @@ class Composite(Estimator):
     """A market factor, clusters and nonlinear shrinkage of the rest, at forecast volatilities.
 
     It has no parameters. The rows must be in order of time, the oldest first.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(0, 0.02, (104, 300))
+    >>> Composite().fit(X).covariance.shape
+    (300, 300)
     """
 
     name = "composite"
     source = "after De Nard, Ledoit and Wolf (2021), Journal of Financial Econometrics 19(2)"
+
+    def check_rows(self, data: Observations) -> None:
+        varying(data)
 
     def estimate(self, data: Observations) -> Estimate:
         if data.p == 1 or data.n == 2:

@@ -7,6 +7,7 @@ from backtester.estimators.base import Estimator
 from backtester.estimators.estimate import Estimate
 from backtester.estimators.observations import Observations
 from backtester.estimators.registry import AnyEstimator
+from backtester.estimators.scales.robust import varying
 from backtester.estimators.scales.z_scores import z_scores
 from backtester.estimators.shrinkage.ledoit_wolf import LedoitWolf
 from backtester.linalg import Array
@@ -35,7 +36,22 @@ def devolatilized(data: Observations, half_life: float) -> tuple[Observations, A
 
 
 class TimeVarying(Estimator):
-    """Another estimator, fitted to returns over their recent volatility and scaled to today's."""
+    """Another estimator, fitted to returns over their recent volatility and scaled to today's.
+
+    Parameters
+    ----------
+    base : Estimator, name or mapping, default ``ledoit_wolf``
+        The estimator that sees the standardized rows.
+    half_life : float, optional
+        Of the recent volatility, in rows. Default: a sixth of the window.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(0, 0.01, (60, 5))
+    >>> TimeVarying(base="qis").fit(X).info["half_life"]
+    10.0
+    """
 
     name = "time_varying"
     source = "after Engle, Ledoit and Wolf (2019), Journal of Business & Economic Statistics 37(2)"
@@ -48,14 +64,19 @@ class TimeVarying(Estimator):
     def check_shape(self, rows: int, assets: int) -> None:
         self.base.check_shape(rows, assets)
 
+    def check_rows(self, data: Observations) -> None:
+        varying(data)
+        super().check_rows(data)
+
     def estimate(self, data: Observations) -> Estimate:
         half_life = self.half_life or data.n / HALF_LIVES_IN_A_WINDOW
         standardized, forecast = data.shared(devolatilized, half_life)
-        fit = self.base.estimate(standardized)
+        fit = self.base.estimate(standardized.within(data.context))
         return Estimate(
             data.values.mean(axis=0) + forecast * fit.location,
             fit.matrix.rescaled(forecast),
-            {**fit.info, "half_life": half_life},
+            fit.info_under("base", {"half_life": half_life}),
             fit.scale,
             fit.row_weights,
+            fit.state,
         )
