@@ -12,8 +12,8 @@ from backtester.estimators.dynamic.time_varying import HALF_LIVES_IN_A_WINDOW, e
 from backtester.estimators.estimate import Estimate
 from backtester.estimators.observations import Observations
 from backtester.estimators.sample import Sample
-from backtester.estimators.scales.ties import NOISE
 from backtester.estimators.scales.robust import varying
+from backtester.estimators.scales.ties import NOISE
 from backtester.estimators.scales.z_scores import z_scores
 from backtester.estimators.shrinkage.qis import Spectrum, shrunk, spectrum
 from backtester.linalg import Array, LowRank, diagonal_plus_low_rank
