@@ -1,6 +1,6 @@
 """The `portfolio` block, and the limits that it puts on one date's assets."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeAlias
@@ -20,7 +20,8 @@ from pydantic.json_schema import SkipJsonSchema
 
 from backtester import data
 from backtester.errors import InputError
-from backtester.portfolio import Distance, Group, Limits
+from backtester.linalg import Array
+from backtester.portfolio.limits import Bound, Distance, Group, Limits, Objective
 from backtester.settings import SettingError, Settings, beside_config, some, suggest
 
 
@@ -39,6 +40,12 @@ def _plausible(weight: float) -> float:
     return weight
 
 
+def _part(share: float) -> float:
+    if share >= 1:
+        raise ValueError(f"{share:g} means {share:.0%}. Write {share:g}% as {share / 100:g}.")
+    return share
+
+
 def _ordered(bounds: tuple[float | None, float | None]) -> tuple[float | None, float | None]:
     low, high = bounds
     if low is not None and high is not None and low > high:
@@ -48,6 +55,7 @@ def _ordered(bounds: tuple[float | None, float | None]) -> tuple[float | None, f
 
 Share = Annotated[float, BeforeValidator(_not_in_percent)]
 Weight = Annotated[Share, AfterValidator(_plausible)]
+Part = Annotated[Share, Field(ge=0), AfterValidator(_part)]
 Bounds: TypeAlias = Annotated[tuple[Weight | None, Weight | None], AfterValidator(_ordered)]
 CustomConstraint = Annotated[
     Callable[..., Any], PlainSerializer(lambda make: getattr(make, "__qualname__", "function"))
@@ -65,6 +73,8 @@ class Groups(Settings):
     """For every group."""
     bounds: dict[str, Bounds] = Field(default_factory=dict)
     """Group: [min, max], for single groups. A null keeps the common bound."""
+    max_active_weight: Part | None = None
+    """For every group: how far it may be from its weight in the benchmark, either way."""
 
     @field_validator("members", mode="before", json_schema_input_type=str | dict[str, Any])
     @classmethod
@@ -86,25 +96,35 @@ class Groups(Settings):
             if name not in self.members:
                 cause = f"no such group. {suggest(name, self.members)}"
                 raise SettingError(cause, ("bounds", name))
-        if self.min_weight is None and self.max_weight is None and not self.bounds:
-            raise ValueError("no limit is set. Add max_weight, min_weight or bounds.")
+        if {self.min_weight, self.max_weight, self.max_active_weight} == {None} and not self.bounds:
+            raise ValueError(
+                "no limit is set. Add max_weight, min_weight, max_active_weight or bounds."
+            )
         for name in self.members:
             _ordered(_filled(self.bounds.get(name), self.min_weight, self.max_weight))
         return self
 
-    def over(self, assets: Sequence[str]) -> tuple[Group, ...]:
+    def over(self, assets: Sequence[str], benchmark: Any) -> tuple[Group, ...]:
+        places = {asset: place for place, asset in enumerate(assets)}
         groups = []
         for name, tickers in sorted(self.members.items()):
-            low, high = _filled(self.bounds.get(name), self.min_weight, self.max_weight)
-            inside = set(tickers)
-            members = np.array([asset in inside for asset in assets], dtype=float)
-            groups.append(Group(f"group {name}", members, low, high))
+            members = np.zeros(len(assets))
+            members[[places[ticker] for ticker in tickers if ticker in places]] = 1
+            own = low, high = _filled(self.bounds.get(name), self.min_weight, self.max_weight)
+            if (band := self.max_active_weight) is not None:
+                neutral = float(members @ benchmark)
+                low, high = max(low, neutral - band), min(high, neutral + band)
+            note = " (groups.max_active_weight)"
+            notes = (note if low > own[0] else "", note if high < own[1] else "")
+            groups.append(Group(f"group {name}", members, low, high, notes))
         return tuple(g for g in groups if np.isfinite(g.low) or np.isfinite(g.high))
 
 
 class Mandate(Settings):
     """What a portfolio may hold. The weights always sum to 1."""
 
+    objective: Objective = "variance"
+    """What is minimized. Tracking error is measured from data.benchmark_weights."""
     min_weight: Weight | None = 0.0
     """For every asset; null allows any short position."""
     max_weight: Weight | None = None
@@ -118,6 +138,18 @@ class Mandate(Settings):
     """A cap on Σ|target − drifted weight| at each rebalance after the first."""
     cost_aversion: float = Field(0.0, ge=0, le=1e6)
     """Minimize annual variance plus this many times the cost of the trades."""
+    max_tracking_error: Annotated[Part, Field(gt=0)] | None = None
+    """A cap on the annual volatility of the active weights, by the strategy's own estimate."""
+    max_active_weight: Part | None = None
+    """For every asset: how far it may be from its weight in the benchmark, either way."""
+    max_benchmark_multiple: Annotated[Share, Field(ge=1)] | None = None
+    """For every asset: a cap, as a multiple of its weight in the benchmark."""
+    min_position: Part | None = None
+    """A weight is zero, or at least this in size."""
+    max_assets: Annotated[int, BeforeValidator(_not_in_percent), Field(ge=1)] | None = None
+    """The most assets that may be held, long or short."""
+    presolve: bool = True
+    """False hands cvxpy the whole problem, which gives the same weights more slowly."""
     constraints: SkipJsonSchema[tuple[CustomConstraint, ...]] = ()
     """From Python only: functions of (weights, assets, date) that return cvxpy constraints."""
 
@@ -135,6 +167,12 @@ class Mandate(Settings):
     @property
     def follows_holdings(self) -> bool:
         return self.max_turnover is not None or self.cost_aversion > 0
+
+    @property
+    def needs_benchmark(self) -> bool:
+        relative = {self.max_tracking_error, self.max_active_weight, self.max_benchmark_multiple}
+        relative.add(self.groups.max_active_weight if self.groups else None)
+        return self.objective == "tracking_error" or relative != {None}
 
     def overridden_by(self, other: "Mandate") -> "Mandate":
         return self.model_copy(update={key: getattr(other, key) for key in other.model_fields_set})
@@ -167,19 +205,80 @@ class Mandate(Settings):
         grouped = {ticker for tickers in self.groups.members.values() for ticker in tickers}
         return [asset for asset in assets if asset not in grouped]
 
-    def limits(self, assets: list[str], date: pd.Timestamp) -> Limits:
-        """Every limit that does not depend on what is held."""
-        common = _filled(None, self.min_weight, self.max_weight)
-        lower, upper = (np.full(len(assets), bound) for bound in common)
+    def limits(
+        self,
+        assets: list[str],
+        date: pd.Timestamp,
+        benchmark: pd.Series | None = None,
+        holdings: Array | None = None,
+        forced: float = 0.0,
+        trade_rate: float = 0.0,
+    ) -> Limits:
+        """The limits on one date's assets.
+
+        ``benchmark`` has its weights by ticker. ``holdings`` has the drifted weights of the assets,
+        ``forced`` is Σ|weight| to be sold outside them, and ``trade_rate`` the cost of a unit.
+        """
+        neutral = self._neutral(assets, benchmark)
+        leverage = turnover = None
+        if self.max_leverage is not None:
+            leverage = Distance("max_leverage", np.zeros(len(assets)), self.max_leverage)
+        if holdings is not None and self.follows_holdings:
+            cap = np.inf if self.max_turnover is None else self.max_turnover
+            price = self.cost_aversion * trade_rate
+            turnover = Distance("max_turnover", holdings, cap, price, forced)
+        return Limits(
+            assets,
+            tuple(self._bounds(assets, neutral)),
+            self.groups.over(assets, neutral) if self.groups else (),
+            leverage,
+            turnover,
+            tuple(partial(_call, make, assets, date) for make in self.constraints),
+            neutral,
+            self.objective,
+            self.max_tracking_error or np.inf,
+            self.min_position or 0.0,
+            self.max_assets,
+            self.presolve,
+        )
+
+    def _neutral(self, assets: list[str], benchmark: pd.Series | None) -> Array | None:
+        """Members that cannot be bought are left out, and the others scaled to sum to 1."""
+        if benchmark is None:
+            if self.needs_benchmark:
+                raise InputError(
+                    "The portfolio's limits need the benchmark's weights. "
+                    "Set data.benchmark_weights, with weights on or before this date."
+                )
+            return None
+        weights = benchmark.reindex(assets, fill_value=0.0).to_numpy(dtype=float)
+        if weights.sum() > 0:
+            return weights / weights.sum()
+        if not self.needs_benchmark:
+            return None
+        raise InputError(
+            f"None of the benchmark's members ({some(benchmark.index) or 'it has none'}) is among "
+            f"the assets that can be bought ({some(assets)}). Check the tickers and the dates of "
+            "data.benchmark_weights."
+        )
+
+    def _bounds(self, assets: list[str], benchmark: Any) -> Iterator[Bound]:
+        low: Any
+        high: Any
+        low, high = _filled(None, self.min_weight, self.max_weight)
         if self.bounds:
-            lower, upper = np.array([_filled(self.bounds.get(a), *common) for a in assets]).T
-        distances: tuple[Distance, ...] = ()
-        if self.max_leverage is not None and (lower < 0).any():
-            name = f"max_leverage {self.max_leverage:g}"
-            distances = (Distance(name, np.zeros(len(assets)), self.max_leverage),)
-        groups = self.groups.over(assets) if self.groups else ()
-        custom = tuple(partial(_call, make, assets, date) for make in self.constraints)
-        return Limits(lower, upper, groups, distances, custom)
+            floors, caps = np.array([_filled(self.bounds.get(a), None, None) for a in assets]).T
+            yield Bound("bounds", floors, caps)
+            low = np.where(np.isfinite(floors), -np.inf, low)
+            high = np.where(np.isfinite(caps), np.inf, high)
+        if self.min_weight is not None:
+            yield Bound("min_weight", low=low)
+        if self.max_weight is not None:
+            yield Bound("max_weight", high=high)
+        if (band := self.max_active_weight) is not None:
+            yield Bound("max_active_weight", -band, band, origin=benchmark)
+        if (multiple := self.max_benchmark_multiple) is not None:
+            yield Bound("max_benchmark_multiple", high=multiple, unit=benchmark)
 
 
 def _call(make: Callable[..., Any], assets: list[str], date: pd.Timestamp, weights: Any) -> Any:

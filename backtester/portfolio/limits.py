@@ -1,17 +1,39 @@
-"""What a portfolio of one date's assets must satisfy, as numbers."""
+"""What a portfolio of one date's assets must satisfy and what it minimizes, as numbers."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from backtester.errors import InfeasibleError, NumericalError
 from backtester.linalg import Array
+from backtester.portfolio.custom import custom_breaches
+from backtester.portfolio.risk import Risk
+from backtester.settings import some
 
 TOLERANCE = 1e-6
-"""By how much a solved portfolio may miss a limit."""
+"""By how much a portfolio may miss a limit."""
+
+Objective = Literal["variance", "tracking_error"]
+
+
+class Bound(NamedTuple):
+    """low ≤ (w − origin) / unit ≤ high for each asset. A unit of zero leaves only the origin."""
+
+    name: str
+    low: Array | float = -np.inf
+    high: Array | float = np.inf
+    origin: Array | float = 0.0
+    unit: Array | float = 1.0
+
+    @property
+    def lower(self) -> Array:
+        return self.origin + np.where(np.isfinite(self.low), self.unit, 1.0) * self.low
+
+    @property
+    def upper(self) -> Array:
+        return self.origin + np.where(np.isfinite(self.high), self.unit, 1.0) * self.high
 
 
 class Group(NamedTuple):
@@ -21,76 +43,152 @@ class Group(NamedTuple):
     members: Array
     low: float
     high: float
+    notes: tuple[str, str] = ("", "")
+    """For messages: where each side comes from, if the user did not write that number."""
 
 
 class Distance(NamedTuple):
-    """Σ|w − anchor|, capped and priced: leverage is measured from zero, turnover from holdings."""
+    """spent + Σ|w − anchor|, capped and priced. Leverage is from zero, turnover from holdings."""
 
     name: str
     anchor: Array
     cap: float
     price: float = 0.0
-    """Added to the variance for each unit of distance."""
+    """Added to the annual variance for each unit of distance."""
+    spent: float = 0.0
+
+    def of(self, weights: Array) -> float:
+        return self.spent + float(np.abs(weights - self.anchor).sum())
 
 
 @dataclass(frozen=True, eq=False)
 class Limits:
-    """The weights sum to 1 and obey all of these. An infinite bound is no bound."""
+    """The weights sum to 1 and obey all of these. An infinite limit is no limit."""
 
-    lower: Array
-    upper: Array
+    assets: Sequence[str]
+    bounds: tuple[Bound, ...] = ()
     groups: tuple[Group, ...] = ()
-    distances: tuple[Distance, ...] = ()
+    leverage: Distance | None = None
+    turnover: Distance | None = None
     custom: tuple[Callable[[Any], Any], ...] = ()
     """Functions from the cvxpy variable to a constraint, or to a list of them."""
+    benchmark: Array | None = None
+    """Its weights in these assets, which sum to 1."""
+    objective: Objective = "variance"
+    max_tracking_error: float = np.inf
+    min_position: float = 0.0
+    max_assets: int | None = None
+    presolve: bool = True
+
+    @cached_property
+    def lower(self) -> Array:
+        floors = (bound.lower for bound in self.bounds)
+        return reduce(np.maximum, floors, np.full(len(self.assets), -np.inf))
+
+    @cached_property
+    def upper(self) -> Array:
+        caps = (bound.upper for bound in self.bounds)
+        return reduce(np.minimum, caps, np.full(len(self.assets), np.inf))
 
     @cached_property
     def rows(self) -> tuple[Array, Array, Array]:
         """The budget and the groups as (A, low, high), where low ≤ A w ≤ high."""
-        budget = Group("budget", np.ones(len(self.lower)), 1.0, 1.0)
-        _, members, low, high = zip(budget, *self.groups, strict=True)
+        budget = Group("budget", np.ones(len(self.assets)), 1.0, 1.0)
+        _, members, low, high, _ = zip(budget, *self.groups, strict=True)
         return np.array(members), np.array(low), np.array(high)
 
-    def check_arithmetic(self) -> None:
-        """Refuse bounds that cannot add up to what the budget or a group needs."""
-        whole = Group("the portfolio", np.ones(len(self.lower)), 1.0, 1.0)
-        for name, members, low, high in (whole, *self.groups):
-            floors, caps = self.lower[members > 0], self.upper[members > 0]
-            if caps.sum() < low - 1e-12:
-                raise InfeasibleError(
-                    f"max_weight allows at most {_total(caps)}, and {name} needs {low:g}. "
-                    "Raise max_weight, or allow more assets."
-                )
-            if floors.sum() > high + 1e-12:
-                raise InfeasibleError(
-                    f"min_weight requires at least {_total(floors)}, and {name} may hold "
-                    f"{high:g}. Lower min_weight, or allow fewer assets."
-                )
+    @cached_property
+    def distances(self) -> tuple[Distance, ...]:
+        """Those that can bind or have a price."""
+        shorts = self.leverage is not None and (self.lower < 0).any()
+        return tuple(d for d in (self.leverage if shorts else None, self.turnover) if d)
 
-    def verified(self, weights: Array) -> Array:
-        rows, low, high = self.rows
-        excess = {
-            "min_weight": (self.lower - weights).max(),
-            "max_weight": (weights - self.upper).max(),
-            "the budget or a group's limit": np.r_[
-                low - rows @ weights, rows @ weights - high
-            ].max(),
-            **{d.name: np.abs(weights - d.anchor).sum() - d.cap for d in self.distances},
-        }
-        for name, amount in excess.items():
-            require_met(name, amount)
-        return weights
+    @property
+    def origin(self) -> Array:
+        """The objective is the variance of w − origin, plus the price of the trades."""
+        if self.objective == "tracking_error" and self.benchmark is not None:
+            return self.benchmark
+        return np.zeros(len(self.assets))
+
+    @property
+    def counts_positions(self) -> bool:
+        return self.min_position > 0 or self.max_assets is not None
+
+    def active(self, weights: Any) -> Any:
+        return weights - self.benchmark
+
+    def without_risk_terms(self) -> "Limits":
+        """With a multiple of the identity as the risk, these give the portfolio nearest to 1/N."""
+        return replace(self, objective="variance", max_tracking_error=np.inf)
+
+    def exposures(
+        self, weights: Array, risk: Risk | None = None
+    ) -> list[tuple[str, float, float, float]]:
+        """(limit, value, low, high) for each limit. A missing side is NaN.
+
+        A limit on every asset is shown for the asset that is nearest to it.
+        """
+        nearest = (_nearest(bound, weights) for bound in self.bounds)
+        found = [*filter(None, nearest), *self._totals(weights, risk)]
+        if self.min_position:
+            smallest = np.abs(weights[weights != 0]).min(initial=np.inf)
+            found.append(("min_position", smallest, self.min_position, np.inf))
+        return [
+            (name, *(float(x) if abs(x) < np.inf else np.nan for x in numbers))  # type: ignore[misc]
+            for name, *numbers in found
+        ]
+
+    def broken(self, weights: Array, risk: Risk | None = None) -> list[str]:
+        """A phrase for each limit that these weights break. Tracking error needs the risk."""
+        found = []
+        if not abs(weights.sum() - 1) <= TOLERANCE:
+            found.append(f"the budget (the weights sum to {weights.sum():.7g}, not 1)")
+        if np.maximum(self.lower - weights, weights - self.upper).max() > TOLERANCE:
+            for bound in self.bounds:
+                found += self._outside(bound.name, weights, bound.lower, bound.upper)
+        if self.min_position:
+            floors = np.where(weights > 0, self.min_position, -np.inf)
+            caps = np.where(weights < 0, -self.min_position, np.inf)
+            found += self._outside("min_position", weights, floors, caps)
+        for name, value, low, high in self._totals(weights, risk):
+            if not low - TOLERANCE <= value <= high + TOLERANCE:
+                found.append(f"{name} ({_beyond(value, low, high)})")
+        return found + custom_breaches(self.custom, weights, TOLERANCE)
+
+    def _outside(self, name: str, weights: Array, lower: Array, upper: Array) -> list[str]:
+        lower, upper, _ = np.broadcast_arrays(lower, upper, weights)
+        excess = np.maximum(lower - weights, weights - upper)
+        worst = sorted(np.flatnonzero(excess > TOLERANCE), key=lambda i: -excess[i])
+        each = (f"{self.assets[i]} {_beyond(weights[i], lower[i], upper[i])}" for i in worst)
+        return [f"{name} ({some(each, 3)})"] if worst else []
+
+    def _totals(
+        self, weights: Array, risk: Risk | None
+    ) -> Iterator[tuple[str, float, float, float]]:
+        for group in self.groups:
+            yield group.name, group.members @ weights, group.low, group.high
+        for distance in (self.leverage, self.turnover):
+            if distance and distance.cap < np.inf:
+                yield distance.name, distance.of(weights), -np.inf, distance.cap
+        if risk and self.max_tracking_error < np.inf:
+            tracking_error = risk.annual_volatility(self.active(weights))
+            yield "max_tracking_error", tracking_error, -np.inf, self.max_tracking_error
+        if self.max_assets is not None:
+            yield "max_assets", np.count_nonzero(weights), -np.inf, self.max_assets
 
 
-def require_met(name: str, excess: float) -> None:
-    if not excess <= TOLERANCE:
-        raise NumericalError(
-            f"The solver's weights break {name} by {excess:.1e}. "
-            "Loosen that limit slightly, or use a better conditioned estimator."
-        )
+def _nearest(bound: Bound, weights: Array) -> tuple[str, float, float, float] | None:
+    """An asset that the bound only keeps out, or keeps from being sold short, says nothing."""
+    low, high, unit, values = np.broadcast_arrays(
+        bound.low, bound.high, bound.unit, weights - bound.origin
+    )
+    telling = (unit > 0) & (high != 0) & ((high < np.inf) | ((low > -np.inf) & (low != 0)))
+    if not telling.any():
+        return None
+    low, high, values = low[telling], high[telling], values[telling] / unit[telling]
+    at = np.minimum(values - low, high - values).argmin()
+    return bound.name, values[at], low[at], high[at]
 
 
-def _total(bounds: Array) -> str:
-    if len(set(bounds)) == 1:
-        return f"{len(bounds)} assets × {bounds[0]:g} = {bounds.sum():g}"
-    return f"{bounds.sum():g} over {len(bounds)} assets"
+def _beyond(value: float, low: float, high: float) -> str:
+    return f"{value:.6g} < {low:.6g}" if value < low else f"{value:.6g} > {high:.6g}"

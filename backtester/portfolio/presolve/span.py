@@ -1,15 +1,16 @@
-"""The small problem for when most assets are free of their bounds."""
+"""The shortcut for when most assets are free of their bounds."""
 
 import numpy as np
 
-from backtester.linalg import Array, Matrix
+from backtester.linalg import Array
 from backtester.portfolio.limits import Limits
-from backtester.portfolio.small_qp import FLAT, Reduction, SmallQP, replaced
+from backtester.portfolio.presolve.quadratic import Quadratic
+from backtester.portfolio.presolve.small_qp import SmallQP, replaced
 
 MAX_ROUNDS = 16
 
 
-def on_span(matrix: Matrix, limits: Limits, guess: Array) -> Reduction | None:
+def on_span(objective: Quadratic, limits: Limits, guess: Array) -> Array | None:
     """Pin the assets that break a bound and free those that pull away from one, until none do.
 
     This primal-dual active-set method takes time linear in the assets for a low-rank matrix. It
@@ -22,34 +23,32 @@ def on_span(matrix: Matrix, limits: Limits, guess: Array) -> Reduction | None:
             return None
         pinned = np.select([side < 0, side > 0], [limits.lower, limits.upper])
         free = np.flatnonzero(side == 0)
-        problem, basis = _free_problem(matrix, limits, pinned, free)
-        if (solved := problem.solve_directly()) is None:
+        problem, basis = _free_problem(objective, limits, pinned, free)
+        if (solved := problem.solve()) is None:
             return None
         weights = replaced(pinned, free, basis @ solved[0])
-        marginal = 2 * matrix.times(weights)
-        pulling = side * (marginal + solved[1] @ rows) > FLAT * (marginal @ weights)
+        gradient, flat = objective.gradient(weights)
+        pulling = side * (gradient + solved[1] @ rows) > flat
         pulling &= limits.lower < limits.upper
         below, above = weights < limits.lower - 1e-13, weights > limits.upper + 1e-13
         if not (pulling | below | above).any():
-            break
+            return weights
         side = np.select([below, above, pulling], [-1, 1, 0], side)
-    else:
-        return None
-    return Reduction(problem, lambda y: replaced(pinned, free, basis @ y), weights)
+    return None
 
 
 def _free_problem(
-    matrix: Matrix, limits: Limits, pinned: Array, free: np.ndarray
+    objective: Quadratic, limits: Limits, pinned: Array, free: np.ndarray
 ) -> tuple[SmallQP, Array]:
     """The free weights lie in the span of Σ⁻¹a, for a the limits' rows and the pinned pull."""
     rows, low, high = limits.rows
-    inner, pull = matrix.cut(free), matrix.times(pinned)[free]
+    inner, pull = objective.matrix.cut(free), objective.gradient(pinned)[0][free]
     basis = np.linalg.qr(inner.solve(np.column_stack([rows[:, free].T, pull])))[0]
     hessian = basis.T @ inner.times(basis)
     unbounded, used = np.full(len(hessian), np.inf), rows @ pinned
     return SmallQP(
         hessian + hessian.T,
-        2 * pull @ basis,
+        pull @ basis,
         -unbounded,
         unbounded,
         rows[:, free] @ basis,

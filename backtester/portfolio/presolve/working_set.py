@@ -1,10 +1,12 @@
-"""The small problem for when most assets rest on a bound, at zero or at their current holding."""
+"""The shortcut for when most assets rest on a bound, at zero or at their current holding."""
 
 import numpy as np
 
-from backtester.linalg import Array, Indices, Matrix
+from backtester.errors import InfeasibleError
+from backtester.linalg import Array, Indices
 from backtester.portfolio.limits import Limits
-from backtester.portfolio.small_qp import FLAT, Reduction, SmallQP, replaced
+from backtester.portfolio.presolve.quadratic import Quadratic
+from backtester.portfolio.presolve.small_qp import SmallQP, replaced
 
 MAX_ROUNDS = 200
 FIRST_SET = 80
@@ -19,19 +21,18 @@ class WorkingSet:
     place then joins, until none would: the optimality condition.
     """
 
-    def __init__(self, matrix: Matrix, limits: Limits, largest: float = np.inf) -> None:
-        self.matrix, self.limits = matrix, limits
+    def __init__(self, objective: Quadratic, limits: Limits, largest: float = np.inf) -> None:
+        self.objective, self.limits = objective, limits
         self.anchors = np.array([d.anchor for d in limits.distances]).reshape(-1, len(limits.lower))
-        self.caps = np.array([d.cap for d in limits.distances])
-        self.prices = np.array([d.price for d in limits.distances])
+        self.caps = np.array([d.cap - d.spent for d in limits.distances])
         inner = np.clip(self.anchors, limits.lower, limits.upper)
         self.breakpoints = np.vstack([limits.lower, limits.upper, inner])
         self.rest = inner[-1] if len(inner) else np.clip(0.0, limits.lower, limits.upper)
         self.largest = largest
-        self.outgrown: Array | None = None
-        """The weights reached, if the search stopped because the set grew past ``largest``."""
+        self.reached = self.rest
+        """Where the search stopped, as it does when the set grows past ``largest``."""
 
-    def from_guess(self, guess: Array) -> Reduction | None:
+    def from_rest(self, guess: Array) -> Array | None:
         """Start with the assets that the guess raises most, enough of them to fill the budget."""
         room = self.limits.upper - self.rest
         ranked = np.argsort(self.rest - guess, kind="stable")
@@ -41,23 +42,24 @@ class WorkingSet:
         directions[ranked[: max(needed, FIRST_SET)]] = 1
         return self._search(self.rest, directions)
 
-    def from_feasible(self, weights: Array) -> Reduction | None:
+    def from_neighbour(self, weights: Array) -> Array | None:
+        """Start at the optimum of a similar problem, with the assets that it leaves free."""
         weights = np.clip(weights, self.limits.lower, self.limits.upper)
-        directions = np.sign(self.rest - weights)
-        if not directions.any():
-            directions = np.where(weights < self.limits.upper, 1.0, -1.0)
-        return self._search(weights, directions)
+        for points in self.breakpoints:
+            weights = np.where(np.abs(weights - points) < AT_BREAKPOINT, points, weights)
+        free = (self.breakpoints != weights).all(axis=0)
+        return self._search(weights, 1.0 * free) if free.any() else self.from_rest(weights)
 
-    def _search(self, weights: Array, directions: Array) -> Reduction | None:
+    def _search(self, weights: Array, directions: Array) -> Array | None:
         """``directions`` says on which side of its weight each asset's segment is; 0 stays put."""
         for _ in range(MAX_ROUNDS):
-            moving = np.flatnonzero(directions)
-            if len(moving) > self.largest:
-                self.outgrown = weights
-            if self.outgrown is not None or not len(moving):
+            moving, self.reached = np.flatnonzero(directions), weights
+            if not 0 < len(moving) <= self.largest:
                 return None
             problem = self._problem(weights, moving, directions[moving])
-            if (solved := problem.solve_directly()) is None:
+            # If these assets cannot meet the limits, the price of missing them shows who can help.
+            feasible = problem.solve()
+            if (solved := feasible or problem.solve_elastic()) is None:
                 return None
             solution = _snapped(solved[0], problem.lower, problem.upper)
             previous, weights = weights, replaced(weights, moving, solution)
@@ -68,21 +70,16 @@ class WorkingSet:
             resting = np.ones(len(weights), dtype=bool)
             resting[moving] = (self.breakpoints[:, moving] == solution).any(axis=0)
             joining = np.flatnonzero((gain > tolerance) & (better != directions) & resting)
-            # Dropping assets only after progress keeps a degenerate corner from cycling. One
-            # always stays, so that there is a problem to solve.
-            if not len(joining) or np.abs(weights - previous).max() > 1e-9:
-                idle = (gain < -1e3 * tolerance) & resting
-                directions[moving[1:][idle[moving[1:]]]] = 0
             if not len(joining):
-                return self._reduction(weights, directions)
+                if not feasible:
+                    raise InfeasibleError("The limits conflict.")
+                return weights
+            # Dropping assets only after progress keeps a degenerate corner from cycling.
+            if np.abs(weights - previous).max() > 1e-9:
+                directions[(gain < -1e3 * tolerance) & resting] = 0
             joining = joining[np.argsort(-gain[joining], kind="stable")[: max(40, len(moving))]]
             directions[joining] = better[joining]
         return None
-
-    def _reduction(self, weights: Array, directions: Array) -> Reduction:
-        moving = np.flatnonzero(directions)
-        problem = self._problem(weights, moving, directions[moving])
-        return Reduction(problem, lambda solution: replaced(weights, moving, solution), weights)
 
     def _problem(self, weights: Array, moving: Indices, directions: Array) -> SmallQP:
         here, points = weights[moving], self.breakpoints[:, moving]
@@ -96,8 +93,8 @@ class WorkingSet:
         used = rows @ fixed
         travelled = np.abs(weights - self.anchors).sum(axis=1) - signs @ here
         return SmallQP(
-            2 * self.matrix.block(moving),
-            2 * self.matrix.times(fixed)[moving] + self.prices @ signs,
+            2 * self.objective.matrix.block(moving),
+            self.objective.gradient(fixed)[0][moving] + self.objective.prices @ signs,
             left,
             right,
             np.vstack([rows[:, moving], signs]),
@@ -108,14 +105,14 @@ class WorkingSet:
     def _slopes(self, weights: Array, multipliers: Array) -> tuple[Array, Array, float]:
         """The Lagrangian's slope on raising and on lowering each weight, and what counts as 0."""
         rows = self.limits.rows[0]
-        marginal = 2 * self.matrix.times(weights)
-        gradient = marginal + multipliers[: len(rows)] @ rows
-        tolls = self.prices + multipliers[len(rows) :]
+        gradient, flat = self.objective.gradient(weights)
+        gradient += multipliers[: len(rows)] @ rows
+        tolls = self.objective.prices + multipliers[len(rows) :]
         up = gradient + tolls @ np.where(weights >= self.anchors, 1.0, -1.0)
         down = -gradient + tolls @ np.where(weights <= self.anchors, 1.0, -1.0)
         up[weights >= self.limits.upper] = np.inf
         down[weights <= self.limits.lower] = np.inf
-        return up, down, FLAT * float(marginal @ weights)
+        return up, down, flat
 
 
 def _snapped(values: Array, lower: Array, upper: Array) -> Array:

@@ -1,0 +1,136 @@
+"""The whole problem, stated in cvxpy. This defines the portfolio."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from backtester.errors import InfeasibleError, NumericalError
+from backtester.linalg import Array, Dense, Matrix
+from backtester.portfolio.arithmetic import check_arithmetic
+from backtester.portfolio.custom import custom_constraints
+from backtester.portfolio.limits import Limits
+from backtester.portfolio.modelling import cvxpy
+from backtester.portfolio.risk import Risk
+
+# Clarabel can pass its best point on the way to a tolerance that rounding denies it, and then
+# fails. So each of these is tried in turn.
+CLARABEL_TOLERANCES = (1e-13, 1e-12, 1e-11, 1e-10, 1e-9, 1e-8)
+
+
+def optimum(risk: Risk, limits: Limits) -> Array | None:
+    """The best weights under the convex limits, or None if no weights meet them."""
+    cp = cvxpy()
+    w = cp.Variable(len(limits.assets))
+    objective = _variance(w - limits.origin, risk.matrix)
+    for distance in limits.distances:
+        if distance.price:
+            objective += distance.price / risk.annual_unit * cp.norm1(w - distance.anchor)
+    named = named_constraints(w, limits, risk)
+    weights = minimize(objective, w, named)
+    # Clarabel's gap is absolute below 1, which is too coarse for a nearly riskless optimum.
+    if weights is not None and objective.value < 1e-4:
+        with suppress(NumericalError):
+            finer = minimize(objective * (1e-2 / max(objective.value, 1e-10)), w, named)
+            weights = weights if finer is None else finer
+    return weights
+
+
+def named_constraints(w: Any, limits: Limits, risk: Risk | None = None) -> dict[str, list[Any]]:
+    """Every convex limit but the budget, under the name that the user knows it by."""
+    cp = cvxpy()
+    named: dict[str, list[Any]] = {}
+    for bound in limits.bounds:
+        lower, upper = (np.broadcast_to(side, w.shape) for side in (bound.lower, bound.upper))
+        if (floored := np.isfinite(lower)).any():
+            named.setdefault(bound.name, []).append(w[floored] >= lower[floored])
+        if (capped := np.isfinite(upper)).any():
+            named.setdefault(bound.name, []).append(w[capped] <= upper[capped])
+    for name, members, low, high, notes in limits.groups:
+        if np.isfinite(low):
+            named.setdefault(f"{name} ≥ {low:g}{notes[0]}", []).append(members @ w >= low)
+        if np.isfinite(high):
+            named.setdefault(f"{name} ≤ {high:g}{notes[1]}", []).append(members @ w <= high)
+    for name, anchor, cap, _, spent in limits.distances:
+        if np.isfinite(cap):
+            named[f"{name} {cap:g}"] = [spent + cp.norm1(w - anchor) <= cap]
+    if risk and np.isfinite(cap := limits.max_tracking_error):
+        active = _exposures_to_risk(limits.active(w), risk.matrix)
+        named[f"max_tracking_error {cap:g}"] = [cp.norm(active) <= cap / risk.annual_unit**0.5]
+    return named | custom_constraints(limits.custom, w)
+
+
+def _variance(x: Any, matrix: Matrix) -> Any:
+    cp = cvxpy()
+    if isinstance(matrix, Dense):
+        return cp.quad_form(x, matrix.values, assume_PSD=True)
+    return matrix.specific @ cp.square(x) + cp.sum_squares(matrix.factor.T @ x)
+
+
+def _exposures_to_risk(x: Any, matrix: Matrix) -> Any:
+    """A vector whose length is the volatility of x."""
+    if isinstance(matrix, Dense):
+        return matrix.root.T @ x
+    return cvxpy().hstack([cvxpy().multiply(np.sqrt(matrix.specific), x), matrix.factor.T @ x])
+
+
+def nearest_feasible(limits: Limits, anchor: Array, risk: Risk | None = None) -> Array:
+    """The weights with the least Σ|w − anchor| under the convex limits."""
+    w = cvxpy().Variable(len(anchor))
+    named = named_constraints(w, limits, risk)
+    if (weights := minimize(cvxpy().norm1(w - anchor), w, named)) is None:
+        raise conflict(w, named)
+    return weights
+
+
+def check_feasible(limits: Limits) -> None:
+    """Refuse limits that conflict whatever the covariance."""
+    check_arithmetic(limits)
+    if limits.groups or limits.distances or limits.custom:
+        nearest_feasible(limits, np.zeros(len(limits.assets)))
+
+
+def conflict(w: Any, named: dict[str, list[Any]]) -> InfeasibleError:
+    """Drop each limit that the rest are infeasible without: what remains is the conflict."""
+    for name in list(named):
+        others = {key: value for key, value in named.items() if key != name}
+        with suppress(NumericalError):
+            if minimize(0, w, others) is None:
+                named = others
+    return InfeasibleError(
+        f"No fully invested portfolio of these {w.size} assets meets all of: "
+        f"{'; '.join(named)}. Loosen one of them."
+    )
+
+
+def minimize(objective: Any, w: Any, named: dict[str, list[Any]]) -> Array | None:
+    """The fully invested weights that minimize the objective, or None if there are none."""
+    cp = cvxpy()
+    constraints = [cp.sum(w) == 1, *(each for group in named.values() for each in group)]
+    problem = cp.Problem(cp.Minimize(objective), constraints)
+    for options in _attempts(problem):
+        with warnings.catch_warnings(), suppress(cp.SolverError):
+            warnings.filterwarnings("ignore", "Solution may be inaccurate")
+            problem.solve(**options)
+        if problem.status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
+            return np.array(w.value)
+        if problem.status in cp.settings.INF_OR_UNB:
+            return None
+    raise NumericalError(
+        f"No installed solver could solve the problem (status: {problem.status}). "
+        "Loosen the limits, or simplify them."
+    )
+
+
+def _attempts(problem: Any) -> Iterator[dict[str, Any]]:
+    if problem.is_mixed_integer():
+        yield {}
+    elif problem.is_lp():
+        yield {"solver": "HIGHS", "primal_feasibility_tolerance": 1e-10}
+    else:
+        names = ("tol_gap_abs", "tol_gap_rel", "tol_feas")
+        # An answer is "inaccurate" if it meets only the reduced tolerances.
+        fixed = {"solver": "CLARABEL", "max_threads": 1} | {f"reduced_{n}": 1e-8 for n in names}
+        yield from (fixed | dict.fromkeys(names, each) for each in CLARABEL_TOLERANCES)
