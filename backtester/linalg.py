@@ -11,6 +11,7 @@ from scipy.linalg.lapack import dpocon
 
 Array: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
+Mask: TypeAlias = NDArray[np.bool_]
 
 # An asset counts as spanned by the others when they leave less than this share of its variance.
 UNEXPLAINED_SHARE = 1e-11

@@ -11,13 +11,14 @@ DATA = Path(os.environ.get("BACKTESTER_SHARED", ""), "data", "evaluation")
 
 
 def shipped(name, changes):
+    changes = {"strategies.MRCD.max_condition": 1000, **changes}  # as in Boudt's talk
     return backtester.run(read_document(CONFIGS / name).with_values(changes).values)
 
 
 def boudt():
     prices = DATA / "sp500_monthly_1980_2019.csv.gz"
     data = {"prices": prices, "start": "1983-12", "end": "2017-12"}
-    result = shipped("sp500_monthly.yaml", {"data": data})
+    result = shipped("sp500_monthly.yaml", {"data": data, "evaluation.frequency": "monthly"})
     print(result.returns.index[[0, -1]], result.rebalances["assets"].agg(["min", "max"]))
     print(result.summary.round(4).to_string(), result.verdict, sep="\n")
 

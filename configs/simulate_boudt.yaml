@@ -8,9 +8,9 @@ sizes:
   - {rows: [800, 200], assets: 100}
   - {rows: 200, assets: 400}
 estimators:
-  MRCD, h = 0.5n: {estimator: mrcd, subset: 0.5}
-  MRCD, h = 0.75n: {estimator: mrcd, subset: 0.75}
-  MRCD, h = n: {estimator: mrcd, subset: 1}
+  MRCD, h = 0.5n: {estimator: mrcd, subset: 0.5, max_condition: 1000}
+  MRCD, h = 0.75n: {estimator: mrcd, subset: 0.75, max_condition: 1000}
+  MRCD, h = n: {estimator: mrcd, subset: 1, max_condition: 1000}
   OGK: {estimator: ogk}
 error: mse
 replications: 20

@@ -8,10 +8,13 @@ from backtester.errors import NoEstimateError
 from backtester.estimators.base import Estimator
 from backtester.estimators.estimate import Estimate
 from backtester.estimators.observations import Observations
-from backtester.linalg import Array, Dense, Matrix, diagonal_plus_low_rank
+from backtester.estimators.scales.robust import is_constant
+from backtester.linalg import Array, Dense, LowRank, Mask, Matrix, diagonal_plus_low_rank
 
 # An eigenvalue below this share of the largest is rounding error.
 ZERO_EIGENVALUE = 1e-12
+# An asset is cash when its variance is below this share of the median asset's.
+CASH_SHARE = 1e-6
 
 
 class Spectrum(NamedTuple):
@@ -60,14 +63,58 @@ def shrunk(sample: Spectrum, n: int) -> Spectrum:
     return Spectrum(scale * values, sample.axes[:, -rank:], scale * rest)
 
 
+def floored(sample: Spectrum, n: int) -> Spectrum:
+    """``shrunk``, with the eigenvalues that it cannot correct raised to the first one that it can.
+
+    Where p is near n, the least sample eigenvalues are too far apart for the kernel to smooth them.
+    """
+    values, axes, rest = shrunk(sample, n)
+    p, rank = len(axes), len(values)
+    unsmoothed = min(int(2 * np.sqrt(rank)) - (max(p, n) - rank), rank // 2)
+    if unsmoothed <= 0:
+        return Spectrum(values, axes, rest)
+    floor = values[unsmoothed]
+    values[:unsmoothed], rest = np.maximum(values[:unsmoothed], floor), max(rest, floor)
+    scale = sample.values.sum() / (values.sum() + (p - rank) * rest)
+    return Spectrum(scale * values, axes, scale * rest)
+
+
+def beside_cash(risky: Matrix, variances: Array, is_cash: Mask) -> Matrix:
+    """The matrix of all the assets, in which cash has its own variance and no covariance."""
+    if isinstance(risky, Dense):
+        values = np.diag(variances)
+        values[np.ix_(~is_cash, ~is_cash)] = risky.values
+        return Dense(values)
+    specific, factor = variances.copy(), np.zeros((len(variances), risky.factor.shape[1]))
+    specific[~is_cash], factor[~is_cash] = risky.specific, risky.factor
+    return LowRank(specific, factor)
+
+
 class QIS(Estimator):
-    """Nonlinear shrinkage: the sample eigenvectors, with each eigenvalue corrected on its own."""
+    """Nonlinear shrinkage: the sample eigenvectors, with each eigenvalue corrected on its own.
+
+    It has no parameters. Unlike the authors' routine, it puts a floor under the least eigenvalues
+    when there are about as many assets as rows, and it leaves cash unshrunk.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(50, 50))
+    >>> bool(np.linalg.cond(QIS().fit(X).covariance) < 5)
+    True
+    """
 
     name = "qis"
     source = "Ledoit and Wolf (2022), Bernoulli 28(3)"
 
     def estimate(self, data: Observations) -> Estimate:
-        if not np.ptp(data.values, axis=0).any():
+        constant = is_constant(data.values)
+        if constant.all():
             raise NoEstimateError("Every column is constant. Give rows that differ.")
         mean, n = data.values.mean(axis=0), data.n - 1
-        return Estimate(mean, shrunk(spectrum((data.values - mean) / np.sqrt(n)), n).matrix())
+        x = (data.values - mean) / np.sqrt(n)
+        variances = np.where(constant, 0, np.einsum("ij,ij->j", x, x))
+        is_cash = variances < CASH_SHARE * np.median(variances[~constant])
+        if not is_cash.any():
+            return Estimate(mean, floored(spectrum(x), n).matrix())
+        risky = floored(spectrum(x[:, ~is_cash]), n).matrix()
+        return Estimate(mean, beside_cash(risky, variances, is_cash))

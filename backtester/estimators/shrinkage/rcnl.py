@@ -5,9 +5,10 @@ import numpy as np
 from backtester.estimators.base import Estimator
 from backtester.estimators.estimate import Estimate
 from backtester.estimators.observations import Observations
+from backtester.estimators.scales.robust import varying
 from backtester.estimators.scales.ties import NOISE
 from backtester.estimators.scales.z_scores import z_scores
-from backtester.estimators.shrinkage.qis import shrunk, spectrum
+from backtester.estimators.shrinkage.qis import floored, spectrum
 from backtester.linalg import Array
 
 # The method is defined by at most this many steps, so reaching it is no failure.
@@ -18,7 +19,7 @@ TOLERANCE = 1e-7
 def tyler_distances(z: Array, n: int) -> tuple[Array, int]:
     """zᵀ V Λ⁻¹ Vᵀ z, with Λ held at QIS's eigenvalues while Tyler's step turns V; and the steps."""
     sample = spectrum(z)
-    values, _, rest = shrunk(sample, n)
+    values, _, rest = floored(sample, n)
     fixed = np.sort(np.append(values, np.full(z.shape[1] - len(values), rest)))
     inverse = 1 / fixed[-len(sample.values) :]
     scores = z @ sample.axes
@@ -31,10 +32,23 @@ def tyler_distances(z: Array, n: int) -> tuple[Array, int]:
 
 
 class RCNL(Estimator):
-    """Robust nonlinear shrinkage of the correlations, with the sample's own volatilities."""
+    """Robust nonlinear shrinkage of the correlations, with the sample's own volatilities.
+
+    It has no parameters. ``info["iterations"]`` counts Tyler's steps, of which there are at most 10.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(104, 40))
+    >>> X[7] *= 10
+    >>> int(RCNL().fit(X).row_weights.argmin())
+    7
+    """
 
     name = "rcnl"
     source = "Hediger, Näf and Wolf (2023), IEEE Transactions on Signal Processing 71"
+
+    def check_rows(self, data: Observations) -> None:
+        varying(data)
 
     def estimate(self, data: Observations) -> Estimate:
         x, deviations = z_scores(data)
@@ -43,7 +57,7 @@ class RCNL(Estimator):
         kept = lengths > NOISE
         z, n = x[kept] / lengths[kept, None], int(kept.sum()) - 1
         distances, steps = tyler_distances(z, n)
-        shape = shrunk(spectrum(z / np.sqrt(distances)[:, None]), n).matrix().rescaled(deviations)
+        shape = floored(spectrum(z / np.sqrt(distances)[:, None]), n).matrix().rescaled(deviations)
         matrix = shape.rescaled(np.sqrt(deviations @ deviations / shape.diagonal().sum()))
         weights = np.zeros(data.n)
         weights[kept] = 1 / (distances * lengths[kept] ** 2)

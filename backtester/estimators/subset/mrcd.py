@@ -65,7 +65,7 @@ class MRCD(Estimator):
     """The share of the rows to keep, rounded up. With no ``subset_rows`` either, 0.75."""
     subset_rows: Annotated[int, Field(ge=2)] | None = None
     """The number of rows to keep, in place of ``subset``."""
-    max_condition: Annotated[float, Field(gt=1, le=1e9)] = 1000
+    max_condition: Annotated[float, Field(gt=1, le=1e9)] = 50
     """The condition number, relative to the target, that sets ``rho``."""
     target: Literal["identity", "equicorrelation", "single_index"] | TargetMatrix = "identity"
     """The correlations to shrink towards. The variances that go with them are robust ones."""
