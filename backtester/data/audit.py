@@ -1,6 +1,6 @@
 """What in the data could poison a minimum-variance portfolio. Nothing here alters them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,21 +8,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from backtester.data.calendar import as_days, period_ends
+from backtester.data.jumps import jumps
 from backtester.data.market import Market
+from backtester.data.moves import Moves, gaps, moves_of
+from backtester.data.pinned import Pins, pinned, pins_of
 
-WORST_FIRST = ("unit", "split", "frozen", "spike", "duplicate", "gap", "ends")
-BLOCK_CELLS = 1 << 20
-NEIGHBOURS = 20
-SMALLEST_JUMP = np.log(1.3)
-SPIKE_SIZE, SPLIT_SIZE = 12, 25
-"""In multiples of the asset's median move nearby."""
-AFTERMATH_ROWS, SPLIT_OVER_AFTERMATH = 5, 20
-"""News is followed by turmoil, and a split is not."""
-_WHOLE = (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50)
-SPLITS = np.array([(3, 2), *((n, 1) for n in _WHOLE), *((1, n) for n in _WHOLE)])
-"""New shares for old ones."""
+WORST_FIRST = ("unit", "split", "frozen", "spike", "extreme", "pinned", "duplicate", "gap", "ends")
+MOVE_KINDS = ("unit", "split", "spike", "extreme")
 FROZEN_ROWS = {"daily": 10, "weekly": 4, "monthly": 3}
 COMPARED_ROWS = 40
+RECENT = pd.DateOffset(years=1)
 
 
 class Finding(NamedTuple):
@@ -34,21 +29,17 @@ class Finding(NamedTuple):
     """It ranks the findings of one kind."""
 
 
-class Moves(NamedTuple):
-    """Log returns from quote to quote, one asset after another."""
-
-    sizes: NDArray[np.float64]
-    assets: NDArray[np.intp]
-    rows: NDArray[np.intp]
-
-
 def audit(market: Market) -> pd.DataFrame:
     """A row for each finding, worst first: ticker, date, kind and detail."""
+    blocks = moves_of(market)
     findings = [*_duplicates(market), *_gaps_and_ends(market)]
-    step = max(1, BLOCK_CELLS // len(market.dates))
-    for first in range(0, len(market.assets), step):
-        moves = _moves(market, first, step)
-        findings += [*_jumps(moves), *_frozen(moves, market)]
+    findings += _pinned(pins_of(market, blocks), market)
+    for moves in blocks:
+        findings += _frozen(moves, market)
+        findings += (
+            Finding(each.asset, each.row, each.kind, each.detail, abs(each.size) / each.usual)
+            for each in jumps(moves, market)
+        )
     findings.sort(
         key=lambda each: (WORST_FIRST.index(each.kind), -each.severity, each.asset, each.row)
     )
@@ -62,87 +53,48 @@ def audit(market: Market) -> pd.DataFrame:
     )
 
 
-def _moves(market: Market, first: int, count: int) -> Moves:
-    block = np.ascontiguousarray(market.values[:, first : first + count].T)
-    # A loss of 100% is a delisting, and has no logarithm.
-    quoted = block > -1
-    assets = np.repeat(np.arange(first, first + len(block)), np.count_nonzero(quoted, axis=1))
-    rows = np.broadcast_to(np.arange(block.shape[1]), block.shape)[quoted]
-    if market.kind == "returns":
-        return Moves(np.log1p(block[quoted]), assets, rows)
-    same = assets[1:] == assets[:-1]
-    return Moves(np.diff(np.log(block[quoted]))[same], assets[1:][same], rows[1:][same])
+def recent(findings: pd.DataFrame, market: Market, assets: Iterable[str]) -> pd.DataFrame:
+    """The findings on these tickers from the data's last year, and any pin that still holds."""
+    findings = findings[findings["ticker"].isin(list(assets))]
+    pins = findings[findings["kind"] == "pinned"].sort_values("date")
+    holding = pins[pins["ticker"].isin(np.array(market.assets)[pinned(market, -1)])]
+    still = findings.index.isin(holding.drop_duplicates("ticker", keep="last").index)
+    return findings[still | (findings["date"] > market.dates[-1] - RECENT)].reset_index(drop=True)
 
 
-def _jumps(moves: Moves) -> Iterator[Finding]:
-    """Moves far larger than the asset's usual ones, that reverse at once or are a round ratio."""
-    large = np.flatnonzero(np.abs(moves.sizes) > SMALLEST_JUMP)
-    near = large[:, None] + np.delete(np.arange(-NEIGHBOURS, NEIGHBOURS + 1), NEIGHBOURS)
-    inside = near.clip(0, len(moves.sizes) - 1)
-    own = (near == inside) & (moves.assets[inside] == moves.assets[large, None])
-    around = np.where(own, moves.sizes[inside], 0)
-    # The lower median of the moves that are not zero.
-    ordered = np.sort(np.where(around == 0, np.inf, np.abs(around)), axis=1)
-    usual = ordered[np.arange(len(large)), (np.count_nonzero(around, axis=1) - 1) // 2]
-    usual = np.where(np.isinf(usual), 0.01, usual)
-    sizes, before, after = moves.sizes[large], around[:, NEIGHBOURS - 1], around[:, NEIGHBOURS]
-    multiples = np.abs(sizes) / usual
-    is_unit = np.abs(np.abs(sizes) - np.log(100)) < 0.25
-    undone, undoes = (np.abs(sizes + other) < 0.25 * np.abs(sizes) for other in (after, before))
-    misses = np.abs(sizes[:, None] + np.log(SPLITS[:, 0] / SPLITS[:, 1]))
-    aftermath = np.abs(around[:, NEIGHBOURS : NEIGHBOURS + AFTERMATH_ROWS]).mean(axis=1)
-    is_spike = undone & (multiples > SPIKE_SIZE)
-    is_split = (
-        ~undone
-        & ~undoes
-        & (multiples > SPLIT_SIZE)
-        & (np.abs(sizes) > SPLIT_OVER_AFTERMATH * aftermath)
-        & (misses.min(axis=1) < np.maximum(3 * usual, 0.02))
-    )
-    for k in np.flatnonzero(is_unit | is_spike | is_split):
-        size = f"{multiples[k]:.0f} times its usual move"
-        if is_unit[k]:
-            kind, cause = "unit", "a factor of about 100: likely a flip between pence and pounds"
-        elif is_spike[k]:
-            kind, cause = "spike", f"{size}, and reverses at the next quote: likely a bad print"
-        else:
-            new, old = SPLITS[misses[k].argmin()]
-            kind, cause = "split", f"{size}: either a missed {new}-for-{old} split or a real move"
-        detail = f"moves {np.expm1(sizes[k]):+.1%}, {cause}"
-        yield Finding(moves.assets[large[k]], moves.rows[large[k]], kind, detail, multiples[k])
+def _pinned(pins: Pins, market: Market) -> Iterator[Finding]:
+    """An asset's stretches within half a year of each other are one offer."""
+    days = as_days(market.dates)
+    pauses = (days[pins.starts[1:]] - days[pins.stops[:-1] - 1]).astype(int)
+    opens = np.ones(len(pins.assets), bool)
+    opens[1:] = (np.diff(pins.assets) > 0) | (pauses > 183)
+    offers = pins.assets[opens], pins.starts[opens], pins.stops[np.roll(opens, -1)]
+    for asset, start, stop in zip(*offers, strict=True):
+        last = start + np.flatnonzero(~np.isnan(market.values[start:stop, asset]))[-1]
+        until = "its last quote" if stop == len(days) else days[last]
+        detail = f"is far calmer than before, until {until}: likely pinned to a takeover offer"
+        yield Finding(asset, start, "pinned", detail, last - start)
 
 
 def _frozen(moves: Moves, market: Market) -> Iterator[Finding]:
     """Each asset's longest run of unchanged quotes, if it is long."""
-    still = np.flatnonzero(moves.sizes == 0)
-    starts = np.flatnonzero(
-        (np.diff(still, prepend=-2) > 1) | (np.diff(moves.assets[still], prepend=-1) > 0)
-    )
-    lengths = np.diff(starts, append=len(still))
-    long = lengths >= FROZEN_ROWS[market.frequency]
-    firsts = still[starts[long]]
-    for asset, row, length, count in _longest(
-        moves.assets[firsts], moves.rows[firsts], lengths[long]
-    ):
+    least, cells = FROZEN_ROWS[market.frequency], moves.unchanged
+    assets, rows = np.divmod(cells, len(market.dates))
+    runs = np.searchsorted(moves.cells, cells.astype(moves.cells.dtype)) + assets
+    starts = np.flatnonzero(np.diff(runs, prepend=-1))
+    lengths = np.diff(starts, append=len(cells))
+    starts, lengths = starts[lengths >= least], lengths[lengths >= least]
+    for asset, row, length, count in _longest(assets[starts], rows[starts], lengths):
         others = f", the longest of {count} such runs" if count > 1 else ""
-        yield Finding(
-            asset,
-            row,
-            "frozen",
-            f"is unchanged for {length} rows{others}: it looks riskless",
-            length,
-        )
+        detail = f"is unchanged for {length} rows{others}: it looks riskless"
+        yield Finding(moves.first_asset + asset, row, "frozen", detail, length)
 
 
 def _gaps_and_ends(market: Market) -> Iterator[Finding]:
     quoted = ~np.isnan(market.values)
     count = len(quoted)
-    rows, assets = np.divmod(np.flatnonzero(quoted[1:] != quoted[:-1]), len(market.assets))
-    order = np.argsort(assets, kind="stable")
-    rows, assets = rows[order] + 1, assets[order]
-    gaps = np.flatnonzero(~quoted[rows, assets][:-1] & (assets[:-1] == assets[1:]))
-    lengths = rows[gaps + 1] - rows[gaps]
-    for asset, row, length, gap_count in _longest(assets[gaps], rows[gaps], lengths):
+    assets, before, after = gaps(quoted)
+    for asset, row, length, gap_count in _longest(assets, before + 1, after - before - 1):
         others = f", the longest of {gap_count} gaps" if gap_count > 1 else ""
         yield Finding(
             asset, row, "gap", f"has no quote for {length} row{'s' * (length > 1)}{others}", length
@@ -175,25 +127,24 @@ def _longest(
 
 
 def _duplicates(market: Market) -> Iterator[Finding]:
-    """Assets with the same returns over a stretch of rows, found by a weighted sum of each."""
-    weights = np.sqrt(np.arange(2.0, COMPARED_ROWS + 2))
+    """Assets with the same returns over a stretch of rows, found by a weighted sum of a few."""
+    weights = np.sqrt([2, 3, 5, 7, 11])
     seen = set()
     for first in range(0, max(len(market.dates) - COMPARED_ROWS + 1, 1), COMPARED_ROWS):
         block = market.values[first : first + COMPARED_ROWS]
-        returns = block[1:] / block[:-1] - 1 if market.kind == "prices" else block
-        moving = np.flatnonzero(
-            (2 * np.count_nonzero(returns, axis=0) > len(returns)) & ~np.isnan(returns).any(axis=0)
-        )
-        sums = weights[: len(returns)] @ returns[:, moving]
+        some = _returns(block[:: max(1, len(block) // len(weights))], market)[: len(weights)]
+        sums = weights[: len(some)] @ some
         order = np.argsort(sums, kind="stable")
-        for k in np.flatnonzero(np.diff(sums[order]) < 1e-9):
-            original, copy = sorted(moving[order[k : k + 2]])
-            if copy not in seen and np.allclose(returns[:, original], returns[:, copy], atol=1e-9):
+        for k in np.flatnonzero((np.diff(sums[order]) < 1e-9) & (sums[order[1:]] != 0)):
+            original, copy = sorted(order[k : k + 2])
+            if copy in seen:
+                continue
+            one, other = _returns(block[:, [original, copy]], market).T
+            if 2 * np.count_nonzero(one) > len(one) and np.allclose(one, other, atol=1e-9):
                 seen.add(copy)
-                yield Finding(
-                    copy,
-                    first,
-                    "duplicate",
-                    f"has the same returns as {market.assets[original]}",
-                    0,
-                )
+                detail = f"has the same returns as {market.assets[original]}"
+                yield Finding(copy, first, "duplicate", detail, 0)
+
+
+def _returns(values: NDArray[np.float64], market: Market) -> NDArray[np.float64]:
+    return values[1:] / values[:-1] - 1 if market.kind == "prices" else values
