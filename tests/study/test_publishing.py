@@ -92,3 +92,91 @@ def test_runs_at_once_do_not_mix(tmp_path):
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(lambda run: publish(tmp_path / "run", run), runs))
     assert visible(tmp_path / "run") in runs
+
+
+def project(root):
+    for market in ("us", "eu"):
+        files.write_atomically(root / market / "study.yaml", b"data: {prices: prices.csv}")
+    publish(root / "reports/study", OLD, root / "us/study.yaml")
+    return root / "reports/study"
+
+
+def test_another_studys_folder_is_refused_before_the_work_and_after(tmp_path):
+    folder = project(tmp_path)
+    for attempt in (files.check_publishable, publish):
+        with pytest.raises(InputError, match="holds the results of another study"):
+            attempt(folder, NEW, tmp_path / "eu/study.yaml")
+    assert visible(folder) == OLD
+
+
+def test_an_edited_config_in_a_moved_project_is_the_same_study(tmp_path):
+    project(tmp_path / "alice")
+    root = (tmp_path / "alice").rename(tmp_path / "bob")
+    (root / "us/study.yaml").write_text("data: {sample: sp500}")
+    publish(root / "reports/study", NEW, root / "us/study.yaml")
+    assert visible(root / "reports/study") == NEW
+
+
+def test_the_folder_does_not_tell_where_its_config_is(tmp_path):
+    publish(tmp_path / "run", NEW, tmp_path / "home/alice/study.yaml")
+    assert b"alice" not in (tmp_path / "run" / MANIFEST).read_bytes()
+
+
+@pytest.mark.parametrize("attempt", [files.check_publishable, publish, files.amend])
+def test_an_edit_is_refused_until_it_is_renamed(tmp_path, attempt):
+    folder = finished_run(tmp_path / "run")
+    (folder / "a.csv").write_bytes(b"edited")
+    with pytest.raises(InputError, match=r"edits that would be overwritten, in a\.csv"):
+        attempt(folder, NEW)
+    (folder / "a.csv").rename(folder / "mine.csv")
+    attempt(folder, NEW)
+    assert visible(folder)["mine.csv"] == b"edited"
+
+
+def test_neither_a_redraw_nor_other_line_ends_count_as_an_edit(tmp_path):
+    folder = finished_run(tmp_path / "run")
+    files.amend(folder, {"a.csv": b"re\ndrawn"})
+    (folder / "a.csv").write_bytes(b"re\r\ndrawn")
+    publish(folder, NEW)
+    assert visible(folder) == NEW | USERS
+
+
+def test_an_interrupted_redraw_leaves_no_file_looking_edited(tmp_path, monkeypatch):
+    folder, write = finished_run(tmp_path / "run"), files.write_atomically
+
+    def fail_at_b(path, content):
+        if path.name == "b.csv":
+            raise KeyboardInterrupt
+        write(path, content)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(files, "write_atomically", fail_at_b)
+        with pytest.raises(KeyboardInterrupt):
+            files.amend(folder, NEW)
+    files.amend(folder, NEW)
+    assert visible(folder) == OLD | NEW | USERS
+
+
+@pytest.mark.parametrize("name", ["a.csv", "figures/stale.png"])
+def test_a_run_never_replaces_what_it_read(tmp_path, name):
+    folder = finished_run(tmp_path / "run")
+    with pytest.raises(InputError, match="which its own results would replace"):
+        publish(folder, NEW, inputs=[folder / "figures/.." / name])
+    publish(folder, NEW, inputs=[folder / "notes.txt"])
+
+
+def test_files_of_the_first_release_may_be_edited_so_they_are_copied_once(tmp_path):
+    for attempt, copied in ((publish, OLD), (files.amend, ["a.csv", "figures/kept.png"])):
+        folder = finished_run(tmp_path / attempt.__name__)
+        (folder / MANIFEST).write_text("".join(f"{name}\n" for name in OLD))
+        (folder / "a.csv").write_bytes(b"edited")
+        attempt(folder, NEW)
+        attempt(folder, NEW | {"a.csv": b"newer"})
+        copies = {name: content for name, content in visible(folder).items() if "earlier" in name}
+        assert copies == {f"earlier/{name}": (OLD | {"a.csv": b"edited"})[name] for name in copied}
+
+
+def test_a_save_from_python_keeps_a_copy_of_a_configs_run(tmp_path):
+    folder = project(tmp_path)
+    publish(folder, NEW)
+    assert visible(folder) == NEW | {f"earlier/{name}": content for name, content in OLD.items()}
