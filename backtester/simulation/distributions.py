@@ -4,16 +4,20 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.random import Generator
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 from scipy.linalg import toeplitz
 
+from backtester import data
 from backtester.estimators.m_estimators.iteration import converge
+from backtester.estimators.user_matrix import TargetMatrix
 from backtester.linalg import Array, Dense
-from backtester.settings import Settings
+from backtester.settings import SettingError, Settings, beside_config
+from backtester.simulation.dcc_process import DCCProcess
 
 CONDITION = 100
 Coordinate = Annotated[float, Field(ge=-1e9, le=1e9)]
@@ -26,10 +30,11 @@ class Truth:
     mean: Array
     scatter: Dense
     nu: float | None
+    assets: list[str] | None = None
 
     @cached_property
     def covariance(self) -> Array:
-        return self.scatter.values * (self.nu / (self.nu - 2) if self.nu else 1)
+        return self.scatter.values * covariance_over_scatter(self.nu)
 
 
 class Outliers(Settings):
@@ -61,27 +66,60 @@ class Outliers(Settings):
 
 
 class Distribution(Settings):
-    """Gaussian or Student-t rows whose scatter has a unit diagonal, perhaps with outliers."""
+    """Gaussian or Student-t rows, perhaps with dynamic risk and with outliers."""
 
-    correlation: Annotated[float, Field(ge=-0.999, le=0.999)] | Literal["random"] = 0.0
-    """r, for the correlations r^|i − j|, or a new random matrix in each replication."""
+    correlation: Annotated[float, Field(ge=-0.999, le=0.999)] | Literal["random"] | None = None
+    """r, for a scatter of r^|i − j|, or a new random matrix in each replication. Default: 0."""
+    covariance: TargetMatrix | None = None
+    """Your own, in place of correlation: a file or a matrix. A smaller size takes its first assets."""
     mean: Coordinate = 0.0
     """The same for every asset."""
     nu: Annotated[float, Field(ge=1)] | None = None
     """The degrees of freedom of a Student-t. Default: Gaussian."""
+    dcc: DCCProcess | None = None
+    """Lets volatilities and correlations move. The truth is then the next row's covariance."""
     outliers: Outliers | None = None
 
+    @field_validator("covariance", mode="before")
+    @classmethod
+    def _read(cls, given: Any, info: ValidationInfo) -> Any:
+        if isinstance(given, str | Path):
+            return data.read_matrix(beside_config(Path(given), info))
+        return given
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.covariance and self.correlation is not None:
+            raise SettingError("covariance sets the correlations too. Keep one.", ("correlation",))
+        if (self.covariance or self.dcc) and self.nu and self.nu <= 2:
+            raise SettingError("there is no covariance unless nu is over 2. Raise it.", ("nu",))
+        return self
+
     def draw(self, n: int, p: int, random: Generator) -> tuple[Array, Truth]:
-        if self.correlation == "random":
-            scatter = Dense(random_correlation(p, random))
-        else:
-            scatter = Dense(toeplitz(self.correlation ** np.arange(p)))
-        truth = Truth(np.full(p, self.mean), scatter, self.nu)
+        scatter = self._scatter(p, random)
         rows = random.standard_normal((n, p)) @ scatter.root.T
-        if self.nu:
-            rows /= np.sqrt(random.chisquare(self.nu, (n, 1)) / self.nu)
+        tails = np.sqrt(random.chisquare(self.nu, (n, 1)) / self.nu) if self.nu else np.ones((n, 1))
+        if self.dcc:
+            inflation = math.sqrt(covariance_over_scatter(self.nu))
+            rows, scatter = self.dcc.driven_by(rows, 1 / (inflation * tails), scatter, random)
+            rows *= inflation
+        else:
+            rows /= tails
+        labels = self.covariance and self.covariance.labels
+        truth = Truth(np.full(p, self.mean), scatter, self.nu, list(labels[:p]) if labels else None)
         rows += truth.mean
         return self.outliers.contaminate(rows, truth, random) if self.outliers else rows, truth
+
+    def _scatter(self, p: int, random: Generator) -> Dense:
+        if self.covariance:
+            return Dense(self.covariance.values[:p, :p] / covariance_over_scatter(self.nu))
+        if self.correlation == "random":
+            return Dense(random_correlation(p, random))
+        return Dense(toeplitz((self.correlation or 0.0) ** np.arange(p)))
+
+
+def covariance_over_scatter(nu: float | None) -> float:
+    return nu / (nu - 2) if nu else 1
 
 
 def random_correlation(p: int, random: Generator) -> Array:

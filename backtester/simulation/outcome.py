@@ -10,7 +10,7 @@ import pandas as pd
 
 from backtester.config.strategy import Candidate
 from backtester.simulation.settings import Cell, SimulationSettings
-from backtester.simulation.trials import Experiment, Score, trial
+from backtester.simulation.trials import Experiment, Measurement, trial
 from backtester.tasks import Runner
 
 CELL = list(Cell._fields)
@@ -18,7 +18,7 @@ KEYS = [*CELL, "estimator"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Outcome:
+class Simulation:
     """Each table is indexed by distribution, rows, assets and estimator."""
 
     settings: SimulationSettings
@@ -30,7 +30,10 @@ class Outcome:
     """The errors behind the summary."""
 
 
-def run_trials(settings: SimulationSettings, runner: Runner) -> Outcome:
+Outcome = Simulation
+
+
+def run_trials(settings: SimulationSettings, runner: Runner) -> Simulation:
     cells, contestants, count = settings.cells(), settings.contestants(), settings.replications
     tasks = list(product(cells, range(count)))
     trials = runner.map(trial, Experiment(settings, contestants), tasks, "Simulating")
@@ -54,10 +57,10 @@ def run_trials(settings: SimulationSettings, runner: Runner) -> Outcome:
             winner | {"gap": gap.mean(), "gap_standard_error": _standard_error(gap)}
             for winner, gap in zip(winners, gaps, strict=True)
         ]
-    return Outcome(settings, *map(_table, (summary, candidates, replications)))
+    return Simulation(settings, *map(_table, (summary, candidates, replications)))
 
 
-def _averaged(candidate: Candidate, scores: Sequence[Score]) -> dict[str, Any]:
+def _averaged(candidate: Candidate, scores: Sequence[Measurement]) -> dict[str, Any]:
     """NaN if any replication has no estimate: a mean over the others would flatter it."""
     errors = np.array([score.error for score in scores])
     note = next((score.note for score in scores if score.note), "")

@@ -87,7 +87,11 @@ class SimulationSettings(Settings):
         if fits > MAX_FITS:
             cause = f"this makes {fits:,} fits, over the limit of {MAX_FITS:,}. Lower it."
             raise SettingError(cause, ("replications",))
+        widest = max(max(size.assets) for size in self.sizes)
         for label, distribution in self.distributions.items():
+            if distribution.covariance and (given := len(distribution.covariance.values)) < widest:
+                cause = f"it has {given} assets, and sizes asks for {widest}. Lower that."
+                raise SettingError(cause, ("distributions", label, "covariance"))
             if self.error == "mse" and distribution.nu and distribution.nu <= 2:
                 cause = "there is no covariance unless nu is over 2. Raise it, or use error: kl."
                 raise SettingError(cause, ("distributions", label, "nu"))

@@ -6,6 +6,7 @@ import numpy as np
 
 from backtester.config.strategy import Candidate
 from backtester.errors import BacktesterError, InputError, NoEstimateError, NumericalError
+from backtester.estimators.context import Context
 from backtester.estimators.observations import Observations
 from backtester.simulation.measures import MEASURES
 from backtester.simulation.settings import Cell, SimulationSettings
@@ -15,7 +16,7 @@ CHOICES = (*SHRINKAGES, "nu")
 """The entries of a fit's ``info`` that are averaged."""
 
 
-class Score(NamedTuple):
+class Measurement(NamedTuple):
     error: float
     choices: dict[str, float]
     note: str = ""
@@ -27,22 +28,25 @@ class Experiment(NamedTuple):
     contestants: dict[str, list[Candidate]]
 
 
-def trial(experiment: Experiment, task: tuple[Cell, int]) -> dict[str, list[Score]]:
+def trial(experiment: Experiment, task: tuple[Cell, int]) -> dict[str, list[Measurement]]:
     """Each contestant's scores, by candidate."""
     settings, contestants = experiment
     cell, replication = task
     # A sample depends on nothing else, so adding a size or an estimator changes no other figure.
     random = np.random.default_rng([settings.seed, cell.rows, cell.assets, replication])
     rows, truth = settings.distributions[cell.distribution].draw(cell.rows, cell.assets, random)
-    data = Observations(rows)
+    data, context = Observations(rows), Context(assets=truth.assets)
 
-    def score(label: str, candidate: Candidate) -> Score:
+    def score(label: str, candidate: Candidate) -> Measurement:
         try:
-            fit = candidate.estimator.estimate(data)
+            estimator = candidate.estimator
+            if truth.assets:
+                estimator = estimator.for_assets(truth.assets)
+            fit = estimator.estimate(data.within(context))
             choices = {key: fit.info[key] for key in CHOICES if key in fit.info}
-            return Score(MEASURES[settings.error](fit, truth), choices)
+            return Measurement(MEASURES[settings.error](fit, truth), choices)
         except NoEstimateError as error:
-            return Score(np.nan, {}, str(error))
+            return Measurement(np.nan, {}, str(error))
         except BacktesterError as error:
             place = f"{cell.distribution}, {cell.rows} × {cell.assets}, replication {replication}"
             kind = InputError if isinstance(error, InputError) else NumericalError

@@ -15,7 +15,9 @@ LOWER = np.array([1e-8, 0.0, 0.0])
 UPPER = np.array([10.0, 1.0, 1.0])
 BACKCAST_WEIGHTS = 0.94 ** np.arange(75)
 # The likelihood often has several peaks, at a short memory and at a long one.
-STARTS = np.array([[0.05, 0.08, 0.945], [0.5, 0.2, 0.375], [0.004, 0.012, 0.995], [0.15, 0.45, 0.8]])
+STARTS = np.array(
+    [[0.05, 0.08, 0.945], [0.5, 0.2, 0.375], [0.004, 0.012, 0.995], [0.15, 0.45, 0.8]]
+)
 TOLERANCE = 1e-9
 MAX_STEPS = 200
 
@@ -47,7 +49,11 @@ def fit_garch(z: Array) -> Garch:
 
     def losses(searches: Indices, points: Array) -> tuple[Array, Array, Array]:
         sums = garch_losses(squares, backcasts, searches % p, _with_beta(points))
-        loss, gradient, hessian = sums[:, 0], sums[:, 1:4], sums[:, [[4, 5, 6], [5, 7, 8], [6, 8, 9]]]
+        loss, gradient, hessian = (
+            sums[:, 0],
+            sums[:, 1:4],
+            sums[:, [[4, 5, 6], [5, 7, 8], [6, 8, 9]]],
+        )
         jacobian = np.tile(np.eye(3), (len(points), 1, 1))
         jacobian[:, 2, 1], jacobian[:, 2, 2] = -points[:, 2], 1 - points[:, 1]
         hessian = jacobian.transpose(0, 2, 1) @ hessian @ jacobian

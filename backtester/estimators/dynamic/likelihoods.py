@@ -106,7 +106,14 @@ def dcc_loss(
                 s[X, k], s[Y, k] = e[t, pairs[first + k]], e[t, pairs[first + k] + 1]
             for k in range(lanes):
                 x, y, target = s[X, k], s[Y, k], s[TARGET, k]
-                sx, sy, sxy, dx, dy, dxy = s[SX, k], s[SY, k], s[SXY, k], s[DX, k], s[DY, k], s[DXY, k]
+                sx, sy, sxy, dx, dy, dxy = (
+                    s[SX, k],
+                    s[SY, k],
+                    s[SXY, k],
+                    s[DX, k],
+                    s[DY, k],
+                    s[DXY, k],
+                )
                 qx, qy = 1 + a * sx, 1 + a * sy
                 scale = 1 / np.sqrt(qx * qy)
                 r = (target + a * sxy) * scale
