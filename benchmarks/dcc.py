@@ -11,8 +11,7 @@ from scipy.optimize import minimize
 from scipy.signal import lfilter
 
 import backtester
-from backtester.estimators import DCCNL, QIS, Context
-from backtester.portfolio import minimum_variance
+from backtester.estimators import QIS
 from benchmarks.timing import shown, timed
 
 ROWS, ASSETS, HORIZON, CAP = 1260, 500, 21, 0.05
@@ -66,18 +65,27 @@ def plain_rebalance(rows):
     return w.value, covariance
 
 
-def our_rebalance(rows):
-    return minimum_variance(DCCNL().fit(rows, Context(horizon=HORIZON)), max_weight=CAP)
+def our_rebalance(returns):
+    """A whole study of one rebalance, with its checks and its books."""
+    config = {
+        "window": {"frequency": "daily", "length": ROWS},
+        "rebalance": HORIZON,
+        "portfolio": {"max_weight": CAP},
+        "strategies": {"DCC-NL": "dcc_nl"},
+    }
+    weights = backtester.run(config, returns=returns, jobs=1).weights.set_index("asset")["weight"]
+    return weights.reindex(returns.columns, fill_value=0).to_numpy()
 
 
 def measure():
     """The plain version's seconds, ours, and how far the portfolios agree."""
-    returns = backtester.read_returns(sample="sp500", end="2010-12")[-ROWS:]
-    rows = returns.dropna(axis=1).to_numpy()[:, :ASSETS]
+    returns = backtester.read_returns(sample="sp500", end="2010-12")[-ROWS - HORIZON :]
+    returns = returns.dropna(axis=1).iloc[:, :ASSETS]
+    rows = returns.to_numpy()[:ROWS]
     assert rows.shape == (ROWS, ASSETS)
-    our_rebalance(rows[:, :40])  # Compiling is paid once for an installation.
+    our_rebalance(returns.iloc[:, :40])  # Compiling is paid once for an installation.
     peer_seconds, (theirs, covariance) = timed(lambda: plain_rebalance(rows))
-    our_seconds, ours = timed(lambda: our_rebalance(rows))
+    our_seconds, ours = timed(lambda: our_rebalance(returns))
     gap = np.sqrt((ours @ covariance @ ours) / (theirs @ covariance @ theirs)) - 1
     agreement = f"weights within {np.abs(ours - theirs).max():.1e}, volatility within {gap:.1e}"
     return peer_seconds, our_seconds, agreement

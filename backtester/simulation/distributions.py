@@ -71,7 +71,7 @@ class Distribution(Settings):
     correlation: Annotated[float, Field(ge=-0.999, le=0.999)] | Literal["random"] | None = None
     """r, for a scatter of r^|i − j|, or a new random matrix in each replication. Default: 0."""
     covariance: TargetMatrix | None = None
-    """Your own, in place of correlation: a file or a matrix. A smaller size takes its first assets."""
+    """A file or a matrix, in place of correlation. A smaller size takes its first assets."""
     mean: Coordinate = 0.0
     """The same for every asset."""
     nu: Annotated[float, Field(ge=1)] | None = None

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from backtester.config.strategy import Candidate
-from backtester.errors import BacktesterError, InputError, NoEstimateError, NumericalError
+from backtester.errors import InputError, NoEstimateError, NumericalError
 from backtester.estimators.context import Context
 from backtester.estimators.observations import Observations
 from backtester.simulation.measures import MEASURES
@@ -47,7 +47,7 @@ def trial(experiment: Experiment, task: tuple[Cell, int]) -> dict[str, list[Meas
             return Measurement(MEASURES[settings.error](fit, truth), choices)
         except NoEstimateError as error:
             return Measurement(np.nan, {}, str(error))
-        except BacktesterError as error:
+        except Exception as error:
             place = f"{cell.distribution}, {cell.rows} × {cell.assets}, replication {replication}"
             kind = InputError if isinstance(error, InputError) else NumericalError
             raise kind(f"{label} failed on {place}. {error}") from error
