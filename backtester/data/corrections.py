@@ -141,7 +141,11 @@ def _fault_of(correction: Correction) -> str | None:
     if action not in NEEDS:
         return f"{action!r:.40} is no action. {suggest(action, [*NEEDS, KEEP])}"
     given = {"ticker": ticker, "date": pd.notna(date), "factor": 0 < factor < math.inf}
-    wanted = {"ticker": "a ticker", "date": "a date such as 2024-01-31", "factor": "a factor above 0"}
+    wanted = {
+        "ticker": "a ticker",
+        "date": "a date such as 2024-01-31",
+        "factor": "a factor above 0",
+    }
     if lacking := [wanted[name] for name in NEEDS[action] if not given[name]]:
         return f"{action} needs {' and '.join(lacking)}."
     if action == "drop_date" and ticker:
@@ -160,7 +164,9 @@ def proposed(market: Market) -> pd.DataFrame:
     rows = [*(_for_jump(jump, market) for jump in found), *_for_frozen_ends(market)]
     table = pd.DataFrame(rows, columns=list(COLUMNS))
     # Within an asset they stay in date order, on which a run of bad prints depends.
-    return table.sort_values("action", key=lambda each: each == KEEP, kind="stable", ignore_index=True)
+    return table.sort_values(
+        "action", key=lambda each: each == KEEP, kind="stable", ignore_index=True
+    )
 
 
 def _for_jump(jump: Jump, market: Market) -> tuple:

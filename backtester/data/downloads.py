@@ -1,7 +1,7 @@
 """Downloaded prices on disk: a Parquet file for each ticker, with its whole history."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from urllib.parse import quote
@@ -15,6 +15,8 @@ from backtester.errors import InputError
 from backtester.files import write_atomically
 
 FORMAT_VERSION = 1
+REVISED_AT_MOST, TYPICALLY_WITHIN = 0.05, 0.001
+"""How far a day's return may differ between two downloads of one history."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +28,32 @@ class Download:
     currency: str
     days: Days
     closes: NDArray[np.float64]
+
+
+def refreshed(stored: Download, new: Download) -> Download:
+    """The new download if it bears out the whole stored history.
+
+    Otherwise that history, continued by the new returns if the two are the same series.
+    """
+    common, old_rows, new_rows = np.intersect1d(stored.days, new.days, return_indices=True)
+    old, now = stored.closes[old_rows], new.closes[new_rows]
+    # A rate can be zero or negative, and so can a faulty price.
+    positive, sound = old > 0, np.isfinite(now) & (now > 0)
+    scales = now[positive & sound] / old[positive & sound]
+    revisions = np.abs(np.diff(np.log(scales)))
+    if len(revisions) and np.median(revisions) > TYPICALLY_WITHIN:
+        return stored
+    whole = len(common) == len(stored.days) and sound[positive].all()
+    if whole and revisions.max(initial=0) < REVISED_AT_MOST:
+        return new
+    if not len(revisions) or stored.days[-1] not in common[positive & sound]:
+        return stored
+    later = new.days > stored.days[-1]
+    return replace(
+        new,
+        days=np.append(stored.days, new.days[later]),
+        closes=np.append(stored.closes, new.closes[later] / scales[-1]),
+    )
 
 
 def path_of(folder: Path, ticker: str) -> Path:
@@ -69,8 +97,8 @@ def load(folder: Path, ticker: str) -> Download | None:
         about = json.loads(table.schema.metadata[b"backtester"])
         if about["format"] > FORMAT_VERSION:
             raise InputError(
-                f"{path} was written by a later backtester. Upgrade, or download again with "
-                "--refresh."
+                f"{path} was written by a later backtester. Upgrade, or set data.downloads to "
+                "another folder."
             )
         days, closes = table["date"].to_numpy(), table["close"].to_numpy()
         stored = Download(

@@ -73,7 +73,9 @@ def jumps(moves: Moves, market: Market) -> Iterator[Jump]:
     )
     is_spike &= np.abs(sizes + after) < 0.25 * np.maximum(size, np.abs(after))
     over_usual, over_aftermath = SPLIT[market.frequency]
-    calm_after = size > np.maximum(LARGE, np.maximum(over_usual * usual, over_aftermath * aftermath))
+    calm_after = size > np.maximum(
+        LARGE, np.maximum(over_usual * usual, over_aftermath * aftermath)
+    )
     is_extreme[is_extreme] = _stands_out(market, *(x[is_extreme] for x in (assets, rows, sizes)))
     reversal = -1
     for k in np.flatnonzero(is_unit | is_spike | calm_after | is_extreme):

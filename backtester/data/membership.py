@@ -2,21 +2,21 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from importlib.resources import files
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from backtester.data.calendar import DAY, as_days, period_ends
+from backtester.data.calendar import as_days, period_ends
 from backtester.data.market import Frequency
 from backtester.data.reading.lists import read_spells
 from backtester.errors import InputError
 from backtester.settings import some
 
 EVER, FOREVER = np.datetime64("1700-01-01"), np.datetime64("2200-01-01")
+SP500 = Path(__file__).with_name("sp500") / "members.csv"
 SURVIVORSHIP = (
     "No index membership was given, so every asset in the data may be bought throughout. If the "
     "assets were chosen with hindsight, survivorship bias raises the returns."
@@ -47,29 +47,25 @@ def spells_of(membership: Path | str) -> list[Spell]:
 
 
 def _sp500() -> list[Spell]:
-    """From pitindex's tables, since its functions do not tell a new ticker from a new member."""
-    seed, changes = (
-        pd.read_csv(str(files("pitindex.data") / f"sp500_{name}.csv"), na_filter=False)
-        for name in ("seed", "changes")
-    )
-    first = np.datetime64(seed["effective_date"][0])
-    current = {ticker: Spell((ticker,), first, FOREVER) for ticker in seed["ticker"]}
-    former: list[Spell] = []
-    for change in changes.sort_values(["date", "action"], ascending=[True, False]).itertuples():
-        day = np.datetime64(change.date)
-        if change.action == "added":
-            current.setdefault(change.ticker, Spell((change.ticker,), day, FOREVER))
-        elif spell := current.pop(change.ticker, None):
-            if renamed := re.match(r"rename → ([\w.]+)", change.reason):
-                tickers = (renamed[1], *spell.tickers)
-                current[renamed[1]] = replace(spell, tickers=tickers)
-                former = [
-                    replace(each, tickers=tickers) if each.tickers == spell.tickers else each
-                    for each in former
-                ]
-            else:
-                former.append(Spell(spell.tickers, spell.start, day - DAY))
-    return [*former, *current.values()]
+    table = pd.read_csv(SP500, dtype=str, na_filter=False)
+    return [
+        Spell((ticker, *formerly.split()), np.datetime64(start), np.datetime64(end or FOREVER))
+        for ticker, start, end, formerly in table.itertuples(index=False)
+    ]
+
+
+def outdated(membership: Path | str | None, last: pd.Timestamp) -> list[str]:
+    """A notice if data that end on this day run past what the bundled membership knows."""
+    if membership != "sp500":
+        return []
+    known = max(spell.start for spell in _sp500())
+    if np.datetime64(last.date()) <= known:
+        return []
+    return [
+        f"The bundled S&P 500 membership ends on {known}, and the data run to {last:%Y-%m-%d}. "
+        "Its last members are held from then on. For later changes, give universe.membership a "
+        "file."
+    ]
 
 
 def spelling(ticker: str) -> str:

@@ -41,6 +41,8 @@ class Yahoo:
     session: Any = None
     """For ``yfinance.Ticker``. With None, yfinance uses its own."""
     fetched: set[str] = field(default_factory=set)
+    kept: set[str] = field(default_factory=set)
+    """The tickers whose stored history a refresh did not replace."""
 
     def quotes(
         self, tickers: Sequence[str], optional: Collection[str] = (), end: date | None = None
@@ -69,6 +71,11 @@ class Yahoo:
             quotes.notices.append(
                 f"The prices stop before {oldest}, the day of the oldest download. Use --refresh "
                 "for later ones."
+            )
+        if kept := sorted(self.kept.intersection(tickers)):
+            quotes.notices.append(
+                f"Yahoo now gives a shorter or different history for {some(kept)}, so the stored "
+                f"one is kept. To take Yahoo's, delete the ticker's file in {self.folder.name}."
             )
         if len(currencies := sorted({each.currency for each in served} - {""})) > 1:
             quotes.limits.append(
@@ -112,16 +119,23 @@ class Yahoo:
             if isinstance(result, str):
                 failures[ticker] = result
             elif len(result.days) or ticker in optional:
-                # Once Yahoo drops a former member, the stored history is the only copy.
-                if not len(result.days) and (stored := downloads.load(self.folder, ticker)):
-                    result = replace(stored, day=result.day)
-                downloads.save(self.folder, result)
-                self.fetched.add(ticker)
-                have[ticker] = result
+                have[ticker] = self._store(result, ticker in optional)
             else:
                 failures[ticker] = UNKNOWN
             if in_a_row == MAX_FAILURES_IN_A_ROW:
                 break
+
+    def _store(self, new: Download, may_end: bool) -> Download:
+        """Once Yahoo drops or spoils a history, the stored one is the only copy."""
+        stored = downloads.load(self.folder, new.ticker)
+        result = downloads.refreshed(stored, new) if stored and len(stored.days) else new
+        if result is not new and len(new.days):
+            self.kept.add(new.ticker)
+        if may_end:
+            result = replace(result, day=new.day)
+        downloads.save(self.folder, result)
+        self.fetched.add(new.ticker)
+        return result
 
 
 def _fetch(ticker: str, session: Any) -> Download | str:

@@ -9,6 +9,7 @@ from backtester.data.membership import Spell, spelling
 from backtester.data.reading.quotes import Quotes
 from backtester.data.settings import DataSettings
 from backtester.data.yahoo import Yahoo
+from backtester.settings import some
 
 
 def downloaded_assets(
@@ -19,7 +20,7 @@ def downloaded_assets(
         for day in (settings.start or date.min, settings.end or date.max, date.today())
     )
     current = {spelling(spell.tickers[0]) for spell in spells if spell.end >= today}
-    former = {spelling(spell.tickers[0]) for spell in spells} - current
+    optional = {spelling(spell.tickers[0]) for spell in spells}
     if settings.yahoo == "sp500":
         symbols = sorted(
             {
@@ -34,13 +35,16 @@ def downloaded_assets(
         )
     else:
         symbols = list(dict.fromkeys(each.upper() for each in settings.yahoo or ()))
+        # A ticker that the user typed may be misspelt, unless it is known to have left.
+        optional -= current
     excluded = set(map(spelling, settings.exclude_tickers))
     wanted = [each for each in symbols if spelling(each) not in excluded]
     quotes = yahoo.quotes(
-        wanted, {each for each in wanted if spelling(each) in former}, settings.end
+        wanted, {each for each in wanted if spelling(each) in optional}, settings.end
     )
-    if lost := len(wanted) - quotes.frame.shape[1]:
-        quotes.limits.append(
-            f"Yahoo no longer serves {lost} former members, of {len(wanted)} tickers asked for."
+    if lost := [each for each in wanted if each not in quotes.frame]:
+        quotes.notices.append(
+            f"Yahoo has no prices for {len(lost)} of the {len(wanted)} tickers asked for, as after "
+            f"a takeover or a failure: {some(lost)}."
         )
     return quotes

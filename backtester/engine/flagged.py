@@ -21,7 +21,9 @@ class Flagged:
         self.pins, self.width = pins_of(market), len(market.assets)
         findings = findings[findings["kind"].isin(MOVE_KINDS)]
         assets = pd.Index(market.assets).get_indexer(findings["ticker"])
-        found = zip(market.dates.get_indexer(findings["date"]), assets, findings["kind"], strict=True)
+        found = zip(
+            market.dates.get_indexer(findings["date"]), assets, findings["kind"], strict=True
+        )
         moves = {}
         for row, asset, kind in found:
             for each, size in _moves_from(market, row, asset, 2 if kind == "spike" else 1):

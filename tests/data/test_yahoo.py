@@ -13,7 +13,7 @@ import requests
 import yfinance
 from yfinance.data import YfData
 
-from backtester.data import DataSettings, downloads, load_market, read_returns, yahoo
+from backtester.data import DataSettings, downloads, load_market, membership, read_returns, yahoo
 from backtester.errors import InputError
 from tests.data.fake_yahoo import FakeYahoo
 from tests.data.helpers import assert_same, walk, write
@@ -159,6 +159,33 @@ def test_a_refresh_keeps_the_history_of_a_former_member_that_yahoo_dropped(load,
     assert load(["ZQA", "ZQB"], membership=spells, refresh=True).fingerprint() == first
 
 
+LATER = walk(75, TICKERS)["ZQA"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "rows"),
+    [
+        (LATER[-1:], 70),
+        (LATER[69:70], 70),
+        (LATER[:30], 70),
+        (LATER[60:] / 2, 75),
+        (LATER.drop(LATER.index[10]), 75),
+        (LATER.mask(LATER.index == LATER.index[10], -1), 75),
+        (LATER.mask(LATER.index < LATER.index[10], LATER * 100), 75),
+        (walk(75, seed=1)["A"], 70),
+    ],
+    ids=["one new row", "last row", "head", "tail", "hole", "negative", "pence", "another company"],
+)
+def test_a_refresh_never_shortens_or_spoils_a_history(load, server, tmp_path, answer, rows):
+    load(["ZQA"])
+    server.prices["ZQA"] = answer
+    YfData.cache_get.cache_clear()
+    market = load(["ZQA"], refresh=True)
+    assert any("history for ZQA, so the stored one is kept" in each for each in market.notices)
+    np.testing.assert_allclose(market.values[:, 0], LATER[:rows])
+    np.testing.assert_allclose(downloads.load(tmp_path, "ZQA").closes, LATER[:rows])
+
+
 def test_an_older_download_does_not_look_like_a_delisting(load, tmp_path):
     load()
     stored = downloads.load(tmp_path, "ZQA")
@@ -216,12 +243,12 @@ def test_only_former_members_may_be_missing(load, server, tmp_path):
     spells = (
         "ticker,start_date,end_date\nZQA,2020-01-15,\nOLD,2020-01-15,2024-02-15\nNEW,2024-02-15,\n"
     )
-    membership = write(tmp_path, spells)
+    members = write(tmp_path, spells)
     with pytest.raises(InputError, match=r"for NEW \(unknown"):
-        load(["ZQA", "OLD", "NEW"], membership=membership)
+        load(["ZQA", "OLD", "NEW"], membership=members)
     server.offline = True
-    market = load(["ZQA", "OLD"], membership=membership)
-    assert any("no longer serves 1 former members, of 2" in each for each in market.limits)
+    market = load(["ZQA", "OLD"], membership=members)
+    assert any("no prices for 1 of the 2 tickers" in each for each in market.notices)
 
 
 def test_the_sp500_is_fetched_under_todays_tickers(load, server):
@@ -229,6 +256,17 @@ def test_the_sp500_is_fetched_under_todays_tickers(load, server):
     market = load("sp500", start=2020, end=2020, tickers=["BRK.B", "META"])
     assert market.assets == ("BRK-B", "META")
     assert market.members.all()
+
+
+def test_a_member_taken_over_since_the_list_was_made_is_counted(load, server, monkeypatch):
+    spells = [
+        membership.Spell((ticker,), membership.EVER, membership.FOREVER)
+        for ticker in ("ZQA", "ZQB", "GONE")
+    ]
+    monkeypatch.setattr(membership, "_sp500", lambda: spells)
+    market = load("sp500")
+    assert market.assets == ("ZQA", "ZQB")
+    assert any("1 of the 3 tickers" in each and "GONE" in each for each in market.notices)
 
 
 def test_benchmark_and_rate_from_yahoo(load, server):
