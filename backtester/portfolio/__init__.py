@@ -3,10 +3,11 @@
 from typing import Any
 
 from backtester.portfolio.arithmetic import check_arithmetic
+from backtester.portfolio.convex import Solution
 from backtester.portfolio.definition import check_feasible, nearest_feasible
 from backtester.portfolio.limits import Distance, Limits
 from backtester.portfolio.risk import Risk
-from backtester.portfolio.solution import Solution, candidate_weights, solve
+from backtester.portfolio.solution import candidate_weights, solve
 
 __all__ = [
     "Distance",

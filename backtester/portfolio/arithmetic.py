@@ -13,7 +13,7 @@ ROUNDING = 1e-12
 def check_arithmetic(limits: Limits) -> None:
     lower, upper = limits.lower, limits.upper
     if (crossed := lower > upper + ROUNDING).any():
-        at = crossed.argmax()
+        at = int(crossed.argmax())
         one = np.arange(len(lower)) == at
         raise InfeasibleError(
             f"{limits.assets[at]} must hold at least {lower[at]:g} by "

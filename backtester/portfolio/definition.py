@@ -126,7 +126,7 @@ def minimize(objective: Any, w: Any, named: dict[str, list[Any]]) -> Array | Non
 
 def _attempts(problem: Any) -> Iterator[dict[str, Any]]:
     if problem.is_mixed_integer():
-        yield {}
+        yield {"solver": "HIGHS", "mip_feasibility_tolerance": 1e-9} if problem.is_lp() else {}
     elif problem.is_lp():
         yield {"solver": "HIGHS", "primal_feasibility_tolerance": 1e-10}
     else:

@@ -117,6 +117,24 @@ class Limits:
     def active(self, weights: Any) -> Any:
         return weights - self.benchmark
 
+    def value(self, weights: Array, risk: Risk) -> float:
+        """The objective, in the units of ``risk.matrix``."""
+        away = weights - self.origin
+        tolls = (d.price / risk.annual_unit * d.of(weights) for d in self.distances if d.price)
+        return float(away @ risk.matrix.times(away)) + sum(tolls)
+
+    def convex(self) -> "Limits":
+        return replace(self, min_position=0.0, max_assets=None)
+
+    def allowing_trades_to(self, weights: Array) -> "Limits":
+        """With max_turnover raised, if need be, to what these weights take."""
+        if (
+            self.turnover is None
+            or (needed := self.turnover.of(weights) + 1e-9) < self.turnover.cap
+        ):
+            return self
+        return replace(self, turnover=self.turnover._replace(cap=needed))
+
     def without_risk_terms(self) -> "Limits":
         """With a multiple of the identity as the risk, these give the portfolio nearest to 1/N."""
         return replace(self, objective="variance", max_tracking_error=np.inf)
@@ -158,7 +176,7 @@ class Limits:
     def _outside(self, name: str, weights: Array, lower: Array, upper: Array) -> list[str]:
         lower, upper, _ = np.broadcast_arrays(lower, upper, weights)
         excess = np.maximum(lower - weights, weights - upper)
-        worst = sorted(np.flatnonzero(excess > TOLERANCE), key=lambda i: -excess[i])
+        worst = sorted(np.flatnonzero(excess > TOLERANCE).tolist(), key=lambda i: -excess[i])
         each = (f"{self.assets[i]} {_beyond(weights[i], lower[i], upper[i])}" for i in worst)
         return [f"{name} ({some(each, 3)})"] if worst else []
 
@@ -166,7 +184,7 @@ class Limits:
         self, weights: Array, risk: Risk | None
     ) -> Iterator[tuple[str, float, float, float]]:
         for group in self.groups:
-            yield group.name, group.members @ weights, group.low, group.high
+            yield group.name, float(group.members @ weights), group.low, group.high
         for distance in (self.leverage, self.turnover):
             if distance and distance.cap < np.inf:
                 yield distance.name, distance.of(weights), -np.inf, distance.cap
@@ -174,7 +192,7 @@ class Limits:
             tracking_error = risk.annual_volatility(self.active(weights))
             yield "max_tracking_error", tracking_error, -np.inf, self.max_tracking_error
         if self.max_assets is not None:
-            yield "max_assets", np.count_nonzero(weights), -np.inf, self.max_assets
+            yield "max_assets", int(np.count_nonzero(weights)), -np.inf, self.max_assets
 
 
 def _nearest(bound: Bound, weights: Array) -> tuple[str, float, float, float] | None:
