@@ -73,7 +73,7 @@ def check_publishable(
 ) -> None:
     """Refuse a folder that cannot be swapped, or in which a run would destroy anything.
 
-    ``names`` are files that the run will write, ``study`` is its config and ``inputs`` what it read.
+    ``names`` are files that the run will write, ``study`` its config and ``inputs`` what it read.
     """
     folder = folder.resolve()
     _refuse_unswappable(folder)
