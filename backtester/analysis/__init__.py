@@ -1,8 +1,19 @@
 """Figures of merit, tests of their differences, and the verdict that follows from them."""
 
 from backtester.analysis.conclusions import verdict
-from backtester.analysis.pairwise import comparisons
-from backtester.analysis.summary import summarize
-from backtester.analysis.two_series import sharpe_test, variance_test
+from backtester.analysis.inference.pairwise import comparisons
+from backtester.analysis.inference.scores import forecast_scores
+from backtester.analysis.inference.two_series import sharpe_test, variance_test
+from backtester.analysis.parts import between
+from backtester.analysis.summary import horizons, summarize
 
-__all__ = ["comparisons", "sharpe_test", "summarize", "variance_test", "verdict"]
+__all__ = [
+    "between",
+    "comparisons",
+    "forecast_scores",
+    "horizons",
+    "sharpe_test",
+    "summarize",
+    "variance_test",
+    "verdict",
+]

@@ -1,116 +1,205 @@
 """The verdict: what the numbers allow one to say, in plain sentences."""
 
-from typing import Any
+from itertools import permutations
 
-import pandas as pd
+import numpy as np
 
 from backtester.analysis import metrics
-from backtester.analysis.blocks import FEWEST_RETURNS, LEVEL
-from backtester.analysis.pairwise import compare, ranking
+from backtester.analysis.inference.difference import LEVEL
+from backtester.analysis.inference.pairwise import Contest, contests
+from backtester.analysis.inference.typical import BLOCK_NAME
 from backtester.analysis.paths import Paths
 from backtester.analysis.summary import wins
 from backtester.analysis.words import counted, listed, share
 from backtester.engine.record import Record
 
+CLEAR_LEAD = 0.02
+"""Two runners-up that swap places between horizons matter if each leads by this much in turn."""
+FEWEST_AT_A_HORIZON = 12
+
 
 def verdict(record: Record) -> list[str]:
-    """Which strategy had the least risk, by how much, and which cannot be told apart from it."""
+    """Which strategy had the least risk, by how much, and which others may yet be the best."""
     paths = Paths.of(record)
-    order = ranking(paths.pooled)
-    if not order:
-        return ["No strategy survived, so none can be called the least risky.", *_ruin(paths)]
-    if len(paths.dates) < 2:
-        return ["There is only one return, which is too few to measure risk.", *_ruin(paths)]
-    best = order[0]
-    pairs = compare(paths.pooled, paths.strategies, paths)
+    if paths.universes_differ:
+        each = contests(paths).items()
+        return [f"With {label}: {' '.join(_findings(one, brief=True))}" for label, one in each]
+    return _findings(Contest.of(paths), brief=False)
+
+
+def _findings(contest: Contest, brief: bool) -> list[str]:
+    if not contest.ranking:
+        return ["No strategy survived, so none can be called the least risky.", *_ruin(contest)]
+    if np.isnan(contest.volatility[contest.ranking[0]]):
+        count = "only one" if len(contest.paths.dates) == 1 else "no"
+        return [f"There is {count} return, which is too few to measure risk.", *_ruin(contest)]
+    found = [_headline(contest), *_best_set(contest, brief), *_typical(contest), *_horizon(contest)]
+    if not brief:
+        found += [*_across_draws(contest), *_across_settings(contest), *_sharpe(contest)]
+    return [*found, *_ruin(contest)]
+
+
+def _measure(paths: Paths) -> str:
+    return "tracking error" if paths.active else "volatility"
+
+
+def _block(paths: Paths) -> str:
+    return BLOCK_NAME[paths.finest.frequency]
+
+
+def _headline(contest: Contest) -> str:
+    paths, best = contest.paths, contest.ranking[0]
+    settings = 1 if paths.universes_differ else len(paths.settings)
+    sizes = {"draw": len(paths.draws), "setting": settings}
+    over = listed(counted(size, noun) for noun, size in sizes.items() if size > 1)
+    figure = f"{_measure(paths)} of {contest.volatility[best]:.2%} a year"
+    figure += over and f", on average over {over}"
+    if len(contest.ranking) > 1:
+        return f"{contest.labels[best]} had the least risk: a {figure}."
+    return f"{contest.labels[best]} had a {figure}, with no other strategy to compare it with."
+
+
+def _best_set(contest: Contest, brief: bool) -> list[str]:
+    tests, names, leader = contest.tests, contest.labels, contest.ranking[0]
+    twins = tests.second[tests.identical & (tests.first == leader)].tolist()
+    said = []
+    if twins:
+        said.append(f"There is no difference between it and {listed(names[i] for i in twins)}.")
+    if len(twins) == len(contest.ranking) - 1:
+        return said
+    if np.isnan(tests.p_value[~tests.identical]).all():
+        count = len(contest.paths.dates)
+        return [*said, f"{count} returns are too few, or too steady, to test whether that is luck."]
+    kept = [i for i in contest.ranking if tests.in_best_set[i] and i not in twins]
+    out = [i for i in contest.ranking if not tests.in_best_set[i]]
+    possible, ruled_out = listed((names[i] for i in kept), joined_by="or"), [names[i] for i in out]
+    if not out:
+        said.append(f"Chance could explain every gap, so the best may be {possible}.")
+    elif kept == [leader]:
+        said.append(f"Its lead over {listed(ruled_out)} is more than chance would explain.")
+    else:
+        said.append(f"The best may be {possible}. The tests rule out {listed(ruled_out)}.")
+    if not brief:
+        said += _margins(contest, kept, out)
+    return [*said, *_unsteady(contest, kept, out)]
+
+
+def _margins(contest: Contest, kept: list[int], out: list[int]) -> list[str]:
+    """Between the first two that may be the best, and the test that puts the nearest other out."""
+    tests = contest.tests
+    rows = [tests.pairs.index((kept[0], kept[1]))] if len(kept) > 1 else []
+    if out:
+        rows.append(int(np.argmax((tests.loser == out[0]) & (tests.corrected_p_value < LEVEL))))
+    margins = listed(_margin(contest, row) for row in rows if not np.isnan(tests.p_value[row]))
+    if contest.method == "typical_month":
+        return [f"In a typical {_block(contest.paths)}, {margins}."]
+    test = "HAC" if contest.method == "hac" else "bootstrap"
+    return [f"By Ledoit and Wolf's {test} test, {margins}."] if margins else []
+
+
+def _margin(contest: Contest, row: int) -> str:
+    tests = contest.tests
+    (ahead, behind), logs = tests.pairs[row], [tests.low[row], tests.estimate[row], tests.high[row]]
+    if tests.loser[row] == ahead:
+        ahead, behind, logs = behind, ahead, [-each for each in reversed(logs)]
+    most, lead, least = 1 - np.exp(np.minimum(logs, 1))
+    if least > 0:
+        span = f"{least:.1%} to {most:.1%}"
+    else:
+        worst = f"{abs(least):.1%} more" if least > -1 else "over twice as much"
+        span = f"from {most:.1%} less to {worst}"
+    less = "had {} less tracking error" if contest.paths.active else "was {} less volatile"
+    return (
+        f"{contest.labels[ahead]} {less.format(f'{lead:.1%}')} than {contest.labels[behind]} "
+        f"(95% interval: {span})"
+    )
+
+
+def _unsteady(contest: Contest, kept: list[int], out: list[int]) -> list[str]:
+    """Why a strategy stays in the set although a less volatile one is out."""
+    if not out:
+        return []
+    behind = [i for i in kept if contest.ranking.index(i) > contest.ranking.index(out[0])]
+    typical = metrics.mean(contest.losses)
+    calmer = [
+        i for i in behind if contest.method == "typical_month" and typical[i] < typical[out[0]]
+    ]
+    erratic = [i for i in behind if i not in calmer]
+    reasons = [
+        (calmer, f"did better in a typical {_block(contest.paths)}"),
+        (erratic, "by a gap too uncertain to rule out"),
+    ]
     return [
-        _headline(paths, best, rivals=len(order) - 1),
-        *_against_the_rest(paths, pairs[pairs["strategy"] == paths.strategies[best]]),
-        *_across_draws(paths, best),
-        *_across_settings(paths, best),
-        *_sharpe(pairs),
-        *_ruin(paths),
+        f"{listed(contest.labels[i] for i in group)} trailed {contest.labels[out[0]]} over the "
+        f"whole period, but {reason}."
+        for group, reason in reasons
+        if group
     ]
 
 
-def _headline(paths: Paths, best: int, rivals: int) -> str:
-    name, volatility = paths.strategies[best], paths.volatility[..., best].mean()
-    sizes = {"draw": len(paths.draws), "setting": len(paths.settings)}
-    over = listed(counted(size, noun) for noun, size in sizes.items() if size > 1)
-    figure = f"volatility of {volatility:.2%} a year" + (over and f", on average over {over}")
-    if rivals:
-        return f"{name} had the least risk: a {figure}."
-    return f"{name} had a {figure}, with no other strategy to compare it with."
+def _typical(contest: Contest) -> list[str]:
+    typical, leader = metrics.mean(contest.losses), contest.ranking[0]
+    calmest, block = contest.ranked(typical)[0], _block(contest.paths)
+    lead = 1 - np.exp(typical[calmest] - typical[leader])
+    if not round(lead, 3) > 0:
+        return []
+    return [
+        f"The whole period and the typical {block} disagree: in a typical {block}, the "
+        f"{_measure(contest.paths)} of {contest.labels[calmest]} was {lead:.1%} below that of "
+        f"{contest.labels[leader]}."
+    ]
 
 
-def _against_the_rest(paths: Paths, pairs: pd.DataFrame) -> list[str]:
-    twins, rivals = pairs[pairs["identical"]], pairs[~pairs["identical"]]
-    sentences = []
-    if len(twins):
-        sentences.append(f"There is no difference between it and {listed(twins['versus'])}.")
-    if rivals.empty:
-        return sentences
-    if len(paths.dates) < FEWEST_RETURNS:
-        return [*sentences, f"{len(paths.dates)} returns are too few to test whether that is luck."]
-    real = rivals["corrected_p_value"] < LEVEL
-    if real.any():
-        beaten = rivals[real]
-        nearest, *others = beaten.itertuples()
-        margins = listed(map(_margin, [nearest, *others[-1:]]))
-        sentences.append(
-            f"Its lead over {listed(beaten['versus'])} is more than chance would explain. "
-            f"It was {margins}."
-        )
-    if not real.all():
-        close = rivals[~real]
-        sentences.append(
-            f"It cannot be told apart from {listed(close['versus'], joined_by='or')}. "
-            f"It was {_margin(next(close.itertuples()))}."
-        )
-    return sentences
+def _horizon(contest: Contest) -> list[str]:
+    names = contest.labels
+    risk = {
+        each.frequency: metrics.floored_log(contest.volatility_in(each))
+        for each in contest.paths.horizons
+        if len(each.dates) >= FEWEST_AT_A_HORIZON
+    }
+    leads: dict[int, list[str]] = {}
+    for frequency, values in risk.items():
+        leads.setdefault(contest.ranked(values)[0], []).append(frequency)
+    changes = [f"{names[i]} leads on {listed(own)} returns" for i, own in leads.items()]
+    if len(changes) < 2:
+        changes = [
+            f"{names[a]} is ahead of {names[b]} on {one} returns, and behind on {other} ones"
+            for one, other in permutations(risk, 2)
+            for a, b in contest.tests.pairs
+            if min(risk[one][b] - risk[one][a], risk[other][a] - risk[other][b]) > CLEAR_LEAD
+        ][:1]
+    return [f"The ranking changes with the horizon: {'; '.join(changes)}."] if changes else []
 
 
-def _margin(pair: Any) -> str:
-    if pair.ratio_high < 1:
-        span = f"{1 - pair.ratio_high:.1%} to {1 - pair.ratio_low:.1%}"
-    elif pair.ratio_high < 2:
-        span = f"from {1 - pair.ratio_low:.1%} less to {pair.ratio_high - 1:.1%} more"
-    else:
-        span = f"from {1 - pair.ratio_low:.1%} less to over twice as much"
-    lead = abs(1 - pair.volatility_ratio)
-    return f"{lead:.1%} less volatile than {pair.versus} (95% interval: {span})"
-
-
-def _across_draws(paths: Paths, best: int) -> list[str]:
+def _across_draws(contest: Contest) -> list[str]:
+    paths, best = contest.paths, contest.ranking[0]
     if len(paths.draws) < 2 or len(paths.strategies) < 2:
         return []
-    rate = wins(paths.volatility, metrics.ruined(paths.values))[..., best].mean()
     return [
-        f"It was the least volatile in {share(rate)} of the draws. They share one market history, "
-        "so the tests compare stretches of time, not draws."
+        f"{contest.labels[best]} had the least risk in {share(wins(paths)[..., best].mean())} of "
+        "the draws. They share one market history, so the tests compare stretches of time, not "
+        "draws."
     ]
 
 
-def _across_settings(paths: Paths, best: int) -> list[str]:
+def _across_settings(strategies: Contest) -> list[str]:
+    paths, best = strategies.paths, strategies.ranking[0]
     if len(paths.settings) < 2:
         return []
-    returns = paths.values[:, :, best].swapaxes(0, 1)
-    lowest, *_, highest = ranking(returns)
-    pairs = compare(returns, paths.settings, paths, families=len(paths.strategies))
-    pairs = pairs[pairs["strategy"] == paths.settings[lowest]]
-    if pairs["identical"].all():
-        return [f"The settings made no difference to {paths.strategies[best]}."]
-    volatility = paths.volatility[..., best].mean(axis=1)
-    worse = listed(pairs.loc[pairs["corrected_p_value"] < LEVEL, "versus"], most=4)
-    finding = f"it beats {worse}" if worse else "it cannot be told apart from the others"
-    return [
-        f"The volatility of {paths.strategies[best]} ranged from {volatility[lowest]:.2%} "
-        f"({paths.settings[lowest]}) to {volatility[highest]:.2%} ({paths.settings[highest]}). "
-        f"The lowest setting is picked in hindsight; allowing for that, {finding}."
-    ]
+    contest, name = Contest.of_settings(paths, best), strategies.labels[best]
+    if contest.tests.identical.all():
+        return [f"The settings made no difference to {name}."]
+    lowest, highest = (
+        f"{contest.volatility[i]:.2%} ({paths.settings[i]})"
+        for i in (contest.ranking[0], contest.ranking[-1])
+    )
+    out = listed((paths.settings[i] for i in np.flatnonzero(~contest.tests.in_best_set)), most=4)
+    finding = f"The tests rule out {out}" if out else "Chance could explain that"
+    return [f"The {_measure(paths)} of {name} ranged from {lowest} to {highest}. {finding}."]
 
 
-def _sharpe(pairs: pd.DataFrame) -> list[str]:
+def _sharpe(contest: Contest) -> list[str]:
+    pairs = contest.table
     tested = pairs[pairs["sharpe_p_value"].notna() & ~pairs["identical"]]
     if tested.empty:
         return []
@@ -124,13 +213,11 @@ def _sharpe(pairs: pd.DataFrame) -> list[str]:
     return [f"In Sharpe ratio, and beyond chance, {listed(findings, most=4)}."]
 
 
-def _ruin(paths: Paths) -> list[str]:
-    runs = len(paths.pooled)
+def _ruin(contest: Contest) -> list[str]:
+    runs = len(contest.select(contest.paths.books.values))
     return [
         f"{name} lost all its wealth{f' in {count} of {runs} runs' if runs > 1 else ''}, "
         "so it is not ranked."
-        for name, count in zip(
-            paths.strategies, metrics.ruined(paths.pooled).sum(axis=0), strict=True
-        )
+        for name, count in zip(contest.labels, contest.ruins, strict=True)
         if count
     ]

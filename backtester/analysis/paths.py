@@ -1,6 +1,7 @@
 """A record's returns as one array, whether the study has one path or settings times draws."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -8,43 +9,122 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from backtester.analysis.metrics import Array, deviation
-from backtester.engine.record import Record
+from backtester.data.calendar import as_days, period_ends
+from backtester.data.market import FINEST_FIRST, Frequency
+from backtester.engine.record import Facts, Record
+
+PERIODS_PER_YEAR = {"daily": 252.0, "weekly": 52.0, "monthly": 12.0}
 
 
 @dataclass(frozen=True, eq=False)
 class Paths:
+    """The returns of the whole periods at one frequency. A stub at either end is left out."""
+
+    record: Record
+    frequency: Frequency
     values: Array
     """Settings by draws by strategies by dates. NaN after ruin."""
-    settings: list[str]
-    """Without a sweep, empty, and the first axis has length one."""
     draws: pd.Index
-    """Likewise."""
-    strategies: list[str]
+    """Without draws, empty, and their axis has length one."""
     dates: pd.DatetimeIndex
-    risk_free: Array
-    """By date: zero if the data have no rate, NaN where they have one that is unknown."""
-    periods_per_year: float
+    reference: pd.DataFrame
+    """By date: benchmark and risk_free, each if any of it is known."""
 
     @classmethod
-    def of(cls, record: Record) -> Self:
-        returns, strategies = record.returns, list(record.facts.strategies)
-        keys = returns.index.to_frame(index=False)
-        settings = list(record.facts.settings)
-        draws = pd.Index(keys["draw"].unique() if "draw" in keys else [])
-        dates = pd.DatetimeIndex(keys.iloc[:, -1].unique()).sort_values()
-        shape = (len(settings) or 1, len(draws) or 1, len(strategies), len(dates))
-        values = np.full(shape, np.nan)
-        when = dates.get_indexer(keys.iloc[:, -1])
-        values[*_places(keys, settings, draws), :, when] = returns[strategies].to_numpy(float)
-        rate = reference(record, "risk_free")
-        risk_free = np.zeros(len(dates)) if rate is None else rate.reindex(dates).to_numpy(float)
-        per_year = record.facts.periods_per_year
-        return cls(values, settings, draws, strategies, dates, risk_free, per_year)
+    def of(cls, record: Record, frequency: Frequency | None = None) -> Self:
+        """By default at the frequency that is judged."""
+        facts = record.facts
+        frequency = frequency or _judged_frequency(facts)
+        stored = frequency == facts.frequency
+        table, known = (
+            (record.returns, record.reference) if stored else (record.books, record.books_reference)
+        )
+        values, draws, dates = _as_array(table, facts)
+        known = known.reindex(dates).dropna(axis=1, how="all")
+        if frequency != facts.books_frequency:
+            days = _days(dates.insert(0, pd.Timestamp(facts.first_rebalance)), facts)
+            ends = period_ends(days, frequency)
+            # Each period runs from one of these rows to the next, so a first stub is in none.
+            bounds = np.flatnonzero(ends[:-1] != ends[1:])
+            if stored or _finished(days[-1], frequency, facts):
+                bounds = np.append(bounds, len(dates))
+            values, dates = _compounded(values, bounds), dates[bounds[1:] - 1]
+            whole = _compounded(known.isna().to_numpy(float).T, bounds) == 0
+            grown = np.where(whole, _compounded(known.to_numpy(float).T, bounds), np.nan)
+            known = pd.DataFrame(grown.T, dates, known.columns)
+        return cls(record, frequency, values, draws, dates, known)
+
+    def at(self, frequency: Frequency) -> "Paths":
+        return self if frequency == self.frequency else Paths.of(self.record, frequency)
+
+    @cached_property
+    def books(self) -> "Paths":
+        """On every row of the source, for wealth and drawdown."""
+        return self.at(self.record.facts.books_frequency)
+
+    @cached_property
+    def relative(self) -> "Paths":
+        """At a frequency at which the benchmark's returns line up with the strategies'."""
+        return self.at(_coarse_benchmark(self.record.facts) or self.frequency)
+
+    @cached_property
+    def horizons(self) -> list["Paths"]:
+        """At each frequency at which the judged returns are known, the finest first."""
+        if self.finest is not self.books:
+            return [self.relative]
+        coarser = FINEST_FIRST[FINEST_FIRST.index(self.books.frequency) + 1 :]
+        return [self.books, *map(self.at, coarser)]
+
+    @property
+    def finest(self) -> "Paths":
+        tracked = self.active and _coarse_benchmark(self.record.facts)
+        return self.relative if tracked else self.books
+
+    @property
+    def settings(self) -> list[str]:
+        """Without a sweep, empty, and their axis has length one."""
+        return list(self.record.facts.settings)
+
+    @property
+    def strategies(self) -> list[str]:
+        return list(self.record.facts.strategies)
+
+    @property
+    def universes_differ(self) -> bool:
+        """Whether a mean over the settings would mix portfolios of different assets."""
+        settings = self.record.facts.settings.values()
+        return any(key.partition(".")[0] == "universe" for each in settings for key in each)
+
+    @property
+    def periods_per_year(self) -> float:
+        facts = self.record.facts
+        own = {facts.books_frequency: facts.books_per_year, facts.frequency: facts.periods_per_year}
+        return own.get(self.frequency, PERIODS_PER_YEAR[self.frequency])
+
+    @property
+    def risk_free(self) -> Array:
+        """By date: zero if the data have no rate, NaN where they have one that is unknown."""
+        return np.asarray(self.reference.get("risk_free", np.zeros(len(self.dates))), dtype=float)
+
+    @property
+    def benchmark(self) -> Array | None:
+        """By date, NaN where it is unknown."""
+        returns = self.reference.get("benchmark")
+        return None if returns is None else returns.to_numpy(float)
+
+    @property
+    def active(self) -> bool:
+        return self.record.facts.active and "benchmark" in self.reference
+
+    @cached_property
+    def judged(self) -> Array:
+        """The returns whose volatility counts: less the benchmark's if the study tracks it."""
+        return self.values - np.asarray(self.benchmark) if self.active else self.values
 
     @property
     def pooled(self) -> Array:
         """Paths by strategies by dates."""
-        return self.values.reshape(-1, *self.values.shape[2:])
+        return self.values.reshape(np.prod(self.values.shape[:2]), *self.values.shape[2:])
 
     @property
     def keys(self) -> list[str]:
@@ -56,6 +136,15 @@ class Paths:
         """Annual, by setting, draw and strategy."""
         return deviation(self.values) * np.sqrt(self.periods_per_year)
 
+    @property
+    def risk(self) -> Array:
+        """The same of the judged returns."""
+        return deviation(self.judged) * np.sqrt(self.periods_per_year)
+
+    @cached_property
+    def rebalance_count(self) -> Array:
+        return self.total(self.record.rebalances, 1)
+
     def total(self, table: pd.DataFrame, values: ArrayLike) -> Array:
         """A value for each row of one of the record's tables, summed by setting, draw, strategy."""
         totals = np.zeros(self.values.shape[:3])
@@ -63,6 +152,27 @@ class Paths:
         places = (*_places(table, self.settings, self.draws), who)
         np.add.at(totals, places, np.asarray(values, dtype=float))
         return totals
+
+
+def _coarse_benchmark(facts: Facts) -> Frequency | None:
+    own = facts.benchmark_frequency
+    coarse = own and FINEST_FIRST.index(own) > FINEST_FIRST.index(facts.books_frequency)
+    return own if coarse else None
+
+
+def _judged_frequency(facts: Facts) -> Frequency:
+    tracked = _coarse_benchmark(facts) if facts.active else None
+    return tracked or facts.evaluation.frequency or facts.books_frequency
+
+
+def _as_array(table: pd.DataFrame, facts: Facts) -> tuple[Array, pd.Index, pd.DatetimeIndex]:
+    keys, settings = table.index.to_frame(index=False), list(facts.settings)
+    draws = pd.Index(keys["draw"].unique() if "draw" in keys else [])
+    dates = pd.DatetimeIndex(keys.iloc[:, -1].unique()).sort_values()
+    shape = (len(settings) or 1, len(draws) or 1, len(facts.strategies), len(dates))
+    values, when = np.full(shape, np.nan), dates.get_indexer(keys.iloc[:, -1])
+    values[*_places(keys, settings, draws), :, when] = table[list(facts.strategies)].to_numpy(float)
+    return values, draws, dates
 
 
 def _places(table: pd.DataFrame, settings: list[str], draws: pd.Index) -> tuple[NDArray, NDArray]:
@@ -73,7 +183,24 @@ def _places(table: pd.DataFrame, settings: list[str], draws: pd.Index) -> tuple[
     )
 
 
+def _days(dates: pd.DatetimeIndex, facts: Facts) -> NDArray[np.datetime64]:
+    """A row of a weekly source stands for its whole week, however it is dated."""
+    return period_ends(as_days(dates), facts.books_frequency)
+
+
+def _finished(day: np.datetime64, frequency: Frequency, facts: Facts) -> bool:
+    weekmask = "Fri" if facts.books_frequency == "weekly" else "Mon Tue Wed Thu Fri"
+    end = period_ends(np.array([day]), frequency)[0]
+    return bool(day >= np.busday_offset(end, 0, roll="backward", weekmask=weekmask))
+
+
+def _compounded(returns: Array, bounds: NDArray[np.intp]) -> Array:
+    """From each bound to the next. NaN counts as no move, unless the period starts with it."""
+    if len(bounds) < 2:
+        return returns[..., :0]
+    growth = np.multiply.reduceat(1 + np.nan_to_num(returns[..., : bounds[-1]]), bounds[:-1], -1)
+    return np.where(np.isnan(returns[..., bounds[:-1]]), np.nan, growth - 1)
+
+
 def reference(record: Record, name: str) -> pd.Series | None:
-    """The benchmark's or the risk-free returns, if any are known."""
-    series = record.reference.get(name)
-    return None if series is None or series.isna().all() else series
+    return Paths.of(record).reference.get(name)

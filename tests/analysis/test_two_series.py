@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from backtester.analysis import ledoit_wolf, sharpe_test, variance_test
+from backtester.analysis import sharpe_test, variance_test
+from backtester.analysis.inference import ledoit_wolf
 from backtester.errors import InputError
 from tests.analysis import garch
 

@@ -1,30 +1,23 @@
 """Ledoit and Wolf's tests for a difference in Sharpe ratio (2008) and in variance (2011).
 
 Both are the delta method on four moments: the two means μ and the two mean squares γ.
+A pair is paths by two series by dates, and the paths' moments are pooled.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from backtester.analysis.blocks import LEVEL, NEGLIGIBLE
+from backtester.analysis.inference.difference import LEVEL, Difference, studentized
 from backtester.analysis.metrics import Array
 
 RESAMPLES = 1999
+FEWEST_RETURNS = 20
 
 Contrast: TypeAlias = Callable[[Array], tuple[Array, Array]]
 """From moments (μ₁, μ₂, γ₁, γ₂) on the first axis to a difference and its gradient."""
-
-
-class Outcome(NamedTuple):
-    """An estimate, its 95% interval, and the two-sided p-value of no difference."""
-
-    estimate: float
-    low: float
-    high: float
-    p_value: float
 
 
 def log_volatility_ratio(moments: Array) -> tuple[Array, Array]:
@@ -40,15 +33,15 @@ def sharpe_difference(moments: Array) -> tuple[Array, Array]:
     return m1 / s1 - m2 / s2, np.array(gradient)
 
 
-def hac(contrast: Contrast, pair: Array) -> Outcome:
+def hac(contrast: Contrast, pair: Array, level: float = LEVEL) -> Difference:
     """Against the normal distribution, with the prewhitened kernel standard error."""
     estimate, error = _estimate(contrast, _moment_rows(pair))
-    margin = -ndtri(LEVEL / 2) * error
-    p_value = 2 * ndtr(-_studentized(estimate, error))
-    return Outcome(estimate, estimate - margin, estimate + margin, p_value)
+    margin = -ndtri(level / 2) * error
+    p_value = 2 * ndtr(-studentized(estimate, error))
+    return Difference(estimate, estimate - margin, estimate + margin, p_value)
 
 
-def bootstrap(contrast: Contrast, pair: Array, seed: int) -> Outcome:
+def bootstrap(contrast: Contrast, pair: Array, seed: int = 0, level: float = LEVEL) -> Difference:
     """Against the studentized circular block bootstrap, with blocks of T^⅓ returns."""
     rows = _moment_rows(pair)
     estimate, error = _estimate(contrast, rows)
@@ -58,10 +51,10 @@ def bootstrap(contrast: Contrast, pair: Array, seed: int) -> Outcome:
     blocks = block_means[np.random.default_rng(seed).integers(len(rows), size=(RESAMPLES, count))]
     estimates, gradients = contrast(blocks.mean(axis=1).T)
     errors = np.einsum("rbm,mr->rb", blocks, gradients).std(axis=1) / np.sqrt(count)
-    resampled = _studentized(estimates - estimate, errors)
-    margin = np.sort(resampled)[-round(LEVEL * (RESAMPLES + 1))] * error
-    p_value = (1 + np.sum(resampled >= _studentized(estimate, error))) / (1 + RESAMPLES)
-    return Outcome(estimate, estimate - margin, estimate + margin, p_value)
+    resampled = studentized(estimates - estimate, errors)
+    margin = np.sort(resampled)[-max(round(level * (RESAMPLES + 1)), 1)] * error
+    p_value = (1 + np.sum(resampled >= studentized(estimate, error))) / (1 + RESAMPLES)
+    return Difference(estimate, estimate - margin, estimate + margin, p_value)
 
 
 def long_run_covariance(y: Array) -> Array:
@@ -97,7 +90,7 @@ def parzen_bandwidth(y: Array) -> float:
 def _moment_rows(pair: Array) -> Array:
     # The bandwidth and the cap on the VAR depend on the returns' unit unless it is removed.
     scaled = pair / pair.std()
-    return np.vstack([scaled, scaled**2]).T
+    return np.concatenate([scaled, scaled**2], axis=1).mean(axis=0).T
 
 
 def _estimate(contrast: Contrast, rows: Array) -> tuple[float, float]:
@@ -105,8 +98,3 @@ def _estimate(contrast: Contrast, rows: Array) -> tuple[float, float]:
     estimate, gradient = contrast(moments)
     variance = gradient @ long_run_covariance(rows - moments) @ gradient / len(rows)
     return float(estimate), max(float(variance), 0) ** 0.5
-
-
-def _studentized(difference: Array | float, error: Array | float) -> Array:
-    size = np.abs(difference)
-    return np.where(size > NEGLIGIBLE, size, 0) / np.maximum(error, 1e-100)

@@ -1,0 +1,1 @@
+"""Tests of whether a difference between strategies is more than chance."""

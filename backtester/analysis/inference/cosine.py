@@ -1,0 +1,41 @@
+"""The equal-weighted cosine test of a mean (Lazarus, Lewis, Stock and Watson 2018).
+
+Only the slowest swings of a series tell how far its mean can stray, so only they are used.
+"""
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from backtester.analysis.inference.difference import LEVEL, Difference, studentized, untested
+from backtester.analysis.metrics import Array
+
+FEWEST_VALUES = 3
+MOST_DEGREES = 12
+"""More would narrow an interval by a tenth at most, and lean on a shorter memory."""
+
+
+def degrees_of_freedom(windows: float, values: int) -> float:
+    """For so many values, which span so many estimation windows.
+
+    An estimator's luck lasts as long as its window, so faster swings understate it. The constants
+    are calibrated on the placebo of docs/inference.md.
+    """
+    return max(min(1.25 * windows - 0.5, MOST_DEGREES, values / 2), 1)
+
+
+def cosine_test(values: Array, windows: float, level: float = LEVEL) -> Difference:
+    """The mean of a series, without its NaN. A fraction of a degree weights the last cosine."""
+    values = values[~np.isnan(values)]
+    if len(values) < FEWEST_VALUES:
+        return untested(values.mean() if len(values) else np.nan)
+    count = len(values)
+    degrees = degrees_of_freedom(windows, count)
+    j = np.arange(1, degrees + 1)
+    swings = (
+        np.sqrt(2 / count) * np.cos(np.pi * np.outer(j, np.arange(count) + 0.5) / count) @ values
+    )
+    variance = np.average(swings**2, weights=np.minimum(degrees + 1 - j, 1))
+    mean, error = values.mean(), np.sqrt(variance / count)
+    margin = -stdtrit(degrees, level / 2) * error
+    p_value = 2 * stdtr(degrees, -studentized(mean, error))
+    return Difference(mean, mean - margin, mean + margin, p_value)

@@ -1,0 +1,29 @@
+"""What every test of a difference returns."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from backtester.analysis.metrics import Array
+
+LEVEL = 0.05
+NEGLIGIBLE = 1e-6
+"""A difference that is no larger than a solver's tolerance is none."""
+
+
+class Difference(NamedTuple):
+    """An estimate, its interval, and the two-sided p-value of no difference."""
+
+    estimate: float
+    low: float
+    high: float
+    p_value: float
+
+
+def untested(estimate: float = np.nan) -> Difference:
+    return Difference(estimate, np.nan, np.nan, np.nan)
+
+
+def studentized(difference: Array | float, error: Array | float) -> Array:
+    size = np.abs(difference)
+    return np.where(size > NEGLIGIBLE, size, 0) / np.maximum(error, 1e-100)

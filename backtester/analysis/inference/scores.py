@@ -1,0 +1,63 @@
+"""The covariance forecasts' mean losses, tested like the volatilities."""
+
+import numpy as np
+import pandas as pd
+
+from backtester.analysis import metrics
+from backtester.analysis.inference.best_set import PairTests
+from backtester.analysis.inference.cosine import cosine_test
+from backtester.analysis.inference.difference import Difference
+from backtester.analysis.inference.pairwise import Contest
+from backtester.analysis.metrics import Array
+from backtester.analysis.paths import Paths
+from backtester.engine.record import Record
+
+LOSSES = ("bias", "qlike", "scale_free")
+
+
+def forecast_scores(record: Record) -> pd.DataFrame:
+    """A row per surviving strategy that forecasts a covariance, over all settings and draws.
+
+    Each loss has three columns, such as ``qlike``, ``qlike_p_value`` and ``qlike_in_best_set``.
+    The uncorrected p-value is against ``evaluation.versus`` if that has scores, or else against
+    the least loss. The bias statistic is a root mean square, and is best at 1.
+    """
+    contest, scores = Contest.of(Paths.of(record)), record.scores
+    scored = set(scores["strategy"])
+    places = [i for i in sorted(contest.ranking) if contest.labels[i] in scored]
+    labels = pd.Index([contest.labels[i] for i in places], name="strategy")
+    versus = record.facts.evaluation.versus
+    base = list(labels).index(versus) if versus in labels else None
+    values = scores[list(LOSSES)].astype(float)
+    values["bias"] **= 2
+    by_date = values.groupby([scores["strategy"], scores["date"]], observed=True).mean()
+    columns = {}
+    for name in LOSSES:
+        table = by_date[name].unstack("date").reindex(labels)
+        # All are judged on the same dates, but one that has no such score at all costs none.
+        losses = table.loc[:, table.dropna(how="all").notna().all()].to_numpy()
+        columns[name] = metrics.mean(losses)
+        if name == "bias":
+            columns[name], losses = np.sqrt(columns[name]), _distance_from_one(losses)
+        p_values, best = _tested(losses, contest.windows[places], base)
+        columns |= {f"{name}_p_value": p_values, f"{name}_in_best_set": best}
+    return pd.DataFrame(columns, labels)
+
+
+def _distance_from_one(squares: Array) -> Array:
+    """Each date's part, by the delta method, in |log| of the root mean square."""
+    mean = metrics.mean(squares)[:, None]
+    mean = np.where(np.isfinite(mean) & (mean > 0), mean, np.nan)
+    return np.sign(np.log(mean)) * (np.log(mean) + squares / mean - 1) / 2
+
+
+def _tested(losses: Array, windows: Array, base: int | None) -> tuple[Array, np.ndarray]:
+    """An infinite or unknown loss is out of the best set without a test."""
+
+    def test(a: int, b: int, level: float) -> Difference:
+        return cosine_test(losses[a] - losses[b], windows[[a, b]].min(), level)
+
+    means = metrics.mean(losses)
+    ranking = [int(i) for i in np.argsort(means, kind="stable") if np.isfinite(means[i])]
+    tests = PairTests(ranking, losses, test)
+    return tests.p_values_against((ranking or [0])[0] if base is None else base), tests.in_best_set

@@ -1,0 +1,123 @@
+"""Whether two series of returns differ in variance, or in Sharpe ratio."""
+
+from collections.abc import Callable
+from typing import Literal, TypeAlias, get_args
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from backtester.analysis import metrics
+from backtester.analysis.inference import blocks, ledoit_wolf
+from backtester.analysis.inference.difference import Difference
+from backtester.analysis.inference.ledoit_wolf import Contrast
+from backtester.analysis.metrics import Array
+from backtester.errors import InputError
+
+Method: TypeAlias = Literal["blocks", "hac", "bootstrap"]
+
+
+def variance_test(
+    first: ArrayLike, second: ArrayLike, *, method: Method = "blocks", seed: int = 0
+) -> Difference:
+    """Test two series of returns for equal variance.
+
+    Parameters
+    ----------
+    first, second : array_like of shape (dates,)
+        Returns on the same dates, in any one unit.
+    method : {"blocks", "hac", "bootstrap"}
+        Ibragimov and Müller's t-test on 8 blocks, or one of Ledoit and Wolf's (2011) two tests.
+    seed : int
+        Of the bootstrap.
+
+    Returns
+    -------
+    estimate, low, high, p_value : float
+        The first's volatility over the second's, its 95% interval, and the two-sided p-value.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> market, noise = np.random.default_rng(0).normal(0, 0.04, (2, 240))
+    >>> variance_test(0.8 * market + 0.2 * noise, market).high < 1
+    True
+    """
+    pair = _pair(first, second, method)
+    log = _test(_log_volatility, ledoit_wolf.log_volatility_ratio, pair, method, seed)
+    return Difference._make(map(float, [*np.exp(log[:3]), log.p_value]))
+
+
+def sharpe_test(
+    first: ArrayLike,
+    second: ArrayLike,
+    *,
+    periods_per_year: float = 1,
+    method: Method = "blocks",
+    seed: int = 0,
+) -> Difference:
+    """Test two series of excess returns for equal Sharpe ratios.
+
+    Parameters
+    ----------
+    first, second : array_like of shape (dates,)
+        Returns less the risk-free rate, on the same dates.
+    periods_per_year : float
+        Makes the difference annual. By default it is per period.
+    method : {"blocks", "hac", "bootstrap"}
+        Ibragimov and Müller's t-test on 8 blocks, or one of Ledoit and Wolf's (2008) two tests.
+    seed : int
+        Of the bootstrap.
+
+    Returns
+    -------
+    estimate, low, high, p_value : float
+        The first's Sharpe ratio less the second's, its 95% interval, and the two-sided p-value.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> market, noise = np.random.default_rng(0).normal(0, 0.04, (2, 240))
+    >>> sharpe_test(market + 0.2 * noise + 0.01, market, periods_per_year=12).low > 0
+    True
+    """
+    pair = _pair(first, second, method)
+    gap = _test(metrics.sharpe, ledoit_wolf.sharpe_difference, pair, method, seed)
+    annual = np.sqrt(periods_per_year) * np.array(gap[:3])
+    return Difference._make(map(float, [*annual, gap.p_value]))
+
+
+def _test(
+    statistic: Callable[[Array], Array], contrast: Contrast, pair: Array, method: Method, seed: int
+) -> Difference:
+    if method == "hac":
+        return ledoit_wolf.hac(contrast, pair[None])
+    if method == "bootstrap":
+        return ledoit_wolf.bootstrap(contrast, pair[None], seed)
+    return blocks.block_test(statistic, pair)
+
+
+def _log_volatility(returns: Array) -> Array:
+    return metrics.floored_log(metrics.deviation(returns))
+
+
+def _pair(first: ArrayLike, second: ArrayLike, method: Method) -> Array:
+    if method not in get_args(Method):
+        raise InputError(f"There is no method {method!r}. Use blocks, hac or bootstrap.")
+    labelled = isinstance(first, pd.Series) and isinstance(second, pd.Series)
+    if labelled and not pd.Series(first).index.equals(pd.Series(second).index):
+        raise InputError("The two series have different dates. Keep only those that they share.")
+    if np.ndim(first) != 1 or np.shape(first) != np.shape(second):
+        raise InputError(
+            f"The returns have shapes {np.shape(first)} and {np.shape(second)}. "
+            "Pass two series of the same length."
+        )
+    pair = np.array([first, second], dtype=float)
+    if not np.isfinite(pair).all():
+        raise InputError("A return is missing or infinite. Drop that date from both series.")
+    fewest = blocks.FEWEST_RETURNS if method == "blocks" else ledoit_wolf.FEWEST_RETURNS
+    if pair.shape[1] < fewest:
+        raise InputError(f"The test needs {fewest} returns and has {pair.shape[1]}. Pass more.")
+    if not metrics.deviation(pair).all():
+        raise InputError("One of the series is constant. Pass two series of risky returns.")
+    return pair
