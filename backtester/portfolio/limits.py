@@ -156,29 +156,37 @@ class Limits:
             for name, *numbers in found
         ]
 
-    def broken(self, weights: Array, risk: Risk | None = None) -> list[str]:
-        """A phrase for each limit that these weights break. Tracking error needs the risk."""
-        found = []
-        if not abs(weights.sum() - 1) <= TOLERANCE:
-            found.append(f"the budget (the weights sum to {weights.sum():.7g}, not 1)")
-        if np.maximum(self.lower - weights, weights - self.upper).max() > TOLERANCE:
-            for bound in self.bounds:
-                found += self._outside(bound.name, weights, bound.lower, bound.upper)
-        if self.min_position:
-            floors = np.where(weights > 0, self.min_position, -np.inf)
-            caps = np.where(weights < 0, -self.min_position, np.inf)
-            found += self._outside("min_position", weights, floors, caps)
-        for name, value, low, high in self._totals(weights, risk):
-            if not low - TOLERANCE <= value <= high + TOLERANCE:
-                found.append(f"{name} ({_beyond(value, low, high)})")
-        return found + custom_breaches(self.custom, weights, TOLERANCE)
+    def broken(
+        self, weights: Array, risk: Risk | None = None, tolerance: float = TOLERANCE
+    ) -> list[str]:
+        """A phrase for each limit that these weights break. Tracking error needs the risk.
 
-    def _outside(self, name: str, weights: Array, lower: Array, upper: Array) -> list[str]:
-        lower, upper, _ = np.broadcast_arrays(lower, upper, weights)
-        excess = np.maximum(lower - weights, weights - upper)
-        worst = sorted(np.flatnonzero(excess > TOLERANCE).tolist(), key=lambda i: -excess[i])
-        each = (f"{self.assets[i]} {_beyond(weights[i], lower[i], upper[i])}" for i in worst)
-        return [f"{name} ({some(each, 3)})"] if worst else []
+        The tolerance is for one weight. Rounding adds up, so a sum of weights is allowed more.
+        """
+        found = []
+        in_sums = tolerance * max(np.count_nonzero(weights), 1) ** 0.5
+        if not abs(weights.sum() - 1) <= in_sums:
+            found.append(f"the budget (the weights sum to {weights.sum():.7g}, not 1)")
+        for name, lower, upper in self._ranges(weights):
+            excess = np.maximum(lower - weights, weights - upper)
+            if excess.max() > tolerance:
+                lower, upper, _ = np.broadcast_arrays(lower, upper, weights)
+                worst = np.argsort(-excess, kind="stable")[: (excess > tolerance).sum()].tolist()
+                each = (
+                    f"{self.assets[i]} {_beyond(weights[i], lower[i], upper[i])}" for i in worst
+                )
+                found.append(f"{name} ({some(each, 3)})")
+        for name, value, low, high in self._totals(weights, risk):
+            if not low - in_sums <= value <= high + in_sums:
+                found.append(f"{name} ({_beyond(value, low, high)})")
+        return found + custom_breaches(self.custom, weights, in_sums)
+
+    def _ranges(self, weights: Array) -> Iterator[tuple[str, Array, Array]]:
+        for bound in self.bounds:
+            yield bound.name, bound.lower, bound.upper
+        if least := self.min_position:
+            floors = np.where(weights > 0, least, -np.inf)
+            yield "min_position", floors, np.where(weights < 0, -least, np.inf)
 
     def _totals(
         self, weights: Array, risk: Risk | None
