@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -5,6 +6,7 @@ import pandas as pd
 import pytest
 
 from backtester.data import audit, read_returns
+from backtester.data.audit import MOVE_KINDS, recent
 from tests.data.helpers import market_of, walk
 
 
@@ -76,7 +78,67 @@ def test_real_dirt_is_found(shared):
     assert {("spike", "STT", "2001-04-30"), ("spike", "STT", "2001-05-07")} <= set(findings)
 
 
-def test_the_corrected_sample_has_few_suspect_prices_and_its_crashes_are_no_splits():
-    kinds = audit(market_of(sample="sp500"))["kind"]
-    assert (~kinds.isin(["gap", "ends"])).sum() < 4
-    assert "split" not in set(kinds)
+@pytest.fixture(scope="module")
+def sample():
+    return market_of(sample="sp500")
+
+
+def test_the_sample_has_few_findings_and_its_crashes_are_no_splits(sample):
+    kinds = audit(sample)["kind"]
+    assert 28 <= kinds.isin(MOVE_KINDS).sum() <= 80
+    assert not kinds.isin(["split", "spike", "unit"]).any()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_planted_faults_that_halve_or_double_a_price_are_found(sample, seed):
+    rng, values, planted = np.random.default_rng(seed), sample.values.copy(), set()
+    for asset in rng.choice(len(sample.assets), 200, replace=False):
+        row = rng.choice(np.flatnonzero(~np.isnan(values[:, asset]))[1:])
+        length = rng.choice([1, 3, len(values)])
+        values[row : row + length, asset] *= rng.choice([2, 2, 2, 3, 5.16, 100]) ** rng.choice([-1, 1])
+        planted.add((sample.assets[asset], f"{sample.dates[row]:%F}"))
+    faulty = replace(sample, values=values)
+    moves = {(ticker, day) for kind, ticker, day in found(faulty) if kind in MOVE_KINDS}
+    assert len(planted & moves) >= 190
+
+
+@pytest.mark.parametrize("factor", [5.3, 0.06, 24])
+def test_a_jump_need_not_be_a_round_ratio(factor):
+    prices = walk(200, "ABCD") * 100
+    prices.iloc[100:, 0] *= factor
+    ((kind, ticker, day),) = found(market_of(prices))
+    assert (kind in MOVE_KINDS, ticker, day) == (True, "A", f"{prices.index[100]:%F}")
+
+
+@pytest.mark.parametrize(("freq", "volatility"), [("ME", 0.07), ("W-FRI", 0.04)])
+def test_a_halving_is_found_in_coarse_data(freq, volatility):
+    hits = 0
+    for seed in range(40):
+        prices = walk(60, freq=freq, seed=seed)
+        prices = 100 * (prices / prices.iloc[0]) ** (volatility / 0.01)
+        prices.iloc[45:, 0] /= 2
+        hits += [each[1:] for each in found(market_of(prices))] == [("A", f"{prices.index[45]:%F}")]
+    assert hits >= 38
+
+
+def test_a_crash_of_the_whole_market_is_not_extreme_for_any_asset():
+    prices = walk(60, "ABCDEF", freq="ME") * 100
+    prices.iloc[30:] *= 0.58
+    assert not found(market_of(prices))
+
+
+def test_a_bad_print_in_a_calm_asset_is_found_though_small():
+    prices = 100 * walk(200) ** 0.1
+    prices.iloc[100, 0] *= 1.15
+    assert found(market_of(prices)) == [("spike", "A", f"{prices.index[100]:%F}")]
+
+
+def test_recent_findings_are_those_of_the_last_year_and_pins_that_still_hold():
+    prices = walk(900, "ABCD") * 100
+    prices.iloc[300:, 0] = 1.3 * prices.iat[299, 0] * (prices.iloc[300:, 0] / prices.iat[300, 0]) ** 0.05
+    for column, row in ((1, 100), (1, 800), (2, 850)):
+        prices.iloc[row, column] *= 2
+    market = market_of(prices)
+    shown = recent(audit(market), market, ["A", "B", "D"])
+    assert shown[["kind", "ticker"]].to_numpy().tolist() == [["spike", "B"], ["pinned", "A"]]
+    assert shown["date"][0] == prices.index[800]
