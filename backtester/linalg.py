@@ -6,8 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import cho_solve, cholesky
-from scipy.linalg.lapack import dpocon
+from scipy.linalg.lapack import dpocon, dpotrf, dpotrs
 
 Array: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
@@ -16,6 +15,14 @@ Mask: TypeAlias = NDArray[np.bool_]
 # An asset counts as spanned by the others when they leave less than this share of its variance.
 UNEXPLAINED_SHARE = 1e-11
 LEAST_EIGENVALUE = 1e-13
+
+
+def cholesky_in_place(matrix: Array) -> Array:
+    """The lower Cholesky factor. It overwrites a matrix that is in Fortran's order."""
+    root, failed = dpotrf(matrix, lower=True, overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError("The matrix is not positive definite.")
+    return root
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +38,7 @@ class Dense:
         return self.values.diagonal()
 
     def block(self, assets: Indices) -> Array:
-        return self.values[np.ix_(assets, assets)]
+        return self.values[assets[:, None], assets]
 
     def cut(self, assets: Indices) -> "Dense":
         return self if len(assets) == len(self.values) else Dense(self.block(assets))
@@ -40,14 +47,14 @@ class Dense:
         return self.values @ vectors
 
     def solve(self, vectors: Array) -> Array:
-        return cho_solve((self.root, True), vectors, check_finite=False)
+        return dpotrs(self.root, vectors, lower=True)[0] if vectors.size else vectors
 
     def log_determinant(self) -> float:
         return 2 * float(np.log(self.root.diagonal()).sum())
 
     def rescaled(self, scales: Array | float) -> "Dense":
         """D M D, where D = diag(scales)."""
-        return Dense(self.values * np.outer(scales, scales))
+        return Dense(self.values * np.multiply.outer(scales, scales))
 
     def ridged(self, ridge: float) -> "Dense":
         return Dense(self.values + ridge * np.eye(len(self.values)))
@@ -66,7 +73,7 @@ class Dense:
     @cached_property
     def root(self) -> Array:
         """The lower Cholesky factor."""
-        return cholesky(self.values, lower=True, check_finite=False)
+        return cholesky_in_place(np.array(self.values, dtype=float, order="F"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,16 +84,13 @@ class LowRank:
     factor: Array
 
     def dense(self) -> Array:
-        return self.block(np.arange(len(self.specific)))
+        return _diagonal_plus_square(self.specific, self.factor)
 
     def diagonal(self) -> Array:
         return self.specific + np.einsum("ij,ij->i", self.factor, self.factor)
 
     def block(self, assets: Indices) -> Array:
-        loadings = self.factor[assets]
-        block = loadings @ loadings.T
-        block[np.diag_indices_from(block)] += self.specific[assets]
-        return block
+        return _diagonal_plus_square(self.specific[assets], self.factor[assets])
 
     def cut(self, assets: Indices) -> "Matrix":
         """The block of these ascending assets, in compact form."""
@@ -128,5 +132,12 @@ Matrix: TypeAlias = Dense | LowRank
 def diagonal_plus_low_rank(specific: Array | float, factor: Array) -> Matrix:
     """diag(specific) + factor factorᵀ, in whichever form is smaller."""
     assets, rank = factor.shape
-    matrix = LowRank(np.full(assets, specific, dtype=float), factor)
-    return matrix if rank < assets else Dense(matrix.dense())
+    if rank < assets:
+        return LowRank(np.full(assets, specific, dtype=float), factor)
+    return Dense(_diagonal_plus_square(specific, factor))
+
+
+def _diagonal_plus_square(diagonal: Array | float, factor: Array) -> Array:
+    matrix = factor @ factor.T
+    matrix.ravel()[:: len(matrix) + 1] += diagonal
+    return matrix

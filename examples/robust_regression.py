@@ -18,7 +18,7 @@ arguments = parser.parse_args()
 
 X = pd.read_csv(arguments.csv, index_col=0)
 y, x = X.pop(arguments.response), X[arguments.plot]
-robust = regress(X, y, MRCD(subset_rows=arguments.rows))
+robust = regress(X, y, MRCD(subset_rows=arguments.rows, max_condition=1000))
 fits = {"Least squares": regress(X, y, Sample()), "MRCD": robust}
 slopes = pd.DataFrame({name: fit.slopes for name, fit in fits.items()}, index=X.columns)
 left_out = robust.fit.row_weights == 0

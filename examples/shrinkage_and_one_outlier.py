@@ -16,7 +16,7 @@ ledoit_wolf, mrcd = [], []
 for value in values:
     percent_returns[0] = value
     ledoit_wolf.append(LedoitWolf().fit(percent_returns).info["shrinkage"])
-    mrcd.append(MRCD(max_condition=50).fit(percent_returns).info["rho"])
+    mrcd.append(MRCD().fit(percent_returns).info["rho"])
 
 figure, axes = plt.subplots(figsize=(6.4, 3.4), layout="constrained")
 for name, weights in {"Ledoit-Wolf": ledoit_wolf, "MRCD, max_condition 50": mrcd}.items():

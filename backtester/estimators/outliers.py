@@ -10,7 +10,7 @@ from backtester.estimators.estimate import Estimate
 from backtester.estimators.scales.robust import qn
 from backtester.estimators.scales.ties import NOISE
 from backtester.estimators.subset.concentration import consistency_factor
-from backtester.estimators.subset.mrcd import MRCD
+from backtester.estimators.subset.mrcd import LOOSE_CONDITION, MRCD
 from backtester.linalg import UNEXPLAINED_SHARE, Array, Indices
 
 STANDARD_DEVIATIONS = 3
@@ -27,7 +27,7 @@ class Outliers(NamedTuple):
 
 def find_outliers(X: ArrayLike, estimator: MRCD | None = None) -> Outliers:
     """The rows of X that are far from the bulk, for any shape of X."""
-    fit = (estimator or MRCD()).fit(X)
+    fit = (estimator or MRCD(max_condition=LOOSE_CONDITION)).fit(X)
     distances = _left_out_distances(fit, fit.distances(X))
     cutoff = _cutoff(distances, len(fit.location))
     farthest_first = np.argsort(-distances, kind="stable")

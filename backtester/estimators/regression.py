@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from backtester.errors import InputError, NoEstimateError
 from backtester.estimators.base import Estimator
 from backtester.estimators.estimate import Estimate
-from backtester.estimators.subset.mrcd import MRCD
+from backtester.estimators.subset.mrcd import LOOSE_CONDITION, MRCD
 from backtester.linalg import Array, Dense
 
 
@@ -27,7 +27,7 @@ def regress(X: ArrayLike, y: ArrayLike, estimator: Estimator | None = None) -> R
         )
     if hasattr(X, "iloc") and hasattr(y, "iloc") and not X.index.equals(y.index):  # type: ignore[union-attr]
         raise InputError("X and y label their rows differently. Pass y.loc[X.index].")
-    fit = (estimator or MRCD()).fit(np.column_stack([X, y]))
+    fit = (estimator or MRCD(max_condition=LOOSE_CONDITION)).fit(np.column_stack([X, y]))
     predictors = Dense(fit.scatter[:-1, :-1])
     if predictors.is_singular():
         raise NoEstimateError(

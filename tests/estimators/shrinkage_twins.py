@@ -6,7 +6,11 @@ import numpy as np
 def qis_eigenpairs(x, n):
     p = x.shape[1]
     eigenvalues, vectors = np.linalg.eigh(x.T @ x / n)
-    d = qis_eigenvalues(eigenvalues[-min(p, n) :], n, p)
+    rank = min(p, n)
+    d = qis_eigenvalues(eigenvalues[-rank:], n, p)
+    if (unsmoothed := min(int(2 * rank**0.5) - abs(p - n), rank // 2)) > 0:
+        for i in range(p - rank + unsmoothed):
+            d[i] = max(d[i], d[p - rank + unsmoothed])
     return d * eigenvalues.sum() / d.sum(), vectors
 
 

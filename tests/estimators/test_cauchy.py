@@ -95,11 +95,12 @@ def test_a_target_mean_from_the_data_raises_the_threshold():
         Cauchy(alpha=1.7, target_mean="mean").fit(heavy_tailed(8, 10))
 
 
-def test_a_row_of_zeros_is_refused_on_wide_data_only():
+def test_a_row_of_zeros_is_left_out_on_wide_data_only():
     x = heavy_tailed(12, 20)
     x[3] = 0
-    with pytest.raises(NoEstimateError, match="target_mean: median"):
-        Cauchy().fit(x)
+    fit = Cauchy().fit(x)
+    assert_matches(fit.scatter, Cauchy().fit(np.delete(x, 3, axis=0)).scatter, 1e-12)
+    assert np.flatnonzero(fit.row_weights == 0) == [3]
     assert not Cauchy(target_mean="median").fit(x).matrix.is_singular()
     assert_reaches(Cauchy(alpha=2).fit(x[:, :4]), twins.cauchy(x[:, :4], 2, 2))
 

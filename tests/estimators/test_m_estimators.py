@@ -1,6 +1,7 @@
 """What the M-estimators have in common."""
 
 import tracemalloc
+from functools import partial
 from itertools import combinations, count, islice, pairwise
 
 import numpy as np
@@ -11,8 +12,9 @@ from hypothesis import strategies as st
 import backtester
 from backtester.errors import NoEstimateError, NumericalError
 from backtester.estimators import Cauchy, FactorT, Huber, StudentT, Tyler
+from backtester.estimators.m_estimators.hat import RowSpace
 from backtester.estimators.m_estimators.iteration import converge
-from backtester.estimators.m_estimators.leverage import Problem
+from backtester.estimators.m_estimators.leverage import Leverages, balance
 from backtester.estimators.m_estimators.penalty import STRENGTHS
 from backtester.estimators.m_estimators.subspaces import crowded_subspaces
 from backtester.estimators.m_estimators.targets import single_index_correlation
@@ -119,11 +121,13 @@ def test_the_cauchy_estimate_breaks_down_at_one_row_in_p_plus_one():
 def test_newtons_objective_falls_from_a_poor_start(shape, seed, beta):
     x = heavy_tailed(*shape, seed)
     kappa = np.full(len(x), (0.4 * min(len(x) - 1, shape[1]) + (beta or 0)) / len(x))
-    problem = Problem(x, kappa, True, beta, x @ x.T if len(x) <= shape[1] else None)
+    problem = Leverages(partial(RowSpace, x @ x.T, beta is not None), kappa, True, beta)
     start = 3 * np.random.default_rng(seed).normal(size=len(x))
-    path = [problem.at(u).objective for u, _ in islice(problem.newton(start), 30)]
+    path = [problem.objective(problem.at(u)) for u, _ in islice(problem.newton(start), 30)]
     assert all(later <= earlier + 1e-10 for earlier, later in pairwise(path))
-    assert problem.solve(np.exp(start), "")[1].residual < 1e-8
+    weights, convergence = balance(x, kappa, np.exp(start), "", ridge=True, beta=beta)
+    assert problem.at(np.log(weights)).residual < 2e-9
+    assert convergence.residual <= 1e-9
 
 
 @given(st.integers(2, 9), st.integers(2, 5), seeds)

@@ -157,7 +157,8 @@ def test_the_cells_of_boudts_table_hold_and_break_down(n, p, outliers):
     x[: int(outliers * n)] += 50 * thinnest
     data = Observations(x)
     for share in (0.5, 0.75, 1):
-        error = np.mean((MRCD(subset=share).estimate(data).scatter - root @ root.T) ** 2)
+        fit = MRCD(subset=share, max_condition=1000).estimate(data)
+        error = np.mean((fit.scatter - root @ root.T) ** 2)
         assert error > 0.5 if share + outliers > 1 else error < 0.02
 
 

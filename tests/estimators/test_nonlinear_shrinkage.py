@@ -16,8 +16,9 @@ from backtester.estimators.shrinkage.ledoit_wolf import LedoitWolf
 from backtester.estimators.shrinkage.qis import QIS
 from backtester.estimators.shrinkage.rcnl import RCNL
 from backtester.linalg import LowRank
+from tests.estimators import reference
 from tests.estimators import shrinkage_twins as twins
-from tests.estimators.reference import assert_matches
+from tests.estimators.reference import assert_matches, cases_with, results
 
 SHAPES = [(104, 40), (36, 100), (30, 30), (31, 30), (32, 30), (29, 30), (50, 3)]
 ESTIMATORS = [
@@ -52,6 +53,30 @@ def true_risk(estimator, rows, truth):
 def test_qis_is_its_definition(shape):
     rows = market(*shape)[0]
     assert_matches(QIS().fit(rows).covariance, twins.qis(rows - rows.mean(axis=0)), 1e-8)
+
+
+@pytest.mark.parametrize("case", cases_with("qis"))
+def test_qis_matches_the_authors_routine(case):
+    assert_matches(QIS().fit(reference.rows(case)).covariance, results(case)["qis"], 1e-9)
+
+
+@pytest.mark.parametrize("estimator", [QIS(), RCNL()], ids=lambda each: each.name)
+@pytest.mark.parametrize("n", [36, 104])
+def test_risk_has_no_spike_where_assets_are_as_many_as_rows(estimator, n):
+    for p in range(n - 6, n + 5):
+        rows, truth = market(n, p, seed=p, tails=50)
+        assert true_risk(estimator, rows, truth) < 1.5 * true_risk(LedoitWolf(), rows, truth)
+
+
+@pytest.mark.parametrize("shape", [(104, 5), (30, 29), (36, 100), (50, 1)])
+@pytest.mark.parametrize("noise", [0, 1e-6])
+def test_qis_leaves_cash_as_riskless_as_it_is(shape, noise):
+    stocks = market(*shape)[0]
+    cash = 0.0004 + noise * np.random.default_rng(1).normal(size=len(stocks))
+    covariance = QIS().fit(np.column_stack([cash, stocks])).covariance
+    assert covariance[0, 0] == pytest.approx(cash.var(ddof=1), abs=1e-25)
+    assert not covariance[0, 1:].any()
+    assert_matches(covariance[1:, 1:], QIS().fit(stocks).covariance, 1e-9)
 
 
 def test_qis_keeps_eigenvalues_that_fall_below_the_null_directions():

@@ -42,7 +42,7 @@ def test_octanes_ethanol_samples_are_flagged(shared, estimator):
 
 def test_a_subsets_row_is_measured_as_if_it_were_outside():
     x = np.random.default_rng(0).normal(size=(20, 30))
-    info, distances = MRCD().fit(x).info, find_outliers(x).distances
+    info, distances = MRCD().fit(x).info, find_outliers(x, MRCD()).distances
     weight = (1 - info["rho"]) * 0.75 / chi2.cdf(chi2.ppf(0.75, 30), 32) / 14
     for row in range(20):
         others = x[[i for i in info["subset"] if i != row]]
@@ -76,7 +76,7 @@ def test_bad_leverage_points_do_not_tilt_the_fit(estimator):
 def test_murder_rates(shared):
     states = pd.read_csv(shared / "data/evaluation/us_states_1980_murder.csv", index_col=0)
     murders, phones = states.pop("M"), states.columns.get_loc("PH")
-    robust = regress(states, murders, MRCD(subset_rows=44))
+    robust = regress(states, murders, MRCD(subset_rows=44, max_condition=1000))
     assert set(states.index[robust.fit.row_weights == 0]) == {"AK", "CA", "NV", "NY", "TX", "UT"}
     assert robust.slopes[phones] == pytest.approx(-0.756, abs=1e-3)
     assert regress(states, murders, Sample()).slopes[phones] == pytest.approx(-0.481, abs=1e-3)

@@ -84,7 +84,7 @@ def test_a_wild_value_does_not_pass_the_others_off_as_ties():
 
 
 def test_a_constant_column_is_named():
-    with pytest.raises(NoEstimateError, match="Column 1 is constant"):
+    with pytest.raises(NoEstimateError, match="column 1 is constant"):
         robust_scales(Observations([[1, 0.1 + 0.2], [2, 0.3], [4, 0.3]]))
 
 

@@ -7,9 +7,11 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from backtester.errors import NoEstimateError
+from backtester.estimators.context import Context
 from backtester.estimators.estimate import Estimate
 from backtester.estimators.m_estimators.centres import Centre, centred, middle
-from backtester.estimators.m_estimators.leverage import Problem
+from backtester.estimators.m_estimators.first_guess import FirstGuess
+from backtester.estimators.m_estimators.leverage import balance
 from backtester.estimators.m_estimators.penalty import (
     REMEDY,
     PenaltyWeight,
@@ -25,7 +27,7 @@ from backtester.estimators.m_estimators.subspaces import (
 )
 from backtester.estimators.m_estimators.targets import Target, target_plus_rows
 from backtester.estimators.observations import Observations
-from backtester.linalg import Array
+from backtester.linalg import Array, Indices
 
 
 class Geometry(NamedTuple):
@@ -34,6 +36,23 @@ class Geometry(NamedTuple):
     gram: Array | None
     flats: list[Flat]
     through_target: list[Subspace]
+
+
+def usable(data: Observations, target_mean: Centre, target: Target) -> tuple[Observations, Indices]:
+    """The rows to fit, and their positions.
+
+    The estimate would collapse onto n / (p + 1) rows that equal the target mean, as a closed
+    market's zeros do. If there are that many, they are left out.
+    """
+    away = data.shared(centred, target_mean, target).squares.nonzero()[0]
+    if (data.n - len(away)) * (data.p + 1) < data.n or len(away) < 2:
+        return data, np.arange(data.n)
+    rest, kept = usable(data.shared(_rows, *away.tolist()), target_mean, target)
+    return rest, away[kept]
+
+
+def _rows(data: Observations, *positions: int) -> Observations:
+    return Observations(data.values[list(positions)], Context(assets=data.context.assets))
 
 
 def geometry(data: Observations, target_mean: Centre, target: Target) -> Geometry:
@@ -51,6 +70,15 @@ def geometry(data: Observations, target_mean: Centre, target: Target) -> Geometr
         flats = [] if crowded == [Subspace(n, n)] else crowded_flats(around.whitened)
     through = [Subspace(m + at_target, d) for m, d in [(0, 0), *crowded]]
     return Geometry(points, gram, flats, through)
+
+
+def first_guess(
+    data: Observations, target_mean: Centre, target: Target
+) -> tuple[FirstGuess, Array]:
+    """A guess at the weights of the rows once they are brought to one size, and those sizes."""
+    around = data.shared(centred, target_mean, target)
+    sizes = around.squares + middle(around.squares) / data.p
+    return FirstGuess(around.whitened / np.sqrt(sizes)[:, None]), sizes
 
 
 class Cauchy(Shrinkage):
@@ -77,30 +105,48 @@ class Cauchy(Shrinkage):
         rank = rows - (self.target_mean in ("mean", "spatial_median"))
         self.penalty(rows, self._threshold(rows, assets, [], [Subspace(rows, rank)]))
 
+    @property
+    def checks_rows(self) -> bool:
+        return super().checks_rows or self.gamma is not None
+
+    def check_rows(self, data: Observations) -> None:
+        super().check_rows(data)
+        if (self.alpha, self.gamma) != (None, None):
+            data = usable(data, self.target_mean, self.target)[0]
+            _, _, flats, through = data.shared(geometry, self.target_mean, self.target)
+            self.penalty(data.n, self._threshold(data.n, data.p, flats, through))
+
     def estimate(self, data: Observations) -> Estimate:
+        row_weights = np.zeros(data.n)
+        data, kept = usable(data, self.target_mean, self.target)
         n, p = data.n, data.p
         around = data.shared(centred, self.target_mean, self.target)
         points, gram, flats, through = data.shared(geometry, self.target_mean, self.target)
         alpha, strength = self.penalty(n, self._threshold(n, p, flats, through))
         gamma = alpha * (self.gamma_ratio or 1) if self.gamma is None else self.gamma
         beta = (n + 2 * gamma) / (n + 2 * alpha)
-        kappa = np.append(np.full(n, p + 1), 2 * gamma) / (n + 2 * alpha)
-        start = kappa[0] / (strength or 1) / (around.squares + middle(around.squares) / p)
-        start = np.append(start, start.sum() * 2 * gamma / n)
+        guess, sizes = data.shared(first_guess, self.target_mean, self.target)
+        # The target mean is one more row.
+        kappa, start = np.empty((2, n + 1))
+        kappa[:n], kappa[n] = (p + 1) / (n + 2 * alpha), 2 * gamma / (n + 2 * alpha)
+        start[:n] = guess.weights(alpha, strength) / sizes
+        start[n] = start[:n].sum() * 2 * gamma / n
 
         used = slice(n + (gamma > 0))
         gram = None if gram is None else gram[used, used]
-        problem = Problem(points[used], kappa[used], alpha > 0, beta, gram)
-        weights, convergence = problem.solve(start[used], REMEDY)
+        weights, convergence = balance(
+            points[used], kappa[used], start[used], REMEDY, ridge=alpha > 0, beta=beta, gram=gram
+        )
 
-        shift = weights[:n] @ around.rows / weights.sum()
-        deviations = np.vstack([around.rows - shift, -shift])[used]
-        c = beta / weights.sum()
+        total = weights.sum()
+        shift, c = weights[:n] @ around.rows / total, beta / total
+        deviations = np.concatenate([around.rows - shift, [-shift]])[used]
         matrix = target_plus_rows(c * (alpha > 0), around.target, deviations, c * weights)
         info = {"alpha": alpha, "strength": strength, "gamma": gamma, **convergence._asdict()}
         scale = partial(variance_ratio, data, matrix)
+        row_weights[kept] = weights[:n]
         location = around.centre + shift
-        return Estimate(location, matrix, info | self.stand_ins(data), scale, weights[:n])
+        return Estimate(location, matrix, info | self.stand_ins(data), scale, row_weights)
 
     def _threshold(self, n: int, p: int, flats: list[Flat], through: list[Subspace]) -> Threshold:
         """A flat of dimension d < p must hold fewer than ((n + 2α) d + n + 2γ) / (p + 1) rows.
@@ -129,9 +175,6 @@ class Cauchy(Shrinkage):
 def _collapse(n: int, p: int, m: int, least_gamma: float | None) -> str:
     start = f"With {n} rows for {p} assets, the Cauchy estimate collapses at every alpha onto"
     if least_gamma is None:
-        return (
-            f"{start} the target mean, which equals {m} of the rows. Drop such rows (with target "
-            "mean 0, those of all zeros), or set target_mean: median."
-        )
+        return f"{start} the target mean, which equals {m} of the rows. Give rows that differ."
     onto = "a single row" if m == 1 else f"{m} equal rows"
     return f"{start} {onto}. Give gamma > {least_gamma:.10g}, or leave gamma out."

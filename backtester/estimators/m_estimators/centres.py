@@ -10,6 +10,7 @@ from backtester.errors import InputError, NoEstimateError
 from backtester.estimators.m_estimators.iteration import converge
 from backtester.estimators.m_estimators.targets import Target, target_matrix, whiten
 from backtester.estimators.observations import Observations
+from backtester.estimators.scales.robust import is_constant
 from backtester.linalg import Array, Matrix
 
 Centre: TypeAlias = Literal["spatial_median", "median", "mean"] | float | tuple[float, ...]
@@ -32,6 +33,10 @@ def centred(data: Observations, centre: Centre, target: Target) -> Centred:
     matrix = target_matrix(data, target)
     point = _locate(data, centre, matrix)
     rows = data.values - point
+    # Otherwise the rounding noise of a fixed rate would count as a dimension.
+    if (constant := is_constant(data.values)).any():
+        off_centre = ~is_constant(np.array([data.values[0], point]))
+        rows[:, constant] = (rows[0] * off_centre)[constant]
     whitened = whiten(rows, matrix)
     squares = np.vecdot(whitened, whitened)
     at_centre = squares <= 1e-20 * middle(squares)
@@ -68,7 +73,7 @@ def _locate(data: Observations, centre: Centre, target: Matrix) -> Array:
 def spatial_median_weights(rows: Array) -> Array:
     """Weights under which the mean of the rows has the least sum of distances to them."""
     remedy = "The spatial median is not well defined on these rows. Use the median."
-    return converge(_weiszfeld(rows), 20_000, remedy)[0]
+    return converge(_weiszfeld(rows), 2_000, remedy)[0]
 
 
 def _weiszfeld(rows: Array) -> Iterator[tuple[Array, float]]:
@@ -95,11 +100,38 @@ def _weiszfeld_beside_a_row(rows: Array, point: Array) -> Iterator[tuple[Array, 
     """The distance to the nearest row is kept exact, not majorized, so the median can be a row."""
     while True:
         distances = np.linalg.norm(rows - point, axis=1)
+        # With the origin there, rows that differ from the nearest only by rounding stay apart.
         nearest = rows[distances.argmin()]
-        copies = (rows == nearest).all(axis=1)
+        rows, point = rows - nearest, point - nearest
+        copies = ~rows.any(axis=1)
         weights = ~copies / np.where(copies, 1, distances)
         total = weights.sum()
-        held = copies.sum() / max(np.linalg.norm(weights @ (rows - nearest)), copies.sum())
+        held = copies.sum() / max(np.linalg.norm(weights @ rows), copies.sum())
         weights = (1 - held) * weights / total + held * copies / copies.sum()
         previous, point = point, weights @ rows
         yield weights, float(np.linalg.norm(point - previous) * total / len(rows))
+        point = _newton_step(rows, point)
+
+
+def _newton_step(rows: Array, point: Array) -> Array:
+    """A better point, if there is one along Newton's step.
+
+    Rows that nearly lie on a line, as a stock and cash do, leave a valley too flat for Weiszfeld.
+    """
+    gaps = rows - point
+    distances = np.linalg.norm(gaps, axis=1)
+    if not distances.all():
+        return point
+    units = gaps / distances[:, None]
+    # The Hessian is Σ (I − u uᵀ) / d, and the step lies in the span of the u.
+    _, lengths, axes = np.linalg.svd(units / np.sqrt(distances)[:, None], full_matrices=False)
+    total = np.sum(1 / distances)
+    step = axes @ units.sum(axis=0) / np.maximum(total - lengths**2, 1e-15 * total) @ axes
+    step /= max(1, np.linalg.norm(step) / distances.max())
+    for _ in range(40):
+        # Each distance's change, in a form that does not lose a small one to rounding.
+        reached = np.linalg.norm(gaps - step, axis=1)
+        if np.sum((step - 2 * gaps) @ step / (reached + distances)) < 0:
+            return point + step
+        step /= 2
+    return point

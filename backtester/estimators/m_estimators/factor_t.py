@@ -1,5 +1,6 @@
 """The Student-t likelihood with a factor model's scatter, B Bᵀ + diag(ψ)."""
 
+from collections import Counter
 from functools import partial
 from typing import Annotated, NamedTuple
 
@@ -23,7 +24,7 @@ from backtester.estimators.m_estimators.student_t import (
 )
 from backtester.estimators.m_estimators.subspaces import Flat
 from backtester.estimators.observations import Observations
-from backtester.estimators.scales.robust import robust_scales
+from backtester.estimators.scales.robust import robust_scales, varying
 from backtester.linalg import Array, LowRank
 
 # Of an asset's robust variance. Without a floor, a factor can take over one asset entirely.
@@ -32,7 +33,7 @@ LEAST_SPECIFIC_SHARE = 0.005
 LARGEST_ROW_SHARE = 0.2
 
 
-class Fit(NamedTuple):
+class FactorModel(NamedTuple):
     mean: Array
     scatter: LowRank
     nu: float
@@ -49,6 +50,10 @@ def winsorized(z: Array) -> Array:
     return z * np.sqrt(limit / np.maximum(squares, limit))[:, None]
 
 
+def most_copies(rows: Array) -> int:
+    return max(Counter(row.tobytes() for row in rows).values())
+
+
 def loadings(rows: Array, specific: Array, factors: int) -> Array:
     """The likeliest B given ψ, for the covariance rowsᵀ rows."""
     y = rows / np.sqrt(specific)
@@ -62,7 +67,7 @@ def loadings(rows: Array, specific: Array, factors: int) -> Array:
 
 def update(
     z: Array, factors: int, nus: tuple[float, float], point: Array
-) -> tuple[Array, float, Fit]:
+) -> tuple[Array, float, FactorModel]:
     """One step of Zhou, Liu, Kumar and Palomar's algorithm, on the point (log w, log ψ)."""
     n, p = z.shape
     weights, specific = np.split(np.exp(point), [n])
@@ -78,7 +83,7 @@ def update(
     weights = (nu + p) / (nu + distances)
     residual = np.vecdot(weighted.T, weighted.T) - np.vecdot(scatter.factor, scatter.factor)
     image = np.log(np.append(weights, np.maximum(residual, LEAST_SPECIFIC_SHARE)))
-    return image, objective, Fit(mean, scatter, nu, weights)
+    return image, objective, FactorModel(mean, scatter, nu, weights)
 
 
 class FactorT(Estimator):
@@ -96,12 +101,14 @@ class FactorT(Estimator):
     def check_shape(self, rows: int, assets: int) -> None:
         admissible(self.nu, self._least_nu(rows, assets, 1), rows)
 
+    def check_rows(self, data: Observations) -> None:
+        admissible(self.nu, self._least_nu(data.n, data.p, most_copies(varying(data))), data.n)
+
     def estimate(self, data: Observations) -> Estimate:
         scales, stand_ins = data.shared(robust_scales)
         median = np.median(data.values, axis=0)
         z = winsorized((data.values - median) / scales)
-        copies = np.unique(z, axis=0, return_counts=True)[1].max()
-        nus = admissible(self.nu, self._least_nu(data.n, data.p, copies), data.n)
+        nus = admissible(self.nu, self._least_nu(data.n, data.p, most_copies(z)), data.n)
         start = np.log(np.append(2 / (1 + np.mean(z**2, axis=1)), np.full(data.p, 0.5)))
         steps = extrapolated(partial(update, z, min(self.factors, data.p), nus), start)
         fit, convergence = converge(steps, 5_000, "Use fewer factors.", tolerance=1e-8)

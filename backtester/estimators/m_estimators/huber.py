@@ -12,12 +12,12 @@ from backtester.estimators.base import Estimator
 from backtester.estimators.estimate import Estimate
 from backtester.estimators.m_estimators.iteration import converge
 from backtester.estimators.m_estimators.student_t import (
-    least_nu_unstructured,
+    least_nu_of_rows,
+    least_nu_of_shape,
     orthonormal,
     squared_distances,
     weighted_moments,
 )
-from backtester.estimators.m_estimators.subspaces import crowded_flats
 from backtester.estimators.observations import Observations
 from backtester.linalg import Array
 
@@ -43,21 +43,28 @@ class Huber(Estimator):
     """The share of Gaussian rows that keep their full weight."""
 
     def check_shape(self, rows: int, assets: int) -> None:
-        least_nu_unstructured(rows, assets, [], self.name)
+        least_nu_of_shape(rows, assets)
 
-    def estimate(self, data: Observations) -> Estimate:
+    def check_rows(self, data: Observations) -> None:
         n, p = data.n, data.p
-        self.check_shape(n, p)
-        cutoff = chdtri(p, 1 - self.quantile)
-        consistency = chdtr(p + 2, cutoff) + cutoff * (1 - self.quantile) / p
+        cutoff, consistency = self._constants(p)
         # A distant row pulls on the scatter as it does under a t with p + ν = cutoff / consistency.
-        nu, (m, d) = least_nu_unstructured(n, p, crowded_flats(data.values), self.name)
+        nu, (m, d) = data.shared(least_nu_of_rows)
         if cutoff / consistency <= p + nu:
             raise NoEstimateError(
                 f"Huber's scatter can collapse onto {m} of the {n} rows, which span only {d} of "
                 f"{p} dimensions. Raise quantile, or use cauchy, which is regularized."
             )
+
+    def estimate(self, data: Observations) -> Estimate:
+        self.check_rows(data)
+        n, (cutoff, consistency) = data.n, self._constants(data.p)
         steps = reweightings(data.shared(orthonormal), cutoff, consistency)
         weights, convergence = converge(steps, 20_000, "Raise quantile.")
         mean, matrix = weighted_moments(data.values, np.sqrt(weights), weights / (n * consistency))
         return Estimate(mean, matrix, convergence._asdict(), row_weights=weights)
+
+    def _constants(self, p: int) -> tuple[float, float]:
+        """The cutoff c², and the divisor that makes the scatter consistent at the Gaussian."""
+        cutoff = chdtri(p, 1 - self.quantile)
+        return cutoff, chdtr(p + 2, cutoff) + cutoff * (1 - self.quantile) / p

@@ -10,166 +10,181 @@ row's leverage wᵢ (xᵢ − μ)ᵀ S⁻¹ (xᵢ − μ) + β wᵢ / Σ w equal
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from scipy.linalg.blas import dsyr, dsyrk, dtrmm
-from scipy.linalg.lapack import dlauum, dpotrf, dpotrs, dtrtri
+from scipy.linalg.blas import ddot, dsyr, idamax
+from scipy.linalg.lapack import dpotrf, dpotrs
 
-from backtester.estimators.m_estimators.iteration import ROUNDING_TOLERANCE, Convergence, converge
+from backtester.errors import NumericalError
+from backtester.estimators.m_estimators.hat import AssetSpace, RowSpace
+from backtester.estimators.m_estimators.iteration import (
+    ROUNDING_TOLERANCE,
+    TOLERANCE,
+    Convergence,
+    converge,
+)
 from backtester.linalg import Array
+
+HessianSolver: TypeAlias = Callable[[Array], Array]
 
 LONGEST_STEP = 4.0
 # With more rows than this, and over twice as many as assets, no n × n matrix is built.
 MANY_ROWS = 300
 
 
-def _inverse_root(matrix: Array) -> tuple[Array, float]:
-    """L⁻¹ and log det, for a symmetric matrix L Lᵀ, which is overwritten."""
-    root, failed = dpotrf(matrix.T, lower=True, overwrite_a=True)
-    if failed:
-        raise np.linalg.LinAlgError
-    log_determinant = 2 * np.log(root.diagonal()).sum()
-    return dtrtri(root, lower=True, overwrite_c=True)[0], log_determinant
+def balance(
+    rows: Array,
+    kappa: Array,
+    start: Array,
+    remedy: str,
+    *,
+    ridge: bool,
+    beta: float | None = None,
+    gram: Array | None = None,
+) -> tuple[Array, Convergence]:
+    """The weights that give each row the leverage κ, from a first guess at them.
+
+    ``ridge`` says whether S has the I, and ``beta`` is None for a known mean. Given a ridge and
+    ``gram``, which is rows @ rows.T, the work is done on n × n matrices.
+    """
+
+    def minimize(hat: Callable[[Array], RowSpace | AssetSpace]) -> tuple[Array, Convergence]:
+        steps = Leverages(hat, kappa, ridge, beta).newton(np.log(start))
+        log_weights, convergence = converge(steps, 200, remedy)
+        return np.exp(log_weights), convergence
+
+    try:
+        if ridge and gram is not None:
+            return minimize(partial(RowSpace, gram, beta is not None))
+        return minimize(partial(AssetSpace.by_cholesky, *_lifted(rows, ridge, beta)))
+    except NumericalError:
+        # Share classes and cash leave rows so near a subspace that their products lose the gap.
+        if len(rows) < rows.shape[1]:
+            rows = np.transpose(np.linalg.qr(rows.T, mode="r"))
+        return minimize(partial(AssetSpace.by_qr, *_lifted(rows, ridge, beta)))
 
 
-class RowSpace:
-    """The hat matrix H = I − M, from M = (I + W^½ G W^½)⁻¹ with any mean projected out."""
-
-    def __init__(self, gram: Array, weights: Array, with_mean: bool) -> None:
-        roots = np.sqrt(weights)
-        matrix = gram.copy()
-        matrix.flat[:: len(gram) + 1] += 1 / weights
-        self.inverse, self.log_determinant = _inverse_root(matrix)
-        self.inverse *= 1 / roots
-        self.log_determinant += np.log(weights).sum()
-        self.leverages = 1 - np.vecdot(self.inverse.T, self.inverse.T)
-        self.mean_axis = None
-        if with_mean:
-            half = self.inverse @ roots
-            self.mean_axis = half @ self.inverse / np.sqrt(half @ half)
-            self.leverages += self.mean_axis**2
-            self.log_determinant += np.log(half @ half)
-
-    def off_diagonal(self) -> Array:
-        """The lower triangle of H, up to sign, and apart from its diagonal."""
-        m = dlauum(self.inverse, lower=True, overwrite_c=True)[0]
-        if self.mean_axis is None:
-            return m
-        return dsyr(-1.0, self.mean_axis, a=m, lower=True, overwrite_a=True)
+def _lifted(rows: Array, ridge: bool, beta: float | None) -> tuple[Array, Array]:
+    """The rows and the ridge. An estimated mean is a last column of ones, which has no ridge."""
+    n, p = rows.shape
+    size = p + (beta is not None)
+    lifted, identity = np.empty((n, size), order="F"), np.zeros(size * size)
+    lifted[:, :p], lifted[:, p:], identity[: p * size : size + 1] = rows, 1, ridge
+    return lifted, identity.reshape(size, size).T
 
 
-class AssetSpace:
-    """The hat matrix H = Y Yᵀ, from the p × p matrix S. A mean is a last column of ones."""
-
-    def __init__(self, rows: Array, weights: Array, ridge: Array) -> None:
-        weighted = rows * np.sqrt(weights)[:, None]
-        inverse, self.log_determinant = _inverse_root(weighted.T @ weighted + ridge)
-        self.y = dtrmm(1.0, inverse, weighted.T, lower=True, overwrite_b=True).T
-        self.leverages = np.vecdot(self.y, self.y)
-
-    def off_diagonal(self) -> Array:
-        return dsyrk(1.0, self.y.T, trans=True, lower=True)
+def _largest(values: Array) -> float:
+    return abs(values[idamax(values)])
 
 
-class Point(NamedTuple):
+class Iterate(NamedTuple):
     log_weights: Array
-    shares: Array
     hat: RowSpace | AssetSpace
-    objective: float
     shortfall: Array
     """Minus the gradient."""
     residual: float
 
+    @property
+    def shares(self) -> Array:
+        weights = np.exp(self.log_weights)
+        return weights / weights.sum()
 
-@dataclass
-class Problem:
-    rows: Array
-    kappa: Array
-    ridge: bool
-    beta: float | None = None
-    """None for a known mean."""
-    gram: Array | None = None
-    """rows @ rows.T. Given it, and a ridge, the work is done on n × n matrices."""
 
-    def __post_init__(self) -> None:
+class Leverages:
+    """Newton's method on the objective. ``hat`` takes the roots of the weights."""
+
+    def __init__(
+        self,
+        hat: Callable[[Array], RowSpace | AssetSpace],
+        kappa: Array,
+        ridge: bool,
+        beta: float | None,
+    ) -> None:
+        self.hat, self.kappa, self.ridge = hat, kappa, ridge
         # The hat matrix's determinant already holds one log Σ w.
-        self.excess = 0.0 if self.beta is None else self.beta - 1
-        if self.gram is None or not self.ridge:
-            self.gram, diagonal = None, np.full(self.rows.shape[1], float(self.ridge))
-            if self.beta is not None:
-                self.rows = np.column_stack([self.rows, np.ones(len(self.rows))])
-                diagonal = np.append(diagonal, 0)
-            self.prior = np.diag(diagonal)
-
-    def solve(self, start: Array, remedy: str) -> tuple[Array, Convergence]:
-        """The weights, from a first guess at them."""
-        log_weights, convergence = converge(self.newton(np.log(start)), 200, remedy)
-        return np.exp(log_weights), convergence
+        self.excess = 0.0 if beta is None else beta - 1
 
     def newton(self, start: Array) -> Iterator[tuple[Array, float]]:
         here = self.at(start)
         while True:
             yield here.log_weights, here.residual
-            step = self._step(here)
-            step /= max(1, np.abs(step).max() / LONGEST_STEP)
+            step, solve = self._step(here)
+            if (length := _largest(step)) > LONGEST_STEP:
+                step *= LONGEST_STEP / length
             for _ in range(30):
                 there = self.at(here.log_weights + step)
-                # So close to the minimum, the objective's fall is lost in rounding.
-                if there.objective < here.objective or there.residual < 0.9 * here.residual < 1e-3:
+                if self._improves(there, here):
                     break
                 step /= 2
             else:
                 return
             if here.residual < min(there.residual, ROUNDING_TOLERANCE):
                 return
+            if TOLERANCE < there.residual < ROUNDING_TOLERANCE:
+                # The last step needs no new Hessian, and the steps' own decay bounds what is left.
+                last = solve(there.shortfall)
+                if (left := 4 * _largest(last) ** 2 / _largest(step)) <= TOLERANCE:
+                    yield there.log_weights, there.residual
+                    yield there.log_weights + last, float(left)
             here = there
 
-    def at(self, log_weights: Array) -> Point:
-        weights = np.exp(log_weights)
-        hat: RowSpace | AssetSpace
-        if self.gram is None:
-            hat = AssetSpace(self.rows, weights, self.prior)
-        else:
-            hat = RowSpace(self.gram, weights, self.beta is not None)
-        total = weights.sum()
-        shares = weights / total
-        objective = hat.log_determinant + self.excess * np.log(total) - self.kappa @ log_weights
-        shortfall = self.kappa - hat.leverages - self.excess * shares
-        residual = float(np.abs(shortfall / self.kappa).max())
-        return Point(log_weights, shares, hat, objective, shortfall, residual)
+    def at(self, log_weights: Array) -> Iterate:
+        roots = np.exp(0.5 * log_weights)
+        hat = self.hat(roots)
+        shortfall = self.kappa - hat.leverages
+        if self.excess:
+            shortfall -= self.excess / (roots @ roots) * roots**2
+        return Iterate(log_weights, hat, shortfall, float(_largest(shortfall / self.kappa)))
 
-    def _step(self, at: Point) -> Array:
+    def objective(self, at: Iterate) -> float:
+        log_total = np.log(np.exp(at.log_weights).sum())
+        return (
+            2 * np.log(at.hat.pivots).sum() + self.excess * log_total - self.kappa @ at.log_weights
+        )
+
+    def _improves(self, there: Iterate, here: Iterate) -> bool:
+        """Near the minimum the objective's fall is lost in rounding, so the residual's counts."""
+        enough = 0.9 if here.residual < 1e-3 else 0.1
+        return there.residual < enough * here.residual or (
+            self.objective(there) < self.objective(here)
+        )
+
+    def _step(self, at: Iterate) -> tuple[Array, HessianSolver]:
         """Newton's step. Where the Hessian is indefinite, its concave part is left out."""
         for excess in (self.excess, 0.0):
             # Without a ridge the weights have no scale, and a rank-one term fixes one.
-            if solve := _hessian_solver(at, excess * at.shares, (not self.ridge) - excess):
+            if solve := _hessian_solver(at, excess, (not self.ridge) - excess):
                 for shortfall in (self._in_log_odds(at), at.shortfall):
-                    if (step := solve(shortfall)) @ at.shortfall > 0:
-                        return step
-        return at.shortfall / self.kappa
+                    if ddot(step := solve(shortfall), at.shortfall) > 0:
+                        return step, solve
+        return at.shortfall / self.kappa, lambda right: right / self.kappa
 
-    def _in_log_odds(self, at: Point) -> Array:
+    def _in_log_odds(self, at: Iterate) -> Array:
         """A leverage's log-odds is linear in its own log-weight. Aiming at it halves the steps."""
         # With β > 1, the heaviest row's leverage runs up to β, not 1.
-        ceiling = 1 + self.excess * at.shares / at.shares.max() if self.excess > 0 else 1
-        now, room = self.kappa - at.shortfall, ceiling - self.kappa
-        if min(now.min(), room.min(), (ceiling - now).min()) <= 0:
+        now = leverages = self.kappa - at.shortfall
+        aim = self.kappa
+        if self.excess > 0:
+            ceiling = 1 + self.excess * np.exp(at.log_weights - at.log_weights.max())
+            aim, now = aim / ceiling, now / ceiling
+        room = 1 - now
+        wanted, held = aim * room, now * (1 - aim)
+        if np.minimum(wanted, held).min() <= 0:
             return at.shortfall
-        return now * (1 - now / ceiling) * np.log1p(at.shortfall * ceiling / (now * room))
+        return leverages * room * np.log(wanted / held)
 
 
-def _hessian_solver(at: Point, diagonal: Array, rank_one: float) -> Callable[[Array], Array] | None:
-    """For diag(h + diagonal) − H∘H + rank_one · shares sharesᵀ, unless found indefinite."""
+def _hessian_solver(at: Iterate, excess: float, rank_one: float) -> HessianSolver | None:
+    """For diag(h + excess · shares) − H∘H + rank_one · shares sharesᵀ, unless found indefinite."""
     h = at.hat.leverages
+    diagonal = h + excess * at.shares if excess else h
     if isinstance(at.hat, AssetSpace) and len(h) > max(MANY_ROWS, 2 * at.hat.y.shape[1]):
-        return partial(_conjugate_gradients, at.hat.y, h + diagonal, rank_one, at.shares)
+        return partial(_conjugate_gradients, at.hat.y, diagonal, rank_one, at.shares)
     hessian = at.hat.off_diagonal()
-    hessian *= hessian
-    hessian *= -1
-    np.fill_diagonal(hessian, h * (1 - h) + diagonal)
+    np.negative(np.square(hessian, out=hessian), out=hessian)
+    hessian.T.ravel()[:: len(h) + 1] = diagonal - h * h
     if rank_one:
         hessian = dsyr(rank_one, at.shares, a=hessian, lower=True, overwrite_a=True)
     root, failed = dpotrf(hessian, lower=True, overwrite_a=True, clean=False)

@@ -10,7 +10,7 @@ from backtester.errors import NoEstimateError
 from backtester.estimators.base import Estimator
 from backtester.estimators.m_estimators.targets import Target
 from backtester.estimators.observations import Observations
-from backtester.estimators.scales.robust import robust_scales
+from backtester.estimators.scales.robust import is_constant, robust_scales, varying
 from backtester.linalg import Matrix
 
 PenaltyWeight = Annotated[float, Field(ge=0, le=1e9)]
@@ -43,6 +43,18 @@ class Shrinkage(Estimator):
             raise ValueError("alpha and strength set the same thing. Give or tune only one.")
         return self
 
+    @property
+    def checks_rows(self) -> bool:
+        return self.alpha is not None or self._needs_scales
+
+    @property
+    def _needs_scales(self) -> bool:
+        return self.target in ("diagonal", "single_index")
+
+    def check_rows(self, data: Observations) -> None:
+        if self._needs_scales:
+            varying(data)
+
     def penalty(self, rows: int, threshold: Threshold) -> tuple[float, float]:
         """α and the strength, given either."""
         least = rows + 2 * max(threshold.alpha, 0)
@@ -59,14 +71,14 @@ class Shrinkage(Estimator):
 
     def stand_ins(self, data: Observations) -> dict[str, Any]:
         """The entry of ``info`` for a target that is built on robust scales."""
-        if self.target not in ("diagonal", "single_index"):
+        if not self._needs_scales:
             return {}
         return {"zero_scale": data.shared(robust_scales).stand_ins.tolist()}
 
 
 def variance_ratio(data: Observations, scatter: Matrix) -> float:
     """The multiple of the scatter whose trace is the sum of the columns' robust variances."""
-    varying = np.ptp(data.values, axis=0) > 0
-    columns = data if varying.all() else Observations(data.values[:, varying])
+    constant = is_constant(data.values)
+    columns = Observations(data.values[:, ~constant]) if constant.any() else data
     scales = columns.shared(robust_scales).scales
     return float(scales @ scales / scatter.diagonal().sum())

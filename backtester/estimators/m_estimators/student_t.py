@@ -12,9 +12,9 @@ from backtester.errors import NoEstimateError
 from backtester.estimators.base import Estimator
 from backtester.estimators.estimate import Estimate
 from backtester.estimators.m_estimators.iteration import Convergence
-from backtester.estimators.m_estimators.leverage import Problem
+from backtester.estimators.m_estimators.leverage import balance
 from backtester.estimators.m_estimators.penalty import variance_ratio
-from backtester.estimators.m_estimators.subspaces import Flat, crowded_flats
+from backtester.estimators.m_estimators.subspaces import Flat, crowded_flats, dependent_columns
 from backtester.estimators.observations import Observations
 from backtester.linalg import Array, Dense, Matrix
 
@@ -38,13 +38,26 @@ def least_nu(n: int, p: int, flats: list[Flat]) -> LeastNu:
     )
 
 
-def least_nu_unstructured(n: int, p: int, flats: list[Flat], name: str) -> LeastNu:
-    least = least_nu(n, p, [Flat(min(n, p), min(n, p) - 1), *flats])
+def least_nu_of_shape(n: int, p: int) -> LeastNu:
+    """For an unrestricted scatter, and rows in general position."""
+    if n <= p:
+        raise NoEstimateError(
+            f"The rows must span all {p} dimensions, and {n} span only {n - 1}. "
+            "Use more rows than assets, or cauchy, which is regularized."
+        )
+    return least_nu(n, p, [Flat(p, p - 1)])
+
+
+def least_nu_of_rows(data: Observations) -> LeastNu:
+    """For an unrestricted scatter, and these rows."""
+    n, p = data.n, data.p
+    least = least_nu(n, p, [least_nu_of_shape(n, p).flat, *crowded_flats(data.values)])
     if least.nu == np.inf:
         raise NoEstimateError(
-            f"{name} needs rows that span all {p} dimensions, and these {n} span only "
-            f"{least.flat.dimension}. Use more rows than assets, drop constant and duplicated "
-            "columns, or use cauchy, which is regularized."
+            f"The rows must span all {p} dimensions, and these {n} span only "
+            f"{least.flat.dimension}: {data.names(dependent_columns(data.values))} are constant or "
+            "follow from each other. Leave one out (data.exclude_tickers), or use cauchy, which is "
+            "regularized."
         )
     return least
 
@@ -123,21 +136,22 @@ class StudentT(Estimator):
     """The degrees of freedom; 1 is the Cauchy distribution. Default: by maximum likelihood."""
 
     def check_shape(self, rows: int, assets: int) -> None:
-        admissible(self.nu, least_nu_unstructured(rows, assets, [], self.name), rows)
+        admissible(self.nu, least_nu_of_shape(rows, assets), rows)
+
+    def check_rows(self, data: Observations) -> None:
+        admissible(self.nu, data.shared(least_nu_of_rows), data.n)
 
     def estimate(self, data: Observations) -> Estimate:
         n, p = data.n, data.p
-        self.check_shape(n, p)
-        least = least_nu_unstructured(n, p, crowded_flats(data.values), self.name)
+        bounds = admissible(self.nu, data.shared(least_nu_of_rows), n)
         z = data.shared(orthonormal)
 
         def solve(nu: float) -> tuple[Array, Convergence]:
             """The weights (ν + p) / (ν + d²), whose mean is 1."""
-            problem = Problem(z, np.full(n, (p + nu) / n), ridge=False, beta=nu)
-            weights, convergence = problem.solve(1 / (nu + np.vecdot(z, z)), "Raise nu.")
+            kappa, start = np.full(n, (p + nu) / n), 1 / (nu + np.vecdot(z, z))
+            weights, convergence = balance(z, kappa, start, "Raise nu.", ridge=False, beta=nu)
             return weights / weights.mean(), convergence
 
-        bounds = admissible(self.nu, least, n)
         nu = likeliest_nu(lambda nu: (nu + p) / solve(nu)[0] - nu, p, bounds)
         weights, convergence = solve(nu)
         mean, matrix = weighted_moments(data.values, weights, weights / n)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dgesv, dpstrf
 
+from backtester.estimators.scales.robust import is_constant
 from backtester.linalg import Array, Indices
 
 # A unit vector lies in a subspace when its squared distance from it is less than this.
@@ -51,6 +52,15 @@ def crowded_subspaces(rows: Array, gram: Array | None = None) -> list[Subspace]:
     if _evenly_spread(coordinates):
         return [Subspace(n, rank)]
     return _spans_of_leading_rows(coordinates[np.argsort(_crowding(coordinates))])
+
+
+def dependent_columns(rows: Array) -> Indices:
+    """The columns that take part in the combination that is nearest to constant."""
+    if (constant := np.flatnonzero(is_constant(rows))).size:
+        return constant
+    z = _unit((rows - rows.mean(axis=0)).T)
+    combination = np.abs(np.linalg.eigh(z @ z.T)[1][:, 0])
+    return np.flatnonzero(combination > 0.01 * combination.max())
 
 
 def _unit(rows: Array) -> Array:

@@ -57,7 +57,7 @@ def whiten(rows: Array, target: Matrix) -> Array:
 
 def target_plus_rows(weight: float, target: Matrix, rows: Array, weights: Array) -> Matrix:
     """weight · T + Σ wᵢ xᵢ xᵢᵀ."""
-    factor = rows.T * np.sqrt(weights)
+    factor = (rows * np.sqrt(weights)[:, None]).T
     if isinstance(target, Dense):
         return Dense(weight * target.values + factor @ factor.T)
     if target.factor.size:

@@ -9,8 +9,9 @@ from pydantic import Field, model_validator
 
 from backtester.estimators.estimate import Estimate
 from backtester.estimators.m_estimators.centres import Centre, centred
+from backtester.estimators.m_estimators.first_guess import FirstGuess
 from backtester.estimators.m_estimators.iteration import Convergence
-from backtester.estimators.m_estimators.leverage import Problem
+from backtester.estimators.m_estimators.leverage import balance
 from backtester.estimators.m_estimators.penalty import REMEDY, Shrinkage, Threshold, variance_ratio
 from backtester.estimators.m_estimators.subspaces import Subspace, crowded_subspaces
 from backtester.estimators.m_estimators.targets import Target, target_plus_rows
@@ -23,6 +24,7 @@ class Directions(NamedTuple):
 
     rows: Array
     gram: Array | None
+    guess: FirstGuess
     threshold: Threshold
 
 
@@ -33,7 +35,7 @@ def directions(data: Observations, centre: Centre, target: Target) -> Directions
     rows /= np.sqrt(around.squares[kept])[:, None]
     n, p = rows.shape
     gram = rows @ rows.T if n <= p else None
-    return Directions(rows, gram, threshold(n, p, crowded_subspaces(rows, gram)))
+    return Directions(rows, gram, FirstGuess(rows), threshold(n, p, crowded_subspaces(rows, gram)))
 
 
 def threshold(n: int, p: int, crowded: list[Subspace]) -> Threshold:
@@ -49,9 +51,8 @@ def threshold(n: int, p: int, crowded: list[Subspace]) -> Threshold:
 def solve(z: Directions, alpha: float, strength: float) -> tuple[Array, Convergence]:
     """The weights w for which I + Σ wᵢ zᵢ zᵢᵀ, or at α = 0 the sum alone, is the estimate."""
     n, p = z.rows.shape
-    kappa = np.full(n, p / (n + 2 * alpha))
-    problem = Problem(z.rows, kappa, ridge=alpha > 0, gram=z.gram)
-    return problem.solve(kappa / (strength or 1), REMEDY)
+    kappa, start = np.full(n, p / (n + 2 * alpha)), z.guess.weights(alpha, strength)
+    return balance(z.rows, kappa, start, REMEDY, ridge=alpha > 0, gram=z.gram)
 
 
 def chen_wiesel_hero_intensity(z: Directions) -> float:
@@ -90,6 +91,12 @@ class Tyler(Shrinkage):
     def check_shape(self, rows: int, assets: int) -> None:
         rank = rows - (self.centre in ("mean", "spatial_median"))
         self.penalty(rows, threshold(rows, assets, [Subspace(rows, max(rank, 1))]))
+
+    def check_rows(self, data: Observations) -> None:
+        super().check_rows(data)
+        if self.alpha is not None:
+            z = data.shared(directions, self.centre, self.target)
+            self.penalty(len(z.rows), z.threshold)
 
     def estimate(self, data: Observations) -> Estimate:
         around = data.shared(centred, self.centre, self.target)

@@ -8,7 +8,6 @@ import numpy as np
 from backtester.errors import NoEstimateError
 from backtester.estimators.observations import Observations
 from backtester.linalg import Array, Indices, Mask
-from backtester.settings import some
 
 Scale: TypeAlias = Callable[[Array], Array]
 
@@ -79,11 +78,11 @@ def robust_scales(data: Observations, scale: Scale = qn) -> ColumnScales:
 
 def varying(data: Observations) -> Array:
     """The values, of which no column may be constant."""
-    if (constant := is_constant(data.values)).any():
+    if (constant := np.flatnonzero(is_constant(data.values))).size:
         raise NoEstimateError(
-            f"The returns of {named(data, constant)} are constant over these {data.n} rows, and "
-            "this estimator divides by each asset's scale. Leave such an asset out "
-            "(data.exclude_tickers), or use one that does not: ledoit_wolf, qis, tyler or cauchy."
+            f"{data.names(constant)} is constant over these {data.n} rows, and this estimator "
+            "divides by each asset's scale. Leave it out (data.exclude_tickers), or use "
+            "ledoit_wolf, qis, tyler or cauchy with their default targets."
         )
     return data.values
 
@@ -92,12 +91,6 @@ def is_constant(x: Array) -> Mask:
     """Which columns differ only by rounding, as a fixed rate does once computed from prices."""
     highest, lowest = x.max(axis=0), x.min(axis=0)
     return highest - lowest <= 1e-10 * np.maximum(highest, -lowest)
-
-
-def named(data: Observations, columns: Mask) -> str:
-    """These columns by ticker or, in a bare array, by number."""
-    tickers = data.context.assets
-    return some(tickers[j] if tickers else f"column {j}" for j in np.flatnonzero(columns))
 
 
 def standing_in(x: Array, scales: Array, noise: Array | float) -> ColumnScales:

@@ -11,11 +11,12 @@ from backtester.errors import NoEstimateError
 from backtester.estimators.base import Estimator
 from backtester.estimators.estimate import Estimate
 from backtester.estimators.observations import Observations
+from backtester.estimators.scales.robust import varying
 from backtester.linalg import Array, Dense, diagonal_plus_low_rank
 
 
-class Target(NamedTuple):
-    """F = diag(specific) + weight · loading loadingᵀ, and ρ = Σᵢⱼ cov(√n Fᵢⱼ, √n Sᵢⱼ)."""
+class Prior(NamedTuple):
+    """The target F = diag(specific) + weight · loading loadingᵀ, and ρ = Σᵢⱼ cov(√n Fᵢⱼ, √n Sᵢⱼ)."""
 
     specific: Array
     weight: float
@@ -23,24 +24,20 @@ class Target(NamedTuple):
     rho: float
 
 
-def identity_target(x: Array, variances: Array) -> Target:
-    return Target(np.full_like(variances, variances.mean()), 0.0, np.zeros_like(variances), 0.0)
+def identity_target(x: Array, variances: Array) -> Prior:
+    return Prior(np.full_like(variances, variances.mean()), 0.0, np.zeros_like(variances), 0.0)
 
 
-def constant_correlation_target(x: Array, variances: Array) -> Target:
+def constant_correlation_target(x: Array, variances: Array) -> Prior:
     p = len(variances)
-    if not variances.all():
-        raise NoEstimateError(
-            "A constant column has no correlations. Drop it, or use target: identity."
-        )
     s = np.sqrt(variances)
     r = (np.mean((x @ (1 / s)) ** 2) - p) / max(p * (p - 1), 1)
     all_pairs = np.mean(((x * x - variances) * x) @ (1 / s) * (x @ s))
     diagonal = _diagonal_pi(x, variances)
-    return Target((1 - r) * variances, r, s, diagonal + r * (all_pairs - diagonal))
+    return Prior((1 - r) * variances, r, s, diagonal + r * (all_pairs - diagonal))
 
 
-def single_index_target(x: Array, variances: Array) -> Target:
+def single_index_target(x: Array, variances: Array) -> Prior:
     market = x.mean(axis=1)
     v = np.mean(market**2)
     if v <= 1e-24 * variances.mean():
@@ -51,14 +48,14 @@ def single_index_target(x: Array, variances: Array) -> Target:
     first -= np.mean(xb**2) - b**2 @ variances
     second = np.mean((market**2 - v) * (xb**2 - squares @ b**2))
     rho = _diagonal_pi(x, variances) + 2 * first / v - second / v**2
-    return Target(np.maximum(variances - b**2 / v, 0), 1 / v, b, rho)
+    return Prior(np.maximum(variances - b**2 / v, 0), 1 / v, b, rho)
 
 
 def _diagonal_pi(x: Array, variances: Array) -> float:
     return float(np.sum((x * x - variances) ** 2) / len(x))
 
 
-def shrinkage_intensity(x: Array, variances: Array, target: Target) -> float:
+def shrinkage_intensity(x: Array, variances: Array, target: Prior) -> float:
     """δ = (π − ρ) / (n ‖S − F‖²), clipped to [0, 1], for centred rows x."""
     n, p = x.shape
     gram = x @ x.T if n < p else x.T @ x
@@ -91,7 +88,16 @@ class LedoitWolf(Estimator):
     target: Literal["identity", "constant_correlation", "single_index"] = "identity"
     """What the sample covariance is shrunk towards."""
 
+    @property
+    def checks_rows(self) -> bool:
+        return self.target == "constant_correlation"
+
+    def check_rows(self, data: Observations) -> None:
+        if self.checks_rows:
+            varying(data)
+
     def estimate(self, data: Observations) -> Estimate:
+        self.check_rows(data)
         mean = data.values.mean(axis=0)
         x = data.values - mean
         variances = np.einsum("ij,ij->j", x, x) / data.n

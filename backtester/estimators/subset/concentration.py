@@ -29,7 +29,7 @@ class SingularSubsetError(Exception):
         self.subset = subset
 
 
-class Candidate(NamedTuple):
+class SubsetFit(NamedTuple):
     subset: Indices
     log_determinant: float
     sphered: Array
@@ -45,27 +45,27 @@ class Search:
     rho: float
     weight: float
 
-    def best(self, starts: Sequence[Indices], *, exchange: bool) -> Candidate:
+    def best(self, starts: Sequence[Indices], *, exchange: bool) -> SubsetFit:
         """The best end of the C-steps from each start, then improved by exchanges if asked."""
         ends = self._descend(starts, self._c_step)
         best = ends[first_minimum(np.array([end.log_determinant for end in ends]))]
         return self._descend([best.subset], self._exchange)[0] if exchange else best
 
     def _descend(
-        self, starts: Sequence[Indices], step: Callable[[Candidate], Indices]
-    ) -> list[Candidate]:
+        self, starts: Sequence[Indices], step: Callable[[SubsetFit], Indices]
+    ) -> list[SubsetFit]:
         """Where the steps end, from each start whose path does not join an earlier one."""
         ends, path_through = [], dict[bytes, int]()
         for path, subset in enumerate(starts):
             while subset.tobytes() not in path_through:
                 path_through[subset.tobytes()] = path
-                candidate = self._evaluate(subset)
-                subset = step(candidate)
+                fit = self._evaluate(subset)
+                subset = step(fit)
             if path_through[subset.tobytes()] == path:
-                ends.append(candidate)
+                ends.append(fit)
         return ends
 
-    def _evaluate(self, subset: Indices) -> Candidate:
+    def _evaluate(self, subset: Indices) -> SubsetFit:
         inside = self.rows[subset]
         mean = inside.sum(axis=0) / len(subset)
         inside -= mean
@@ -77,22 +77,22 @@ class Search:
             raise SingularSubsetError(subset)
         sphered = (self.rows - mean) @ dtrtri(root, lower=True)[0].T
         distances = np.einsum("ij,ij->i", sphered, sphered)
-        return Candidate(subset, 2 * np.log(pivots).sum(), sphered, distances)
+        return SubsetFit(subset, 2 * np.log(pivots).sum(), sphered, distances)
 
-    def _c_step(self, candidate: Candidate) -> Indices:
-        return smallest(candidate.distances, len(candidate.subset))
+    def _c_step(self, fit: SubsetFit) -> Indices:
+        return smallest(fit.distances, len(fit.subset))
 
-    def _exchange(self, candidate: Candidate) -> Indices:
+    def _exchange(self, fit: SubsetFit) -> Indices:
         """The subset after the best swap of a row x inside for a row y outside, if any gains.
 
         With the inner product xy = weight · xᵀ K⁻¹ y, a swap multiplies det K by
         (1 − 1/h − xx)(1 + 1/h + yy) + (xy + 1/h)².
         """
-        subset, h = candidate.subset, len(candidate.subset)
+        subset, h = fit.subset, len(fit.subset)
         others = (membership(subset, len(self.rows)) == 0).nonzero()[0]
         if not others.size:
             return subset
-        xx, yy = (self.weight * candidate.distances[rows] for rows in (subset, others))
+        xx, yy = (self.weight * fit.distances[rows] for rows in (subset, others))
 
         def bound(xx: Array, yy: Array) -> Array:
             return (1 - 1 / h - xx) * (1 + 1 / h + yy)
@@ -102,7 +102,7 @@ class Search:
         if not leaving.any():
             return subset
         x, y = subset[leaving], others[entering]
-        xy = self.weight * (candidate.sphered[x] @ candidate.sphered[y].T)
+        xy = self.weight * (fit.sphered[x] @ fit.sphered[y].T)
         ratios = bound(xx[leaving, None], yy[entering]) + (xy + 1 / h) ** 2
         out, into = divmod(first_minimum(ratios), len(y))
         if ratios[out, into] > 1 - NOISE:

@@ -10,6 +10,7 @@ from scipy.special import chdtri
 from backtester.errors import NoEstimateError
 from backtester.estimators.base import Estimator
 from backtester.estimators.estimate import Estimate
+from backtester.estimators.m_estimators.subspaces import Flat, crowded_flats, dependent_columns
 from backtester.estimators.observations import Observations
 from backtester.estimators.scales.robust import robust_scales, standardized
 from backtester.estimators.subset.concentration import (
@@ -47,6 +48,12 @@ class MCD(Estimator):
                 "Lengthen the window, or use mrcd."
             )
 
+    def check_rows(self, data: Observations) -> None:
+        """Only ties and crowded subspaces lead to a singular subset, and only the search can tell."""
+        tied = data.shared(robust_scales).stand_ins.size
+        if tied or crowded_flats(data.values) != [Flat(data.n, data.p)]:
+            self.estimate(data)
+
     def estimate(self, data: Observations) -> Estimate:
         n, p = data.n, data.p
         self.check_shape(n, p)
@@ -56,10 +63,11 @@ class MCD(Estimator):
         search = Search(data.shared(standardized), rho=0, weight=c / (h - 1))
         try:
             best = search.best(starting_subsets(data, h), exchange=False)
-        except SingularSubsetError:
+        except SingularSubsetError as error:
+            assets = data.names(dependent_columns(data.values[error.subset]))
             raise NoEstimateError(
-                f"At least {h} of the {n} rows lie on a hyperplane, so their covariance is "
-                "singular. Drop duplicated or mostly constant columns, or use mrcd."
+                f"At least {h} of the {n} rows lie on a hyperplane, where {assets} are constant "
+                "or follow from each other. Leave one out (data.exclude_tickers), or use mrcd."
             ) from None
         kept = best.subset
         if self.reweight:

@@ -16,7 +16,7 @@ from backtester.estimators.m_estimators.targets import (
     whiten,
 )
 from backtester.estimators.observations import Observations
-from backtester.estimators.scales.robust import robust_scales, standardized
+from backtester.estimators.scales.robust import robust_scales, standardized, varying
 from backtester.estimators.scales.ties import NOISE, ranks
 from backtester.estimators.subset.concentration import (
     Search,
@@ -30,6 +30,8 @@ from backtester.linalg import Array, Dense, Indices, LowRank, Matrix
 
 DEFAULT_SUBSET = 0.75
 MODEST_RHO = 0.1
+# The authors' bound. Outliers and slopes show in strong correlations, which 50 would shrink away.
+LOOSE_CONDITION = 1000
 
 
 def equicorrelation(data: Observations) -> Matrix:
@@ -95,6 +97,9 @@ class MRCD(Estimator):
                 f"With rho: 0, {h} rows of {assets} assets have a singular covariance. "
                 "Raise rho, or leave it out."
             )
+
+    def check_rows(self, data: Observations) -> None:
+        varying(data)
 
     def estimate(self, data: Observations) -> Estimate:
         self.check_shape(data.n, data.p)

@@ -15,6 +15,7 @@ from backtester.estimators.scales.robust import (
     standing_in,
     tau,
     tau_location_and_scale,
+    varying,
 )
 from backtester.estimators.subset.concentration import consistency_factor
 from backtester.estimators.subset.starts import PROJECTION_NOISE
@@ -33,6 +34,9 @@ class OGK(Estimator):
     reweight: bool = False
     """Whether to refit on the rows within the 90% distance. Singular on wide data."""
 
+    def check_rows(self, data: Observations) -> None:
+        varying(data)
+
     def estimate(self, data: Observations) -> Estimate:
         scales, stand_ins = data.shared(robust_scales, tau)
         info = {"zero_scale": stand_ins.tolist()}
@@ -44,8 +48,8 @@ class OGK(Estimator):
             centres, scales = tau_location_and_scale(z)
             scales, _ = standing_in(z, scales, PROJECTION_NOISE)
             location += root @ centres
-            varying = scales > PROJECTION_NOISE
-            z, root = (z - centres)[:, varying] / scales[varying], (root * scales)[:, varying]
+            spread = scales > PROJECTION_NOISE
+            z, root = (z - centres)[:, spread] / scales[spread], (root * scales)[:, spread]
         if not self.reweight:
             return Estimate(location, diagonal_plus_low_rank(0.0, root), info)
         distances = np.einsum("ij,ij->i", z, z)
