@@ -12,8 +12,11 @@ from backtester.data.market import Frequency
 
 Days: TypeAlias = NDArray[np.datetime64]
 Span: TypeAlias = Literal["daily", "weekly", "monthly", "quarterly", "yearly"]
+Dated: TypeAlias = Literal["period", "day"]
 
 DAY = np.timedelta64(1, "D")
+LONGEST_HOLIDAY = np.timedelta64(4, "D")
+ROWS_A_YEAR = {"daily": 252, "weekly": 52, "monthly": 12}
 MONTHS_IN = {"monthly": 1, "quarterly": 3, "yearly": 12}
 
 
@@ -37,6 +40,18 @@ def period_starts(days: Days, frequency: Frequency) -> Days:
     if frequency == "monthly":
         return days.astype("datetime64[M]").astype("datetime64[D]")
     return period_ends(days, frequency) - (6 if frequency == "weekly" else 0) * DAY
+
+
+def dated_early(days: Days, frequency: Frequency) -> bool:
+    """Whether most rows bear a day on which their week or month was still trading."""
+    if frequency == "weekly":
+        return bool(np.is_busday(days, weekmask="Mon Tue Wed Thu").mean() > 0.5)
+    return bool((period_ends(days, frequency) - days > LONGEST_HOLIDAY).mean() > 0.5)
+
+
+def closing_days(days: Days, frequency: Frequency, dated: Dated | None) -> Days:
+    """The day by whose close each row was known."""
+    return days if dated == "day" and dated_early(days, frequency) else period_ends(days, frequency)
 
 
 def first_day(value: Any) -> date:

@@ -16,12 +16,12 @@ from backtester.data.market import Market
 from backtester.data.membership import spelling
 from backtester.data.moves import moves_of
 from backtester.data.reading.dates import read_dates
-from backtester.data.reading.lists import _column, _header_ends, _tables
+from backtester.data.reading.lists import column_named, headed_tables
 from backtester.data.reading.numbers import Numbers
 from backtester.data.reading.quotes import Quotes
 from backtester.data.reading.table import Table, names_in
 from backtester.data.rows import without_dates
-from backtester.data.settings import Reading
+from backtester.data.settings import Reading, for_another_file
 from backtester.errors import InputError
 from backtester.settings import suggest
 
@@ -106,9 +106,9 @@ def _mend(
 
 def _read(path: Path, reading: Reading) -> tuple[Table, dict[int, Correction]]:
     """The rows that change something, by their place in the table."""
-    bodies = (table.starting_at(end) for table in _tables(path) for end in _header_ends(table))
-    table = next((each for each in bodies if _column(each, ["action"]) is not None), None)
-    action, ticker, date, factor = (table and _column(table, [name]) for name in COLUMNS[:4])
+    bodies = headed_tables(path, reading)
+    table = next((each for each in bodies if column_named(each, ["action"]) is not None), None)
+    action, ticker, date, factor = (table and column_named(table, [name]) for name in COLUMNS[:4])
     if table is None or action is None or ticker is None or date is None:
         raise InputError(f"{path}: found no header. Start the file with: {','.join(COLUMNS)}")
     actions = ["_".join(text.lower().split()) for text in table.texts(action)]
@@ -125,7 +125,7 @@ def _read(path: Path, reading: Reading) -> tuple[Table, dict[int, Correction]]:
     cells = zip(
         (actions[row] for row in rows),
         (name.removeprefix("'") for name in names_in(table.columns[ticker])),
-        pd.DatetimeIndex(read_dates(table, date, reading)),
+        pd.DatetimeIndex(read_dates(table, date, for_another_file(reading))),
         np.broadcast_to(factors, len(rows)),
         strict=True,
     )

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +11,35 @@ import pandas as pd
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
-from backtester.data import rows
-from backtester.data.calendar import as_days
-from backtester.data.market import FINEST_FIRST, Frequency, Market
-from backtester.data.membership import SURVIVORSHIP, Spell, members_on, spells_of
-from backtester.data.reading.quotes import Kind, Quotes, frame_of
-from backtester.data.reference import benchmark_growth, constant_rate, risk_free_growth
-from backtester.data.selection import select
-from backtester.data.series import Growth
-from backtester.data.settings import SOURCES, DataSettings, Series
-from backtester.data.sources import SAMPLE_BENCHMARK, SAMPLE_RISK_FREE, asset_quotes, series_quotes
+from backtester.data import joins, rows
+from backtester.data.calendar import period_ends
+from backtester.data.corrections import corrected
+from backtester.data.market import Frequency, Market
+from backtester.data.membership import SURVIVORSHIP, outdated, spells_of
+from backtester.data.rates import constant_rate, risk_free_growth
+from backtester.data.reading.fields import Kind
+from backtester.data.reading.quotes import Quotes, frame_of
+from backtester.data.reading.source import read_quotes
+from backtester.data.reading.unpack import files_at
+from backtester.data.reading.weights import dated_weights
+from backtester.data.reference import (
+    benchmark_growth,
+    factor_growths,
+)
+from backtester.data.selection import select, without_closed_rows
+from backtester.data.settings import SOURCES, DataSettings, Series, names_a_file
+from backtester.data.sources import (
+    SAMPLE_BENCHMARK,
+    SAMPLE_RISK_FREE,
+    asset_quotes,
+    cap_quotes,
+    series_quotes,
+)
 from backtester.data.yahoo import Yahoo
 from backtester.errors import InputError
 from backtester.settings import SettingError
+
+BESIDE_THE_SOURCE = ("benchmark", "risk_free", "factors", "market_caps", "benchmark_weights")
 
 
 def load_market(
@@ -46,52 +61,63 @@ def load_market(
     if frames:
         settings = settings.model_copy(update=dict.fromkeys(SOURCES))
     membership = membership or ("sp500" if settings.yahoo == "sp500" else None)
-    spells = spells_of(membership) if membership else []
+    spells = spells_of(membership, settings) if membership else []
     yahoo = _yahoo(settings, refresh, session)
-    whole = asset_quotes(settings, frames, tickers, spells, yahoo)
-    quotes, frequency = select(whole, settings, tickers)
-    kind: Kind = quotes.kind or "prices"
-    frame = quotes.frame.loc[:, quotes.frame.notna().any()].sort_index(axis=1)
-    frame = rows.one_per_period(rows.without_blank_rows(frame, frequency), kind, frequency)
-    values, delisted = _ended(frame, quotes)
-    market = Market(
-        dates=frame.index,
-        assets=tuple(frame.columns),
-        values=values,
-        kind=kind,
-        frequency=frequency,
-        delisted=delisted,
-        end=pd.Timestamp(settings.end) if settings.end else None,
-        source=quotes.source,
-        limits=(*quotes.limits, *([] if spells or settings.sample else [SURVIVORSHIP])),
-        notices=tuple(quotes.notices),
-    )
+    whole = _corrected(asset_quotes(settings, frames, tickers, spells, yahoo), settings)
+    market = _market(whole, settings, tickers, membership)
+    dated = settings.dated
     if spells:
-        market = _with_members(market, frame, spells)
-    if benchmark := settings.benchmark or (settings.sample and SAMPLE_BENCHMARK):
-        with _about("benchmark", benchmark) as series:
-            name, growth = benchmark_growth(series_quotes(series, whole, yahoo), series)
-            coarsest = max(reported_at or "monthly", frequency, key=FINEST_FIRST.index)
-            if FINEST_FIRST.index(growth.frequency) > FINEST_FIRST.index(coarsest):
-                raise InputError(
-                    f"{name} is {growth.frequency}, coarser than the {coarsest} window. Give a "
-                    "finer series."
-                )
-            market = _with_series(replace(market, benchmark_name=name), "benchmark", growth)
-    if risk_free := settings.risk_free or (settings.sample and SAMPLE_RISK_FREE):
-        with _about("risk_free", risk_free) as series:
+        market = joins.with_members(market, spells, dated)
+    if settings.market_caps:
+        with _about(settings, "market_caps") as series:
+            market = joins.with_market_caps(market, cap_quotes(series, settings, frames), dated)
+    if settings.benchmark_weights == "market_caps":
+        market = joins.with_cap_weights(market, dated)
+    elif settings.benchmark_weights:
+        with _about(settings, "benchmark_weights") as series:
+            market = joins.with_listed_weights(market, dated_weights(series.source, series), dated)
+    if settings.benchmark_weights and not settings.benchmark:
+        by_caps = settings.benchmark_weights == "market_caps"
+        market = joins.with_weighted_benchmark(market, "Cap-weighted" if by_caps else "Benchmark")
+    elif settings.benchmark or settings.sample:
+        with _about(settings, "benchmark", SAMPLE_BENCHMARK) as series:
+            name, growth = benchmark_growth(series_quotes(series, whole, settings, yahoo), series)
+            market = joins.with_benchmark(market, name, growth, dated, reported_at or "monthly")
+    if settings.risk_free or settings.sample:
+        with _about(settings, "risk_free", SAMPLE_RISK_FREE) as series:
             growth = constant_rate(series.source) or risk_free_growth(
-                series_quotes(series, whole, yahoo), series
+                series_quotes(series, whole, settings, yahoo), series
             )
-            market = _with_series(market, "risk_free", growth)
+            market = joins.with_risk_free(market, growth, dated)
+    if settings.factors:
+        with _about(settings, "factors") as series:
+            growths = factor_growths(read_quotes(series.source, None, series), series)
+            market = joins.with_factors(market, growths, dated)
     return market
 
 
 def read_returns(**keys: Any) -> pd.DataFrame:
-    """Simple returns, dates by assets, from the keys of a config's ``data`` block.
+    """Read a source of data as a study would, and give its simple returns.
 
-    ``prices`` and ``returns`` may be DataFrames. A missing quote is NaN, and the next price
-    carries the whole move. With ``risk_free`` alone, the result is what that rate earned.
+    Parameters
+    ----------
+    **keys
+        The keys of a config's ``data`` block. ``prices`` and ``returns`` may be DataFrames.
+
+    Returns
+    -------
+    DataFrame
+        Dates by assets, in decimals, at the source's own frequency. A missing quote is NaN, and
+        the next price carries the whole move. With ``risk_free`` alone, what that rate earned.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> prices = pd.DataFrame({"date": ["2024-03-14", "2024-03-15"], "A": [50, 51], "B": [8, 6]})
+    >>> read_returns(prices=prices)  # doctest: +NORMALIZE_WHITESPACE
+                   A     B
+    date
+    2024-03-15  0.02 -0.25
     """
     in_memory = [
         key for key in ("prices", "returns") if isinstance(keys.get(key), pd.DataFrame | pd.Series)
@@ -102,10 +128,60 @@ def read_returns(**keys: Any) -> pd.DataFrame:
     if settings.risk_free and not frames and not any(getattr(settings, key) for key in SOURCES):
         return _earned(settings, yahoo)
     spells = spells_of("sp500") if settings.yahoo == "sp500" else []
-    quotes, _ = select(asset_quotes(settings, frames, None, spells, yahoo), settings, None)
-    for notice in quotes.notices:
+    whole = _corrected(asset_quotes(settings, frames, None, spells, yahoo), settings)
+    quotes, _ = select(whole, settings, None)
+    frame = without_closed_rows(quotes)
+    for notice in quotes.notices + ([] if settings.sample else quotes.limits):
         logging.getLogger("backtester").warning(notice)
-    return rows.simple_returns(quotes.frame) if quotes.kind == "prices" else quotes.frame
+    if quotes.kind == "prices":
+        return rows.simple_returns(frame)
+    # A first row of zeros is no holiday. It gives the day from which the returns count.
+    first = whole.frame.reindex(quotes.frame.index[:1], columns=frame.columns)
+    is_base = (first == 0).all(axis=None) and first.index[0] < frame.index[0]
+    return pd.concat([first, frame]) if is_base else frame
+
+
+def _market(
+    whole: Quotes,
+    settings: DataSettings,
+    tickers: Sequence[str] | None,
+    membership: Path | str | None,
+) -> Market:
+    """The assets' own quotes."""
+    quotes, frequency = select(whole, settings, tickers)
+    frame = without_closed_rows(quotes)
+    frame = frame.loc[:, frame.notna().any()].sort_index(axis=1)
+    values, delisted = _ended(frame, quotes)
+    # A holiday at the end shows that its period is over.
+    end = settings.end or (last if (last := quotes.frame.index[-1]) > frame.index[-1] else None)
+    return Market(
+        dates=pd.DatetimeIndex(frame.index),
+        assets=tuple(frame.columns),
+        values=values,
+        kind=quotes.kind or "prices",
+        frequency=frequency,
+        delisted=delisted,
+        inputs=_inputs(settings, membership),
+        end=pd.Timestamp(end) if end else None,
+        source=quotes.source,
+        limits=(*quotes.limits, *([] if membership or settings.sample else [SURVIVORSHIP])),
+        notices=(*quotes.notices, *outdated(membership, frame.index[-1])),
+    )
+
+
+def _inputs(settings: DataSettings, membership: Path | str | None) -> tuple[Path, ...]:
+    paths = [settings.prices, settings.returns, settings.corrections]
+    paths += [Path(membership)] if membership and membership != "sp500" else []
+    for key in BESIDE_THE_SOURCE:
+        source = getattr(getattr(settings, key), "source", getattr(settings, key))
+        if source and names_a_file(source):
+            with _about(settings, key):
+                paths += files_at(Path(source))
+    return tuple(dict.fromkeys(file for path in paths if path for file in files_at(path)))
+
+
+def _corrected(quotes: Quotes, settings: DataSettings) -> Quotes:
+    return corrected(quotes, settings.corrections, settings) if settings.corrections else quotes
 
 
 def _frames(prices: Any = None, returns: Any = None) -> dict[Kind, pd.DataFrame]:
@@ -118,19 +194,22 @@ def _yahoo(settings: DataSettings, refresh: bool = False, session: Any = None) -
 
 
 @contextmanager
-def _about(key: str, given: str | Series) -> Iterator[Series]:
+def _about(settings: DataSettings, key: str, default: str = "") -> Iterator[Series]:
+    """One of the inputs beside the source. A fault in it is laid at its key."""
+    given = getattr(settings, key) or default
     try:
-        yield given if isinstance(given, Series) else Series(source=given)
+        yield (given if isinstance(given, Series) else Series(source=given)).within(settings)
     except InputError as error:
         raise SettingError(str(error), ("data", key)) from None
 
 
 def _earned(settings: DataSettings, yahoo: Yahoo) -> pd.DataFrame:
-    with _about("risk_free", settings.risk_free or "") as series:
-        quotes = series_quotes(series, None, yahoo)
+    with _about(settings, "risk_free") as series:
+        quotes = series_quotes(series, None, settings, yahoo)
         growth = risk_free_growth(quotes, series)
     name = "RF" if "RF" in quotes.frame else quotes.frame.columns[0]
-    earned = rows.simple_returns(frame_of(growth.levels[:, None], growth.days, [name]))
+    days = period_ends(growth.days, growth.frequency)
+    earned = rows.simple_returns(frame_of(growth.levels[:, None], days, [name]))
     if growth.frequency == "daily":
         earned = earned.loc[: quotes.frame.index[-1]]
     return rows.between(earned, growth.frequency, settings.start, settings.end)
@@ -152,44 +231,3 @@ def _ended(frame: pd.DataFrame, quotes: Quotes) -> tuple[NDArray[np.float64], ND
             )
         later[:] = np.nan
     return values, delisted
-
-
-def _with_members(market: Market, frame: pd.DataFrame, spells: list[Spell]) -> Market:
-    members, limits = members_on(frame, market.frequency, spells)
-    first = members.any(axis=1).argmax()
-    notices = (
-        [
-            f"The membership begins on {market.dates[first]:%Y-%m-%d}, and nothing can be bought "
-            "before."
-        ]
-        if first
-        else []
-    )
-    return replace(
-        market,
-        members=members,
-        limits=(*market.limits, *limits),
-        notices=(*market.notices, *notices),
-    )
-
-
-def _with_series(market: Market, key: str, growth: Growth) -> Market:
-    returns = growth.returns_on(as_days(market.dates), market.frequency)
-    if market.kind == "prices":
-        returns[0] = np.nan
-    unknown = market.dates[1:][np.isnan(returns[1:])]
-    if np.isnan(returns).all():
-        raise InputError(
-            f"it runs from {growth.days[0]} to {growth.days[-1]}, outside the data's dates. Give "
-            "one that overlaps them."
-        )
-    notices = (
-        [
-            f"data.{key} is unknown on {len(unknown)} dates from {unknown[0]:%Y-%m-%d} to "
-            f"{unknown[-1]:%Y-%m-%d}."
-        ]
-        if len(unknown)
-        else []
-    )
-    changes: dict[str, Any] = {key: returns, "notices": (*market.notices, *notices)}
-    return replace(market, **changes)

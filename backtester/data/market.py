@@ -57,10 +57,12 @@ class Market:
 
     def fingerprint(self) -> str:
         """A SHA-256 of everything here that can change a result."""
-        labels = (self.kind, self.frequency, self.assets, str(self.end))
-        digest = hashlib.sha256(repr(labels).encode())
+        labels = (self.kind, self.frequency, self.assets, str(self.end), self.benchmark_frequency)
+        factors = None if self.factors is None else self.factors.to_numpy()
+        names = None if self.factors is None else (list(self.factors), self.factors_frequency)
+        digest = hashlib.sha256(repr((labels, names)).encode())
         days = self.dates.to_numpy().astype("datetime64[D]").astype(np.int64)
         parts = (days, self.values, self.delisted, self.members, self.benchmark, self.risk_free)
-        for part in parts:
+        for part in (*parts, factors, self.market_caps, self.benchmark_weights):
             digest.update(b"none" if part is None else np.ascontiguousarray(part).data)
         return digest.hexdigest()

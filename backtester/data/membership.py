@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from backtester.data.calendar import as_days, period_ends
 from backtester.data.market import Frequency
 from backtester.data.reading.lists import read_spells
+from backtester.data.settings import Reading
 from backtester.errors import InputError
 from backtester.settings import some
 
@@ -33,10 +34,10 @@ class Spell:
     end: np.datetime64
 
 
-def spells_of(membership: Path | str) -> list[Spell]:
+def spells_of(membership: Path | str, reading: Reading | None = None) -> list[Spell]:
     if membership == "sp500":
         return _sp500()
-    table = read_spells(Path(membership))
+    table = read_spells(Path(membership), reading)
     starts, ends = (
         as_days(table[side].fillna(open_)) for side, open_ in (("start", EVER), ("end", FOREVER))
     )

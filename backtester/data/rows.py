@@ -4,10 +4,17 @@ from datetime import date
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from backtester.data.calendar import as_days, period_ends, period_starts
+from backtester.data.calendar import Dated, as_days, dated_early, period_ends, period_starts
 from backtester.data.market import Frequency
-from backtester.data.reading.quotes import Kind
+from backtester.data.reading.fields import Kind
+
+USUAL_ROWS = 20
+FEW_MOVERS = 0.2
+FEWEST_STILL = 6
+"""So many assets do not stand still by chance."""
+PADDING_ROWS = 10
 
 
 def between(
@@ -21,31 +28,72 @@ def between(
     return frame.iloc[first:last]
 
 
-def without_dates(frame: pd.DataFrame, kind: Kind, dropped: np.ndarray) -> pd.DataFrame:
-    """The other rows. A dropped return is compounded into the next, as a dropped price's is."""
-    if kind == "prices":
+def without_dates(frame: pd.DataFrame, kind: Kind, dropped: NDArray[np.bool_]) -> pd.DataFrame:
+    """The other rows. A dropped row's move goes to the asset's next quote."""
+    if kind == "prices" or not dropped.any():
         return frame[~dropped]
-    kept = np.flatnonzero(~dropped)
-    following = np.searchsorted(kept, np.arange(len(frame)))
-    return _compound(frame, following).iloc[: len(kept)].set_axis(frame.index[kept])
+    returns = frame.to_numpy()
+    kept, quoted = returns[~dropped], ~np.isnan(returns[~dropped])
+    following = np.cumsum(~dropped)
+    for row, column in np.argwhere(dropped[:, None] & (np.abs(returns) > 0)):
+        if (later := following[row]) < len(kept):
+            later += quoted[later:, column].argmax()
+            kept[later, column] = (1 + np.nan_to_num(kept[later, column])) * (
+                1 + returns[row, column]
+            ) - 1
+    return pd.DataFrame(kept, frame.index[~dropped], frame.columns, copy=False)
 
 
-def one_per_period(frame: pd.DataFrame, kind: Kind, frequency: Frequency) -> pd.DataFrame:
-    """Each asset's last quote in each period, labelled with the period's last date."""
-    ends = period_ends(as_days(frame.index), frequency)
+def one_per_period(
+    frame: pd.DataFrame, kind: Kind, frequency: Frequency, dated: Dated | None
+) -> pd.DataFrame:
+    """Each asset's last quote in each period, dated as the source dates its periods."""
+    days = as_days(frame.index)
+    ends = period_ends(days, frequency)
     is_last = np.append(ends[:-1] != ends[1:], True)
     if is_last.all():
         return frame
     merged = frame.groupby(ends).last() if kind == "prices" else _compound(frame, ends)
-    return merged.set_axis(frame.index[is_last])
+    by_first = dated != "day" and dated_early(days[is_last], frequency)
+    return merged.set_axis(frame.index[np.roll(is_last, int(by_first))])
 
 
-def without_blank_rows(frame: pd.DataFrame, frequency: Frequency) -> pd.DataFrame:
-    """A day on which nothing is quoted is a holiday, but such a week or month is a gap."""
-    rows = np.flatnonzero(frame.notna().any(axis=1))
-    if frequency != "daily" or rows[-1] - rows[0] + 1 == len(rows):
-        return frame.iloc[rows[0] : rows[-1] + 1]
-    return frame.iloc[rows]
+def without_padding(frame: pd.DataFrame, kind: Kind) -> pd.DataFrame:
+    """Blanks for the zeros before an asset's first move, or for a long run of its first price."""
+    values = frame.to_numpy()
+    quoted = ~np.isnan(values)
+    firsts = values[quoted.argmax(axis=0), np.arange(values.shape[1])]
+    moved = quoted & (values != (firsts if kind == "prices" else 0))
+    still = moved.argmax(axis=0) - (kind == "prices")
+    padded = still - quoted.argmax(axis=0) >= (PADDING_ROWS if kind == "prices" else 1)
+    if not padded.any():
+        return frame
+    return frame.mask((np.arange(len(values))[:, None] < still) & padded)
+
+
+def closed_rows(frame: pd.DataFrame, kind: Kind) -> NDArray[np.bool_]:
+    """Rows in which nothing moves, or only a few of the many that moved in the rows before."""
+    values = frame.to_numpy()
+    moved = ~np.isnan(values)
+    quotes = np.count_nonzero(moved, axis=1)
+    if kind == "prices":
+        moved[1:] &= values[1:] != values[:-1]
+    else:
+        moved &= values != 0
+    movers = np.count_nonzero(moved, axis=1)
+    usual = pd.Series(movers).rolling(USUAL_ROWS, min_periods=1).median().shift().to_numpy()
+    closed = (movers == 0) | ((movers <= FEW_MOVERS * usual) & (usual - movers >= FEWEST_STILL))
+    closed &= (movers > 0) | (quotes != 1)  # One asset that stands still is no market.
+    return closed & (np.count_nonzero(~closed) > 1)
+
+
+def with_last_prices_kept(prices: pd.DataFrame, dropped: NDArray[np.bool_]) -> pd.DataFrame:
+    """A price that moved on a row about to be dropped stands in the next, if that has none."""
+    values = prices.to_numpy().copy()
+    for row in np.flatnonzero(dropped[1:-1]) + 1:
+        moved = np.isnan(values[row + 1]) & (values[row] != values[row - 1])
+        values[row + 1, moved] = values[row, moved]
+    return pd.DataFrame(values, prices.index, prices.columns, copy=False)
 
 
 def simple_returns(prices: pd.DataFrame) -> pd.DataFrame:

@@ -4,10 +4,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from backtester.data import rows
 from backtester.data.calendar import as_days, period_ends
-from backtester.data.checks import check_prices, check_returns, frequency_of
+from backtester.data.checks import (
+    check_prices,
+    check_returns,
+    check_spacing,
+    frequency_of,
+    impossible,
+    refuse_faults,
+)
 from backtester.data.market import Frequency
 from backtester.data.membership import spelling
 from backtester.data.reading.quotes import Quotes
@@ -19,45 +27,97 @@ from backtester.settings import SettingError, some, suggest
 def select(
     quotes: Quotes, settings: DataSettings, tickers: Sequence[str] | None
 ) -> tuple[Quotes, Frequency]:
-    """The chosen quotes, checked, and their frequency."""
+    """The chosen quotes, checked, with one row for each period."""
     kind, notices = quotes.kind or "prices", [*quotes.notices]
     frame = quotes.frame[_assets(quotes, settings, tickers, notices)]
-    empty = frame.columns[frame.isna().all()]
-    if len(empty) == frame.shape[1] or (tickers and len(empty)):
+    quotes = replace(quotes, frame=frame, notices=notices, limits=[*quotes.limits])
+    _name_empty_assets(quotes, bool(tickers))
+    frequency = _frequency(quotes, settings)
+    quotes.frame = _chosen_dates(quotes, settings, frequency)
+    if kind == "prices":
+        check_prices(quotes)
+    else:
+        check_returns(quotes, frequency, settings)
+    frame = quotes.frame[quotes.frame.notna().any(axis=1)]
+    check_spacing(frame, frequency, quotes.source)
+    frame = rows.one_per_period(frame, kind, frequency, settings.dated)
+    quotes.frame = rows.without_padding(frame, kind)
+    notices += _early_by_a_day(frame.index, frequency)
+    currencies = {quotes.currencies.get(asset, "").upper().replace("GBX", "GBP") for asset in frame}
+    if len(currencies := currencies - {""}) > 1:
+        quotes.limits.append(
+            f"The assets are quoted in {some(sorted(currencies))}. Returns are in each one's "
+            "local currency, and are not converted."
+        )
+    return quotes, frequency
+
+
+def _name_empty_assets(quotes: Quotes, were_chosen: bool) -> None:
+    quoted = quotes.frame.notna()
+    if quoted.any(axis=1).sum() < 2:
+        refuse_faults(quotes, {})
+    faulty = {fault.asset for fault in quotes.faults}
+    empty = [asset for asset in quoted.columns[~quoted.any()] if asset not in faulty]
+    if len(empty) == quoted.shape[1] or (were_chosen and empty):
         raise InputError(
             f"{quotes.source} has no numbers for {some(empty) or 'any chosen asset'}. Export it "
             "again, or choose other assets."
         )
-    if len(empty):
-        notices.append(
+    if empty:
+        quotes.notices.append(
             f"{quotes.source} has no numbers for {some(empty, 20)}, as after a failed download."
         )
-    frequency = frequency_of(frame, quotes.source)
+
+
+def _frequency(quotes: Quotes, settings: DataSettings) -> Frequency:
+    """Of the rows between start and end, if they are enough to tell."""
+    within = rows.between(quotes.frame, "daily", settings.start, settings.end)
+    return frequency_of(within if len(within) > 10 else quotes.frame, quotes.source)
+
+
+def _chosen_dates(quotes: Quotes, settings: DataSettings, frequency: Frequency) -> pd.DataFrame:
+    frame, kind = quotes.frame, quotes.kind or "prices"
     span = f"{frame.index[0]:%Y-%m-%d} to {frame.index[-1]:%Y-%m-%d}"
     if settings.exclude_dates:
         periods = period_ends(as_days(frame.index), frequency)
         excluded = period_ends(np.array(settings.exclude_dates, "datetime64[D]"), frequency)
         if len(absent := np.setdiff1d(excluded, periods)):
-            notices.append(f"data.exclude_dates: the data have no row for {some(absent)}.")
-        frame = rows.without_dates(frame, kind, np.isin(periods, excluded))
+            quotes.notices.append(f"data.exclude_dates: the data have no row for {some(absent)}.")
+        dropped = np.isin(periods, excluded)
+        frame = frame.mask(dropped[:, None] & impossible(frame.to_numpy(), kind))
+        frame = rows.without_dates(frame, kind, dropped)
     frame = rows.between(frame, frequency, settings.start, settings.end)
     if frame.notna().any(axis=1).sum() < 2:
         raise InputError(
             f"data.start and data.end leave fewer than two dates of {quotes.source}, which runs "
             f"from {span}. Widen them."
         )
-    weekdays = set(frame.index.day_of_week)
-    if frequency == "daily" and 6 in weekdays and 4 not in weekdays:
-        notices.append(
-            "The data have Sundays but no Fridays. If they were converted to UTC, each date is a "
-            "day early."
-        )
-    quotes = replace(quotes, frame=frame, notices=notices)
+    return frame
+
+
+def _early_by_a_day(dates: pd.Index, frequency: Frequency) -> list[str]:
+    weekdays = set(pd.DatetimeIndex(dates).day_of_week)
+    if frequency != "daily" or 6 not in weekdays or 4 in weekdays:
+        return []
+    return [
+        "The data have Sundays but no Fridays. If they were converted to UTC, each date is "
+        "a day early."
+    ]
+
+
+def without_closed_rows(quotes: Quotes) -> pd.DataFrame:
+    """The rows on which the market was open. What little moved on another goes to the next."""
+    frame, kind = quotes.frame, quotes.kind or "prices"
+    closed = rows.closed_rows(frame, kind)
+    if not closed.any():
+        return frame
+    quotes.notices.append(
+        f"Left out as a closed market, since nothing or next to nothing moves on them: "
+        f"{some(as_days(frame.index)[closed], 3)}."
+    )
     if kind == "prices":
-        check_prices(quotes)
-    else:
-        check_returns(quotes, frequency, settings)
-    return quotes, frequency
+        frame = rows.with_last_prices_kept(frame, closed)
+    return rows.without_dates(frame, kind, closed)
 
 
 def _assets(

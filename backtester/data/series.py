@@ -1,18 +1,29 @@
 """One series of returns, matched to a market's rows by period."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from backtester.data.calendar import DAY, Days, as_days, period_ends, period_starts
+from backtester.data.calendar import (
+    DAY,
+    LONGEST_HOLIDAY,
+    Dated,
+    Days,
+    as_days,
+    closing_days,
+    dated_early,
+    period_ends,
+    period_starts,
+)
 from backtester.data.market import FINEST_FIRST, Frequency
 from backtester.data.rows import one_per_period
+from backtester.data.settings import Reading
 
 LONGEST_GAP = np.timedelta64(21, "D")
-LONGEST_HOLIDAY = np.timedelta64(4, "D")
+WITHIN_A_WEEK = np.timedelta64(6, "D")
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,48 +31,67 @@ class Growth:
     """What one unit grew to, at the end of each of the series' own periods."""
 
     days: Days
+    """As the series dates its rows."""
     levels: NDArray[np.float64]
     frequency: Frequency
     accrues: Literal["never", "on weekdays", "every day"] = "never"
     """How it grows between those days: interest does, and a price does not."""
+    dated: Dated | None = None
+    """What its dates mean, if that is not as in the market."""
 
     @classmethod
-    def of_prices(cls, prices: pd.Series, frequency: Frequency) -> "Growth":
-        prices = one_per_period(prices.dropna().to_frame(), "prices", frequency).iloc[:, 0]
-        return cls(period_ends(as_days(prices.index), frequency), prices.to_numpy(), frequency)
+    def of_prices(cls, prices: pd.Series, frequency: Frequency, reading: Reading) -> "Growth":
+        frame = prices.dropna().to_frame()
+        prices = one_per_period(frame, "prices", frequency, reading.settling("dated")).iloc[:, 0]
+        return cls(as_days(prices.index), prices.to_numpy(), frequency, dated=reading.dated)
 
     @classmethod
-    def of_returns(cls, returns: pd.Series, frequency: Frequency) -> "Growth":
-        wealth = cls.of_prices((1 + returns).cumprod(), frequency)
+    def of_returns(cls, returns: pd.Series, frequency: Frequency, reading: Reading) -> "Growth":
+        wealth = cls.of_prices((1 + returns).cumprod(), frequency, reading)
         days = np.append(close_before(wealth.days, frequency), wealth.days)
-        return cls(days, np.append(1.0, wealth.levels), frequency)
+        return replace(wealth, days=days, levels=np.append(1.0, wealth.levels))
 
-    def returns_on(self, days: Days, frequency: Frequency) -> NDArray[np.float64]:
+    def returns_on(
+        self, days: Days, frequency: Frequency, dated: Dated | None
+    ) -> NDArray[np.float64]:
         """The return over each of a market's rows, or NaN where the series does not cover it."""
-        closes = period_ends(days, frequency)
-        closes = np.append(close_before(closes, frequency), closes)
-        if self.accrues == "never":
-            levels = self._quoted(closes, frequency)
+        closes = np.append(close_before(days, frequency), closing_days(days, frequency, dated))
+        own = replace(self, days=closing_days(self.days, self.frequency, self.dated or dated))
+        is_coarser = FINEST_FIRST.index(self.frequency) > FINEST_FIRST.index(frequency)
+        if self.accrues != "never":
+            levels = own._accrued(closes)
+        elif is_coarser:
+            levels = own._on_last_rows(closes)
         else:
-            levels = self._accrued(closes)
+            levels = own._quoted(closes, frequency)
+        if dated_early(closes[1:], frequency):
+            levels[0] = np.nan
         return levels[1:] / levels[:-1] - 1
 
+    def _on_last_rows(self, closes: Days) -> NDArray[np.float64]:
+        """A coarser period's whole return falls on the first row by which it is over."""
+        if dated_early(self.days, self.frequency):
+            return np.full(len(closes), np.nan)
+        ends = period_ends(closes, self.frequency)
+        is_over = closes >= np.busday_offset(ends, 0, roll="backward")
+        is_over[:-1] |= ends[:-1] - closes[:-1] <= LONGEST_HOLIDAY
+        is_over[:-1] &= ends[:-1] != ends[1:]
+        before = period_starts(ends, self.frequency) - DAY
+        levels = self._quoted(np.where(is_over, ends, before), self.frequency)
+        levels[1:][(ends[1:] == ends[-1]) & ~is_over[-1]] = np.nan
+        return levels
+
     def _quoted(self, closes: Days, frequency: Frequency) -> NDArray[np.float64]:
-        if FINEST_FIRST.index(self.frequency) > FINEST_FIRST.index(frequency):
-            # A coarser period's whole return falls on the last of the market's rows in it.
-            ends = period_ends(closes, self.frequency)
-            is_last = np.append(ends[:-1] != ends[1:], True)
-            closes = np.where(is_last, ends, period_starts(ends, self.frequency) - DAY)
-            frequency = self.frequency
         last = np.searchsorted(self.days, closes, side="right") - 1
         quoted = self.days[last]
         if frequency == "daily":
             fresh = (closes - quoted <= LONGEST_GAP) & (closes <= self.days[-1])
+        elif dated_early(closes, frequency) or dated_early(self.days, self.frequency):
+            slack = LONGEST_HOLIDAY if self.frequency == frequency == "weekly" else WITHIN_A_WEEK
+            fresh = closes - quoted <= slack
         else:
-            unfinished = closes - self.days[-1] > (
-                LONGEST_HOLIDAY if self.frequency == "daily" else np.timedelta64(6, "D")
-            )
-            fresh = (quoted >= period_starts(closes, frequency)) & ~unfinished
+            slack = LONGEST_HOLIDAY if self.frequency == "daily" else WITHIN_A_WEEK
+            fresh = (quoted >= period_starts(closes, frequency)) & (closes - self.days[-1] <= slack)
         # A series of returns may begin just after a holiday, which hides its base.
         at_base = (last < 0) & (self.days[0] - closes <= LONGEST_HOLIDAY) & (self.levels[0] == 1)
         return np.where(at_base, 1.0, np.where(fresh & (last >= 0), self.levels[last], np.nan))

@@ -1,45 +1,61 @@
 """The ``data`` block of a config."""
 
+import codecs
 import re
+from collections.abc import Callable
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import pandas as pd
 from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    PrivateAttr,
     ValidationInfo,
+    WrapValidator,
     field_validator,
     model_validator,
 )
 
-from backtester.data.calendar import first_day, last_day
+from backtester.data.calendar import Dated, first_day, last_day
 from backtester.settings import ConfigPath, Settings
 
 SOURCES = ("sample", "prices", "returns", "yahoo")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet")
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip", ".zst")
+IN_MEMORY = "a DataFrame"
+FOR_EVERY_FILE = ("encoding", "date_order", "decimal_mark", "dated")
+
+
+class InMemory(str):
+    """A DataFrame where a file's name is expected. In a saved config it is only this text."""
+
+    frame: pd.DataFrame | pd.Series
 
 
 def names_a_file(text: str) -> bool:
     return text.lower().endswith(TABLE_SUFFIXES + COMPRESSED_SUFFIXES)
 
 
-def _path_as_text(value: Any) -> Any:
-    return str(value) if isinstance(value, Path) else value
-
-
-def _file_beside_config(text: str, info: ValidationInfo) -> str:
+def _source(value: Any, as_text: Callable[[Any], str], info: ValidationInfo) -> str:
+    if isinstance(value, InMemory):
+        return value
+    if isinstance(value, pd.DataFrame | pd.Series):
+        source = InMemory(IN_MEMORY)
+        source.frame = value
+        return source
+    text = as_text(str(value) if isinstance(value, Path) else value).strip()
     folder = (info.context or {}).get("folder", "")
-    return str(folder / Path(text).expanduser()) if names_a_file(text) else text.strip()
+    return str(folder / Path(text).expanduser()) if names_a_file(text) else text
 
 
 def _split_at_commas(value: Any) -> Any:
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
-Source = Annotated[str, BeforeValidator(_path_as_text), AfterValidator(_file_beside_config)]
+Source = Annotated[str, WrapValidator(_source)]
 Ticker = Annotated[str, AfterValidator(str.strip)]
 Tickers = Annotated[tuple[Ticker, ...], BeforeValidator(_split_at_commas)]
 
@@ -57,20 +73,51 @@ class Reading(Settings):
     """Whether a weekly row dated Saturday or Sunday opens its week or closes it."""
     decimal_mark: Literal["point", "comma"] | None = None
     """How to read a number such as 1,234."""
-    unit: Literal["decimal", "percent"] | None = None
-    """Whether a return or a rate of 1% is written 0.01 or 1."""
+    unit: Literal["decimal", "percent", "log"] | None = None
+    """Whether a return or a rate of 1% is written 0.01, 1 or as the logarithm of 1.01."""
+    dated: Dated | None = None
+    """Whether a weekly or monthly row stands for its whole period, or is that day's close."""
+    encoding: str | None = None
+    """The encoding of text that is not Unicode, such as ``cp1251`` or ``gbk``."""
+
+    _data: "Reading | None" = PrivateAttr(default=None)
+
+    def settling(self, key: str) -> Any:
+        """What settles a doubt in this file: its own key, or else the ``data`` block's."""
+        return getattr(self, key) or getattr(self._data, key, None)
+
+    def within(self, data: "Reading | None") -> Self:
+        """The same, with the ``data`` block to settle what this leaves open."""
+        copy = self.model_copy()
+        copy._data = data and (data._data or data)
+        return copy
 
     def remedy(self, key: str, choices: str) -> str:
         """The sentence that tells the user how to settle ``key``."""
-        return "Keep one sheet, with dates written as 2024-01-31 and numbers as 1234.5."
+        if key in FOR_EVERY_FILE:
+            return f"Set data.{key} to {choices}."
+        return f"Keep one {key}: {choices}."
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            return name and codecs.lookup(name).name
+        except (LookupError, ValueError):
+            raise ValueError(f"{name!r:.40} is no encoding. Try cp1251, gbk or big5.") from None
+
+
+def for_another_file(data: Reading | None) -> Reading:
+    """How to read a file that has no keys of its own. A column, sheet or unit is not passed on."""
+    return Reading().within(data)
 
 
 class Series(Reading):
-    """A benchmark or a risk-free rate, with what settles how to read it."""
+    """An input beside the assets, such as a benchmark, with what settles how to read it."""
 
     source: Source
     """A column of the data, a file or a Yahoo ticker."""
-    holds: Literal["prices", "returns", "annual_rate"] | None = None
+    holds: Literal["prices", "returns", "annual_rate", "discount_rate"] | None = None
     """What its numbers are."""
 
     def remedy(self, key: str, choices: str) -> str:
@@ -85,7 +132,7 @@ class DataSettings(Reading):
     prices: ConfigPath | None = None
     """A file, folder or glob of prices, adjusted for splits and dividends."""
     returns: ConfigPath | None = None
-    """A file, folder or glob of simple returns."""
+    """A file, folder or glob of returns."""
     yahoo: Literal["sp500"] | Annotated[Tickers, Field(min_length=1)] | None = None
     """Tickers to download, or ``sp500`` for the index's members since ``start``."""
     start: date | None = None
@@ -96,6 +143,14 @@ class DataSettings(Reading):
     """A column of the data, a file or a Yahoo ticker. The sample's own is SPY."""
     risk_free: Source | Series | None = None
     """Like the benchmark, or a constant such as ``2%`` a year. The sample's own is the T-bill."""
+    factors: Source | Series | None = None
+    """A file of dates by factor returns, such as one of Kenneth French's. ``RF`` is left out."""
+    market_caps: Source | Series | None = None
+    """A file of market capitalizations, or the name of their column in the source."""
+    benchmark_weights: Source | Series | None = None
+    """``market_caps``, or a file of the benchmark's dated weights."""
+    corrections: ConfigPath | None = None
+    """A file of corrections, applied on reading. The source itself is never changed."""
     delisting_return: float = Field(default=0.0, ge=-1, le=1)
     """What an asset earns after its series ends early, where the data do not say."""
     exclude_tickers: Tickers = ()
@@ -129,6 +184,8 @@ class DataSettings(Reading):
         given = [key for key in SOURCES if getattr(self, key) is not None]
         if len(given) > 1:
             raise ValueError(f"{' and '.join(given)} are each a source of data. Keep one.")
+        if self.benchmark_weights == "market_caps" and not self.market_caps:
+            raise ValueError("benchmark_weights are to come from market caps. Add market_caps.")
         if self.start and self.end and self.start > self.end:
             raise ValueError(f"start, {self.start}, is after end, {self.end}. Swap them.")
         return self

@@ -8,9 +8,11 @@ import pandas as pd
 
 from backtester.data.membership import Spell
 from backtester.data.reading import vendors
-from backtester.data.reading.quotes import Kind, Quotes
+from backtester.data.reading.fields import Kind
+from backtester.data.reading.quotes import Quotes
 from backtester.data.reading.source import read_quotes
-from backtester.data.settings import DataSettings, Series, names_a_file
+from backtester.data.reading.units import as_decimals, as_written
+from backtester.data.settings import DataSettings, InMemory, Series, names_a_file
 from backtester.data.yahoo import SYMBOL, Yahoo
 from backtester.data.yahoo_assets import downloaded_assets
 from backtester.errors import InputError
@@ -60,16 +62,15 @@ def asset_quotes(
     raise InputError("data has no source. Give one of sample, prices, returns and yahoo.")
 
 
-def series_quotes(series: Series, assets: Quotes | None, yahoo: Yahoo) -> Quotes:
+def series_quotes(
+    series: Series, assets: Quotes | None, settings: DataSettings, yahoo: Yahoo
+) -> Quotes:
     """A column of the assets' quotes, or else a file, a series of the sample or a Yahoo ticker."""
     name, columns = series.source, [] if assets is None else assets.frame.columns
     if assets is not None and name in columns:
-        frame, in_decimals = assets.frame[[name]], assets.in_decimals
-        if series.unit and not in_decimals:
-            frame, in_decimals = frame / (100 if series.unit == "percent" else 1), True
-        return Quotes(frame, f"column {name}", assets.kind, in_decimals, assets.fields)
-    if names_a_file(name):
-        quotes = read_quotes(Path(name), None, series)
+        return _column(assets, settings.unit, series)
+    if is_table(name):
+        quotes = read_quotes(name, None, series)
         if (
             series.column
             and quotes.frame.shape[1] == 1
@@ -92,6 +93,33 @@ def series_quotes(series: Series, assets: Quotes | None, yahoo: Yahoo) -> Quotes
         return replace(yahoo.quotes([name.upper()]), fields={"Close"}, limits=[])
     except InputError as error:
         raise InputError(f"{not_here}{error}") from None
+
+
+def cap_quotes(series: Series, settings: DataSettings, frames: dict[Kind, pd.DataFrame]) -> Quotes:
+    """A file of market caps, or a field of the assets' own source."""
+    if is_table(series.source):
+        return read_quotes(series.source, "market caps", series)
+    source = next(iter(frames.values()), settings.prices or settings.returns)
+    if source is None:
+        raise InputError(f"'{series.source}' is no file's name. Give a CSV, Excel or Parquet file.")
+    return read_quotes(source, "market caps", settings.model_copy(update={"column": series.source}))
+
+
+def is_table(source: str) -> bool:
+    return isinstance(source, InMemory) or names_a_file(source)
+
+
+def _column(assets: Quotes, unit: str | None, series: Series) -> Quotes:
+    """One of the source's columns, in the series' own unit if it states one."""
+    name = series.source
+    column = replace(assets, frame=assets.frame[[name]], source=f"column {name}")
+    if series.unit and name not in assets.signed:
+        written = column.frame.to_numpy()
+        if assets.kind == "returns" and assets.in_decimals:
+            written = as_written(written, unit or "percent")
+        column.frame = pd.DataFrame(as_decimals(written, series.unit), assets.frame.index, [name])
+        column.in_decimals = True
+    return column
 
 
 def _bundled(name: str, kind: Kind) -> Quotes:

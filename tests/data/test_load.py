@@ -132,6 +132,7 @@ def test_everything_is_matched_by_period_however_rows_are_dated(tmp_path, ends, 
         start=coarse.index[2],
         end=coarse.index[12],
         week_dated="at_start",
+        dated="period",
     )
     np.testing.assert_array_equal(market.values, coarse[2:13])
     np.testing.assert_allclose(market.benchmark, coarse["A"][2:13].pct_change(), atol=1e-12)

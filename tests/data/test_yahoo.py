@@ -273,7 +273,9 @@ def test_benchmark_and_rate_from_yahoo(load, server):
     server.prices["^IRX"] = pd.Series(3.65, PRICES.index)
     market = load(["ZQA"], benchmark="ZQB", risk_free="^IRX")
     np.testing.assert_allclose(market.benchmark, PRICES["ZQB"].pct_change())
-    np.testing.assert_allclose(market.risk_free[1:5], [1e-4, 1e-4, 1e-4, 3e-4])
+    np.testing.assert_allclose(
+        market.risk_free[1:5], (1 - 0.0365 * 91 / 360) ** (-np.array([1, 1, 1, 3]) / 91) - 1
+    )
 
 
 def test_yfinance_is_imported_only_when_needed():

@@ -111,7 +111,7 @@ def _dated_rows(table: Table, column: int, reading: Reading) -> Body:
         for cells in table.take(np.flatnonzero(~dated)).columns:
             found, codes = distinct(cells)
             blank[~dated] &= np.array([not text_of(cell) for cell in found])[codes]
-    last, notices = np.flatnonzero(dated).max(initial=-1), []
+    last, notices = np.flatnonzero(dated).max(initial=-1), [*table.notices]
     for row in np.flatnonzero(~dated & ~blank):
         cells = table.row(row)
         text, others = cells[column], [cell for j, cell in enumerate(cells) if cell and j != column]

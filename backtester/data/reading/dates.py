@@ -5,9 +5,11 @@ from calendar import monthrange
 from datetime import date, timedelta
 from functools import lru_cache
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from backtester.data.calendar import Days
 from backtester.data.reading.table import Table, distinct, text_of
@@ -19,6 +21,8 @@ _TIME = re.compile(r"(?<=\d)(t|,? +)\d\d?:\d\d.*")
 _UNITS = str.maketrans("年月日", "   ")
 _EPOCH = date(1970, 1, 1)
 _EXCEL_EPOCH = date(1899, 12, 30)
+_EPOCH_DIGITS = (9, 10, 12, 13, 18, 19)
+"""Of seconds since 1970, and of their thousandths and billionths."""
 _NO_DATE = int(np.datetime64("NaT", "D").astype(np.int64))
 
 
@@ -41,18 +45,17 @@ def read_dates(table: Table, column: int, reading: Reading) -> Days:
     if order is None:
         as_day_first, as_month_first = (both != _NO_DATE).sum(axis=0)
         differing = np.flatnonzero(both[:, 0] != both[:, 1])
-        # Whoever writes 01.02.2024 with points puts the day first.
-        if (
-            as_day_first == as_month_first
-            and len(differing)
-            and text_of(cells[differing[0]])[:10].count(".") < 2
-        ):
+        order = "day_first" if as_day_first >= as_month_first else "month_first"
+        if as_day_first == as_month_first and len(differing):
+            # Whoever writes 01.02.2024 with points puts the day first.
+            with_points = text_of(cells[differing[0]])[:10].count(".") == 2
+            order = "day_first" if with_points else reading.settling("date_order")
+        if order is None:
             raise table.fault(
                 int(np.argmax(codes == differing[0])),
                 f"'{cells[differing[0]]}' may have the day or the month first. "
                 + reading.remedy("date_order", "day_first or month_first"),
             )
-        order = "day_first" if as_day_first >= as_month_first else "month_first"
     days = both[:, int(order == "month_first")]
     for other in np.flatnonzero((days == _NO_DATE) & (both != _NO_DATE).any(axis=1)):
         raise table.fault(
@@ -60,7 +63,31 @@ def read_dates(table: Table, column: int, reading: Reading) -> Days:
             f"'{cells[other]}' is no date in the order {order}. Write all dates alike, "
             "or correct date_order.",
         )
+    if any(map(_utc_time, cells[:2])):
+        days = days + _east_of_greenwich(cells, days.view("datetime64[D]"))
     return days.view("datetime64[D]")[codes]
+
+
+def _utc_time(cell: str | float | None) -> int | None:
+    """Minutes after midnight, if the cell is a time in UTC."""
+    text = text_of(cell)
+    if clock := re.search(r"[T ](\d\d):(\d\d)[:.0]* ?(Z|UTC|\+00:?0?0?)$", text):
+        return 60 * int(clock[1]) + int(clock[2])
+    if text.isdecimal() and len(text) in _EPOCH_DIGITS:
+        return int(text) // (60 * 1000 ** (len(text) // 3 - 3)) % (24 * 60)
+    return None
+
+
+def _east_of_greenwich(cells: list[Any], days: Days) -> NDArray[np.bool_]:
+    """Which cells are a local midnight that UTC puts on the day before.
+
+    Such a time of day falls on Sundays and never on Fridays, or is later than any close.
+    """
+    times = np.array([_utc_time(cell) or 0 for cell in cells]) * ~np.isnat(days)
+    late = (times > 12 * 60) & (times % 30 == 0)
+    sundays, fridays = (times[late & np.is_busday(days, weekmask=day)] for day in ("Sun", "Fri"))
+    in_europe = [22 * 60, 23 * 60] if 23 * 60 in times else []
+    return np.isin(times, [*np.setdiff1d(sundays, fridays), *in_europe])
 
 
 def _iso_dates(column: pa.ChunkedArray) -> Days | None:
@@ -128,7 +155,7 @@ def _from_number(digits: str) -> int:
             return _days(number // 100, number % 100, None)
         case 8 if number > 18_000_000:
             return _days(number // 10_000, number // 100 % 100, number % 100)
-        case 9 | 10 | 12 | 13 | 18 | 19:  # Seconds since 1970, or their thousandths or billionths.
+        case length if length in _EPOCH_DIGITS:
             return number // (86_400 * 1000 ** (len(digits) // 3 - 3))
     return _NO_DATE
 

@@ -1,7 +1,8 @@
 """What each column of a table holds, and of which asset."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 import numpy as np
@@ -16,7 +17,8 @@ from backtester.data.reading.vendors import fold
 from backtester.errors import InputError
 from backtester.settings import some
 
-_VALUES = vendors.FIELDS - set(vendors.OTHER_FIELDS)
+_QUOTES = {*vendors.PRICES, *vendors.UNADJUSTED_PRICES, *vendors.RETURNS}
+_DATASTREAM_CODE = re.compile(rf"(.+)\(({'|'.join(vendors.DATASTREAM)})\)(?:~\S+)?")
 
 
 @dataclass(frozen=True)
@@ -35,16 +37,36 @@ class Header:
     skipped: tuple[str, ...] = ()
     """Columns that are named like assets but hold no quotes."""
 
+    def named(self, names: Collection[str]) -> Column | None:
+        return next((each for each in self.columns if fold(each.field) in names), None)
 
-def header_of(body: Body, wanted: str | None) -> Header:
-    """``wanted`` is a field that the user named."""
+
+def header_of(body: Body, wanted: Collection[str]) -> Header:
+    """``wanted`` are the folded fields that are sought, other than prices and returns."""
     table = body.table
-    numbers = [j for j in range(len(table.columns)) if j != body.date_column]
+    failed = {
+        j for row in table.head if "#ERROR" in row for j, x in enumerate(row) if x == "#ERROR"
+    }
+    numbers = [j for j in range(len(table.columns)) if j != body.date_column and j not in failed]
+    header = _header(body, numbers, wanted)
+    return replace(
+        header, skipped=(*header.skipped, *(f"#ERROR in column {j + 1}" for j in failed))
+    )
+
+
+def _header(body: Body, numbers: list[int], wanted: Collection[str]) -> Header:
+    table = body.table
     rows = [row for row in table.head if any(row[j] for j in numbers)]
     names = _names_row(rows, numbers, body.date_column) or [""] * len(table.columns)
     if (ticker := _ticker_column(body, names, numbers)) is not None:
         return Header([Column(j, "", names[j]) for j in numbers if j != ticker], ticker)
-    field_rows = [row for row in rows if _names_fields([row[j] for j in numbers if row[j]], wanted)]
+    if coded := _datastream_codes(rows, numbers):
+        return Header(coded)
+    rows = [
+        [vendors.DATASTREAM.get(cell, cell) for cell in row] if row[0] == "Field" else row
+        for row in rows
+    ]
+    field_rows = [row for row in rows if _names_fields(table, row, numbers, wanted)]
     if field_rows:
         fields, others = field_rows[-1], [row for row in rows if row not in field_rows]
         if rows[-1] in others:
@@ -52,11 +74,7 @@ def header_of(body: Body, wanted: str | None) -> Header:
         numbers = [j for j in numbers if fields[j] and (field_rows[-1][j] or rows[-1][j])]
         assets = _assets_row(table, others, fields, numbers) or [table.asset] * len(fields)
         return Header([Column(j, assets[j], fields[j]) for j in numbers])
-    pairs = {j: _asset_and_field(names[j]) for j in numbers if names[j]}
-    columns = [Column(j, *pair) for j, pair in pairs.items() if pair]
-    if 2 * len(columns) > len(pairs) and any(fold(each.field) in _VALUES for each in columns):
-        return Header(columns, None, tuple(names[j] for j, pair in pairs.items() if not pair))
-    return _wide(body, names, numbers)
+    return _joined_names(table, names, numbers, wanted) or _wide(body, names, numbers)
 
 
 def is_empty(column: pa.ChunkedArray) -> bool:
@@ -74,7 +92,7 @@ def holds_text(column: pa.ChunkedArray) -> bool:
         return False
     cells = [text_of(cell) for cell in column.drop_null()[:50].to_pylist()]
     marks = {"", "nan", "NaN", *vendors.MISSING}
-    cells = [cell for cell in cells if cell not in marks and not cell.startswith("#")]
+    cells = [cell for cell in cells if cell not in marks and not cell.startswith(("#", "$$ER"))]
     words = sum(
         is_written_date(cell) or not re.search(r"\d", cell) or bool(re.match(r"[A-Z]\w*$", cell))
         for cell in cells
@@ -113,12 +131,62 @@ def _could_be_ticker(label: str) -> bool:
     return len(label) < 5 and label.isupper()
 
 
-def _names_fields(labels: list[str], wanted: str | None) -> bool:
-    known = {label for label in labels if fold(label) in vendors.FIELDS}
-    values = [label for label in known if fold(label) in _VALUES]
-    if (wanted and fold(wanted) in map(fold, labels)) or not all(map(_could_be_ticker, values)):
+def _names_fields(
+    table: Table, row: list[str], numbers: list[int], wanted: Collection[str]
+) -> bool:
+    """Whether the row names fields. One name such as Price among unknown ones is an asset's."""
+    labels = {row[j] for j in numbers} - {""}
+    known = {label for label in labels if fold(label) in vendors.FIELDS or fold(label) in wanted}
+    if not known:
+        return False
+    values = {label for label in known if fold(label) in _QUOTES or fold(label) in wanted}
+    words = {label for label in known if not _could_be_ticker(label)}
+    if any(fold(label) in wanted for label in words) or any(
+        fold(label) not in vendors.ALSO_NAMES for label in values & words
+    ):
         return True
-    return 2 * len(known) > len(set(labels)) and (bool(values) or len(known) > 2)
+    unknown = {row[j] for j in numbers if row[j] not in known and not holds_text(table.columns[j])}
+    unknown -= {""}
+    if values & words and words - values:
+        return True
+    if len(known) == len(values):
+        return not unknown
+    return len(known) > len(unknown) and (bool(values) or len(known) > 2)
+
+
+def _datastream_codes(rows: list[list[str]], numbers: list[int]) -> list[Column]:
+    """The columns under codes such as U:IBM(RI). The market's prefix stays only if it must."""
+    for row in rows:
+        codes = {j: _DATASTREAM_CODE.fullmatch(row[j]) for j in numbers if row[j]}
+        found = {j: code.groups() for j, code in codes.items() if code}
+        if len(found) == len(codes):
+            short = {name: re.sub(r"^[A-Z]:|^@", "", name) for name, _ in found.values()}
+            clash = len(set(short.values())) < len(short)
+            return [
+                Column(j, name if clash else short[name], vendors.DATASTREAM[field])
+                for j, (name, field) in found.items()
+            ]
+    return []
+
+
+def _joined_names(
+    table: Table, names: list[str], numbers: list[int], wanted: Collection[str]
+) -> Header | None:
+    """Columns named like AAPL.Close. An asset's bare name beside them is its plain price."""
+    pairs = {j: _asset_and_field(names[j]) for j in numbers if names[j]}
+    assets = {
+        pair[0] for pair in pairs.values() if pair and fold(pair[1]) in vendors.ADJUSTED_PRICES
+    }
+    pairs |= {j: (names[j], "Price") for j in pairs if names[j] in assets}
+    columns = [Column(j, *pair) for j, pair in pairs.items() if pair]
+    others = [j for j, pair in pairs.items() if not pair]
+    values = {fold(each.field) for each in columns} & {*_QUOTES, *wanted}
+    if len(columns) <= len(others) or not values:
+        return None
+    may_be_names = {fold(each.field) for each in columns} <= set(vendors.ALSO_NAMES)
+    if may_be_names and not all(holds_text(table.columns[j]) for j in others):
+        return None
+    return Header(columns, None, tuple(names[j] for j in others))
 
 
 def _assets_row(
@@ -161,7 +229,7 @@ def _wide(body: Body, names: list[str], numbers: list[int]) -> Header:
         ):
             continue
         calendar = fold(names[j]) in vendors.CALENDAR_PARTS and not names[j].isupper()
-        if calendar or holds_text(table.columns[j]):
+        if (calendar and all(map(str.isdigit, table.texts(j, 50)))) or holds_text(table.columns[j]):
             skipped.append(names[j] or f"column {j + 1}")
         else:
             columns.append(Column(j, names[j], ""))

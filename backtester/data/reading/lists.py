@@ -1,10 +1,13 @@
 """Tables with a row for each asset: groups, bounds, spells of membership and matrices."""
 
-from collections.abc import Iterable
+import logging
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from backtester.data.reading import vendors
 from backtester.data.reading.dates import is_date, read_dates
@@ -13,11 +16,12 @@ from backtester.data.reading.numbers import Numbers, is_number
 from backtester.data.reading.table import Table, names_in
 from backtester.data.reading.unpack import files_at, tables_in
 from backtester.data.reading.vendors import fold
-from backtester.data.settings import Reading
+from backtester.data.settings import Reading, for_another_file
 from backtester.errors import InputError
 from backtester.settings import some
 
 SEARCHED_ROWS = 30
+TOTAL = re.compile(r"(?i)((account|grand|portfolio|sub) ?)?(totals?|summe?|gesamt)\b")
 GROUPS = (
     "sector",
     "gicssector",
@@ -34,15 +38,15 @@ STARTS = ("startdate", "start", "from", "added", "dateadded", "mbrstartdt")
 ENDS = ("enddate", "end", "to", "thru", "removed", "dateremoved", "ending", "mbrenddt")
 
 
-def read_groups(path: Path) -> dict[str, str]:
+def read_groups(path: Path, reading: Reading | None = None) -> dict[str, str]:
     """Each ticker's group, from a column named like 'sector' or from the only other one."""
-    table, tickers = _by_ticker(path, "ticker, sector")
+    table, tickers = by_ticker(path, "ticker, sector", reading)
     named = [
         j
         for j, label in enumerate(table.head[-1])
-        if label and j != _column(table, vendors.TICKERS)
+        if label and j != column_named(table, vendors.TICKERS)
     ]
-    column = _column(table, GROUPS)
+    column = column_named(table, GROUPS)
     if column is None and len(named) != 1:
         raise InputError(f"{table.name}: no column gives the group. Name one 'sector' or 'group'.")
     pairs = list(
@@ -55,17 +59,23 @@ def read_groups(path: Path) -> dict[str, str]:
     return groups
 
 
-def read_bounds(path: Path) -> dict[str, tuple[float | None, float | None]]:
+def read_bounds(
+    path: Path, reading: Reading | None = None
+) -> dict[str, tuple[float | None, float | None]]:
     """Each ticker's least and greatest weight. A blank is None."""
-    table, tickers = _by_ticker(path, "ticker, min_weight, max_weight")
-    columns, numbers = [_column(table, LOWER), _column(table, UPPER)], Numbers(table, Reading())
+    table, tickers = by_ticker(path, "ticker, min_weight, max_weight", reading)
+    columns, numbers = (
+        [column_named(table, LOWER), column_named(table, UPPER)],
+        Numbers(table, for_another_file(reading)),
+    )
     others = [label for j, label in enumerate(table.head[-1]) if label and j not in columns]
     if None in columns and (len(others) > 1 or columns == [None, None]):
         raise InputError(f"{table.name}: name the columns ticker, min_weight and max_weight.")
     lows, highs = (
-        np.full(len(tickers), np.nan) if j is None else numbers.column(j, table.head[-1][j])
-        for j in columns
+        np.full(len(tickers), np.nan) if j is None else numbers.fractions(j) for j in columns
     )
+    if is_totals_row(tickers[-1], np.column_stack([lows, highs])):
+        tickers, lows, highs = tickers[:-1], lows[:-1], highs[:-1]
     _refuse_repeats(table, tickers)
     for row in np.flatnonzero(lows > highs):
         raise table.fault(row, f"{tickers[row]}'s min_weight is above its max_weight. Swap them.")
@@ -77,16 +87,16 @@ def read_bounds(path: Path) -> dict[str, tuple[float | None, float | None]]:
     }
 
 
-def read_spells(path: Path) -> pd.DataFrame:
+def read_spells(path: Path, reading: Reading | None = None) -> pd.DataFrame:
     """Columns ticker, start and end, both inclusive. NaT leaves a spell open on that side."""
-    table, tickers = _by_ticker(path, "ticker, start_date, end_date")
+    table, tickers = by_ticker(path, "ticker, start_date, end_date", reading)
     spells = pd.DataFrame({"ticker": tickers})
     for side, names in (("start", STARTS), ("end", ENDS)):
-        if (column := _column(table, names)) is None:
+        if (column := column_named(table, names)) is None:
             raise InputError(
                 f"{table.name}: no column is called {side}_date. Add it; its cells may be blank."
             )
-        spells[side] = read_dates(table, column, Reading())
+        spells[side] = read_dates(table, column, for_another_file(reading))
         for row, text in enumerate(table.texts(column)):
             is_open = text in ("", "NaT", "nan", "present", *vendors.MISSING) or "9999" in text
             if not is_open and not is_date(text):
@@ -96,34 +106,36 @@ def read_spells(path: Path) -> pd.DataFrame:
     return spells
 
 
-def read_matrix(path: Path) -> pd.DataFrame:
+def read_matrix(path: Path, reading: Reading | None = None) -> pd.DataFrame:
     """A square matrix with the same assets along its top and down its first column."""
-    for table in _tables(path):
-        for start in _header_ends(table):
-            body = table.starting_at(start)
-            first = next((j for j in range(len(body.columns)) if any(body.texts(j))), 0)
-            labels = {
-                j: label
-                for j, label in enumerate(body.head[-1])
-                if label and j > first and not holds_text(body.columns[j])
-            }
-            if set(labels.values()) & set(body.texts(first)):
-                return _square(body, first, labels)
+    for body in headed_tables(path, reading):
+        first = next((j for j in range(len(body.columns)) if any(body.texts(j))), 0)
+        labels = {
+            j: label
+            for j, label in enumerate(body.head[-1])
+            if label and j > first and not holds_text(body.columns[j])
+        }
+        if set(labels.values()) & set(body.texts(first)):
+            return _square(body, first, labels, reading)
     raise InputError(
         f"{path}: found no labelled matrix. Name the same assets along the top and down the first "
         "column."
     )
 
 
-def _square(table: Table, first: int, labels: dict[int, str]) -> pd.DataFrame:
+def _square(
+    table: Table, first: int, labels: dict[int, str], reading: Reading | None
+) -> pd.DataFrame:
     table, assets = _labelled_rows(table, first)
+    if TOTAL.match(assets[-1]) and assets[-1] not in labels.values():
+        table, assets = table.take(np.arange(len(assets) - 1)), assets[:-1]
     _refuse_repeats(table, assets)
     if sorted(assets) != sorted(labels.values()):
         odd = sorted(set(assets) ^ set(labels.values())) or ["a repeated column"]
         raise InputError(
             f"{table.name}: rows and columns differ by {some(odd)}. Give each asset one of each."
         )
-    values = Numbers(table, Reading()).matrix(labels)
+    values = Numbers(table, for_another_file(reading)).matrix(labels)
     for row, column in np.argwhere(~np.isfinite(values)):
         raise table.fault(
             row,
@@ -132,36 +144,46 @@ def _square(table: Table, first: int, labels: dict[int, str]) -> pd.DataFrame:
     return pd.DataFrame(values, assets, list(labels.values()))[assets]
 
 
-def _tables(path: Path) -> Iterable[Table]:
-    files = files_at(Path(path))
+def is_totals_row(label: str, values: NDArray[np.float64]) -> bool:
+    """Whether the last row, so labelled, is blank or adds up the rows above it."""
+    total, above = values[-1], np.nansum(values[:-1], axis=0)
+    adds_up = np.isclose(total, above, rtol=0.005) & (len(values) > 2)
+    return bool(TOTAL.match(label) and (adds_up | np.isnan(total)).all())
+
+
+def headed_tables(source: Path | pd.DataFrame, reading: Reading | None) -> Iterator[Table]:
+    """Each table of the file, once for each row that may be its header."""
+    if isinstance(source, pd.DataFrame):
+        yield Table.of_frame(source, "the DataFrame", "")
+        return
+    files = files_at(Path(source))
     if len(files) > 1:
-        raise InputError(f"{path} stands for several files. Name one.")
-    return (table for table in tables_in(files[0]) if table.columns)
+        raise InputError(f"{source} stands for several files. Name one.")
+    for table in tables_in(files[0], for_another_file(reading)):
+        for notice in table.notices:
+            logging.getLogger("backtester").warning(notice)
+        starts = [0] if table.head else range(1, min(len(table.lines), SEARCHED_ROWS) + 1)
+        yield from map(table.starting_at, starts if table.columns else [])
 
 
-def _header_ends(table: Table) -> Iterable[int]:
-    return [0] if table.head else range(1, min(len(table.lines), SEARCHED_ROWS) + 1)
-
-
-def _column(table: Table, names: Iterable[str]) -> int | None:
+def column_named(table: Table, names: Iterable[str]) -> int | None:
     labels = [fold(label) for label in table.head[-1]]
     return next((labels.index(name) for name in names if name in labels), None)
 
 
-def _by_ticker(path: Path, columns: str) -> tuple[Table, list[str]]:
-    for table in _tables(path):
-        for start in _header_ends(table):
-            body = table.starting_at(start)
-            column = _column(body, vendors.TICKERS)
-            if column is not None and sum(map(bool, body.head[-1])) > 1:
-                return _labelled_rows(body, column)
+def by_ticker(path: Path, columns: str, reading: Reading | None = None) -> tuple[Table, list[str]]:
+    """The rows under a header with a column of tickers, and those. ``columns`` is for a message."""
+    for body in headed_tables(path, reading):
+        column = column_named(body, vendors.TICKERS)
+        if column is not None and sum(map(bool, body.head[-1])) > 1:
+            return _labelled_rows(body, column)
     raise InputError(
         f"{path}: found no header with a column of tickers. Start the file with: {columns}"
     )
 
 
 def _labelled_rows(table: Table, column: int) -> tuple[Table, list[str]]:
-    """The rows that name an asset, without comments and totals."""
+    """The rows that name an asset, without comments."""
     labels = list(names_in(table.columns[column]))
     for row, label in enumerate(labels):
         if table.widths.get(table.lines[row], 0) > len(table.columns) and not label.startswith("#"):
@@ -170,11 +192,7 @@ def _labelled_rows(table: Table, column: int) -> tuple[Table, list[str]]:
             )
         if not label and any(is_number(cell) or is_date(cell) for cell in table.row(row)):
             raise table.fault(row, "it names no asset. Fill in its ticker, or delete the row.")
-    rows = [
-        i
-        for i, label in enumerate(labels)
-        if label not in ("", "-", "Total") and label[0] not in "#`"
-    ]
+    rows = [i for i, label in enumerate(labels) if label not in ("", "-") and label[0] not in "#`"]
     if not rows:
         raise InputError(f"{table.name} has a header but no rows. Add a row for each asset.")
     return table.take(np.array(rows)), [labels[row] for row in rows]

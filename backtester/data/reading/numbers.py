@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import cache, cached_property
+from typing import SupportsInt
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from backtester.data.reading import vendors
 from backtester.data.reading.table import Table
 from backtester.data.settings import Reading
+from backtester.errors import InputError
 
 _DECORATION = r"""^[A-Z]{3} | [A-Z]{2}[A-Zp]$|p$|(US|[ACR]|HK)?\p{Sc}|[\s'’"\x00]"""
 _MARKS = {"point": (".", ","), "comma": (",", ".")}
@@ -20,6 +22,10 @@ _ENOUGH_VOTES = 200
 
 def is_number(text: str) -> bool:
     return bool(re.fullmatch(r"\W{0,3}\d[\d.,' ]*([eE][-+]?\d+)?\W{0,3}", text))
+
+
+def says_percent(label: str) -> bool:
+    return bool(re.search(r"(?i)%|per ?cent|pct", label))
 
 
 def _pattern(decimal: str, thousands: str) -> str:
@@ -38,10 +44,28 @@ def _bare(column: pa.ChunkedArray) -> pa.ChunkedArray:
 class Numbers:
     """Reads the columns of one table, which share a decimal mark."""
 
-    def __init__(self, table: Table, reading: Reading) -> None:
-        self.table, self.reading = table, reading
-        self.saw_percent = False
+    def __init__(self, table: Table, reading: Reading, lenient: bool = False) -> None:
+        self.table, self.reading, self.lenient = table, reading, lenient
+        self.signed: dict[int, NDArray[np.bool_]] = {}
+        """By column: the cells that had a percent sign, and are now decimals."""
+        self.unread: dict[int, NDArray[np.intp]] = {}
+        """By column, if lenient: the rows that hold no number, and are now NaN."""
         self._all_bare = True
+
+    def fractions(self, number: int) -> NDArray[np.float64]:
+        """A column in decimals, whether its cells or its name have the percent sign."""
+        label = self.table.head[-1][number]
+        values = self.column(number, label)
+        scale = 100 if says_percent(label) else 1
+        return np.where(self.signed.get(number, False), values, values / scale)
+
+    def fault(self, row: SupportsInt, number: int, label: str) -> InputError:
+        cell = str(self.table.columns[number][int(row)].as_py())
+        return self.table.fault(
+            row,
+            f"{cell!r:.40} under '{label}' is not a number with a decimal {self._mark}. "
+            "Correct the cell, or leave it blank.",
+        )
 
     def matrix(
         self, labels: Mapping[int, str], missing: tuple[str, ...] = ()
@@ -82,15 +106,13 @@ class Numbers:
             pc.match_substring_regex(column, _pattern(decimal, thousands)),
             pc.match_substring_regex(column, r"^[^eE]*\d"),
         )
-        if (row := pc.index(valid, False).as_py()) >= 0:
-            cell = str(self.table.columns[number][row].as_py())
-            raise self.table.fault(
-                row,
-                f"{cell!r:.40} under '{label}' is not a number with a decimal {self._mark}. "
-                "Correct the cell, or leave it blank.",
-            )
+        if len(rows := np.flatnonzero(~valid.fill_null(True).to_numpy())):
+            if not self.lenient:
+                raise self.fault(rows[0], number, label)
+            self.unread[number], column = rows, _blanked(column, pc.invert(valid))
         percent = pc.ends_with(column, "%").fill_null(False).to_numpy()
-        self.saw_percent |= bool(percent.any())
+        if percent.any():
+            self.signed[number] = percent
         column = pc.replace_substring(pc.replace_substring(column, thousands, ""), decimal, ".")
         values = pc.ascii_trim(column, "+%").cast(pa.float64()).to_numpy()
         return np.where(percent, values / 100, values)
@@ -115,6 +137,8 @@ class Numbers:
             for row in np.flatnonzero(point & comma & marked)[:1]:
                 doubt = doubt or (row, column[int(row)].as_py())
         if lead == 0 and doubt:
+            if mark := self.reading.settling("decimal_mark"):
+                return str(mark)
             raise self.table.fault(
                 doubt[0],
                 f"the mark in '{doubt[1]}' may set off decimals or thousands. "

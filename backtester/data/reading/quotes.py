@@ -1,26 +1,35 @@
 """The dated rows of one table become numbers by date and asset."""
 
-import re
 from collections import Counter
-from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from backtester.data.calendar import Days, as_days
-from backtester.data.reading import vendors
+from backtester.data.reading import units, vendors
 from backtester.data.reading.body import Body
-from backtester.data.reading.header import Column, Header, header_of, holds_text, is_empty
+from backtester.data.reading.fields import NOT_QUOTES, Content, Kind, choose
+from backtester.data.reading.header import Column, Header, header_of, is_empty
 from backtester.data.reading.numbers import Numbers
 from backtester.data.reading.table import check_size, names_in
 from backtester.data.reading.vendors import fold
 from backtester.data.settings import Reading
 from backtester.errors import InputError
-from backtester.settings import some, suggest
+from backtester.settings import some
 
-Kind: TypeAlias = Literal["prices", "returns"]
+MOST_FAULTS_DATED = 20
+
+
+@dataclass(frozen=True)
+class Fault:
+    """What is wrong with an asset, or with one of its dates. It counts only if that is used."""
+
+    asset: str
+    day: np.datetime64 | None
+    message: str
 
 
 @dataclass(eq=False)
@@ -33,11 +42,17 @@ class Quotes:
     kind: Kind | None = None
     """None where neither the user nor a column's name says."""
     in_decimals: bool = False
-    """Whether the unit is settled, and a percentage has been divided by 100."""
+    """Whether the unit is known, and the numbers have been made decimals."""
     fields: set[str] = field(default_factory=set)
     delistings: dict[str, pd.Timestamp] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
     limits: list[str] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
+    signed: set[str] = field(default_factory=set)
+    """The assets whose numbers had percent signs, and are now decimals."""
+    currencies: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)
+    """In a folder, the file of each asset that has one of its own."""
 
 
 def frame_of(values: NDArray[np.float64], days: Days, assets: list[str]) -> pd.DataFrame:
@@ -45,32 +60,107 @@ def frame_of(values: NDArray[np.float64], days: Days, assets: list[str]) -> pd.D
     return pd.DataFrame(values, dates, assets, copy=False)
 
 
-def quotes_of(body: Body, kind: Kind | None, reading: Reading) -> Quotes:
-    table, header = body.table, header_of(body, reading.column)
-    chosen, kind = _choose(body, header, kind, reading)
-    numbers = Numbers(table, reading)
-    letters = vendors.CRSP_LETTERS if kind == "returns" else ()
+def quotes_of(body: Body, content: Content, reading: Reading) -> Quotes:
+    wanted = [fold(reading.column)] if reading.column else NOT_QUOTES.get(content, ())
+    table, header = body.table, header_of(body, wanted)
+    chosen, content = choose(table, header, content, reading)
+    tickers = (
+        None if header.ticker_column is None else names_in(table.columns[header.ticker_column])
+    )
+    numbers = Numbers(table, reading, lenient=True)
+    letters = vendors.CRSP_LETTERS if content == "returns" else ()
     values = numbers.matrix({each.number: each.field or each.asset for each in chosen}, letters)
-    quotes = Quotes(pd.DataFrame(), table.name, kind, notices=[*body.notices])
+    quotes = Quotes(pd.DataFrame(), table.name, notices=[*body.notices])
     quotes.fields = {
         each.field for each in chosen if each.field and not is_empty(table.columns[each.number])
     }
     if header.skipped:
-        quotes.notices.append(f"{table.name}: not read as quotes: {some(header.skipped)}.")
-    if kind != "prices":
-        _settle_unit(quotes, values, body, numbers)
-    elif numbers.saw_percent:
-        raise InputError(f"{table.name} holds percentages, not prices. Name it under returns.")
-    if header.ticker_column is None:
-        quotes.frame = _by_date(body, values, [each.asset for each in chosen])
+        quotes.notices.append(
+            f"{table.name}: left out {some(header.skipped)}, for holding no quotes."
+        )
+    if content == "weights":
+        _refuse_several_portfolios(body, header)
+    elif content != "market caps":
+        quotes.kind = content
+        _make_quotes(quotes, values, chosen, body, header, numbers, tickers)
+    quotes.faults += _unread_cells(body, header, numbers, tickers)
+    for each in chosen:
+        if (signed := numbers.signed.get(each.number)) is not None:
+            quotes.signed |= {each.asset} if tickers is None else set(tickers[signed].unique())
+    if tickers is None:
+        quotes.frame = _by_date(quotes, body, values, [each.asset for each in chosen])
     else:
-        tickers = names_in(table.columns[header.ticker_column])
-        if kind == "returns":
-            _add_delistings(quotes, values[:, 0], body, header, numbers, tickers)
         quotes.frame = _pivot(quotes, body, values[:, 0], tickers)
-    if _weeks_end_on_weekends(quotes, header, reading):
+    if content not in NOT_QUOTES and _weeks_end_on_weekends(quotes, header, reading):
         quotes.frame.index -= pd.to_timedelta(quotes.frame.index.day_of_week - 4, "D").as_unit("s")
+        quotes.faults = [replace(each, day=None) for each in quotes.faults]
     return quotes
+
+
+def _make_quotes(
+    quotes: Quotes,
+    values: NDArray[np.float64],
+    chosen: list[Column],
+    body: Body,
+    header: Header,
+    numbers: Numbers,
+    tickers: pd.Categorical | None,
+) -> None:
+    """Make adjusted prices or simple returns of the values, in place."""
+    if quotes.kind == "prices":
+        for place, each in enumerate(chosen):
+            if each.field:
+                quotes.fields.update(
+                    units.adjust(values[:, place], each, header, body, numbers, tickers)
+                )
+    else:
+        quotes.in_decimals = units.settle_unit(values, chosen, body, numbers) is not None
+        if quotes.in_decimals and not numbers.reading.unit:
+            quotes.kind = "returns"
+    if quotes.kind == "returns" and tickers is not None:
+        _add_delistings(quotes, values[:, 0], body, header, numbers, tickers)
+    quotes.currencies = _currencies(body, header, chosen, tickers)
+
+
+def _unread_cells(
+    body: Body, header: Header, numbers: Numbers, tickers: pd.Categorical | None
+) -> Iterator[Fault]:
+    for column in header.columns:
+        counts: Counter[str] = Counter()
+        rows = numbers.unread.get(column.number, np.empty(0, np.intp))
+        assets = [column.asset] * len(rows) if tickers is None else tickers[rows]
+        for row, asset in zip(rows, assets, strict=True):
+            counts[asset] += 1
+            if counts[asset] <= MOST_FAULTS_DATED:
+                day = body.days[row] if counts[asset] < MOST_FAULTS_DATED else None
+                error = numbers.fault(row, column.number, column.field or column.asset)
+                yield Fault(asset, day, str(error))
+
+
+def _refuse_several_portfolios(body: Body, header: Header) -> None:
+    for column in header.columns:
+        if fold(column.field) in ("strategy", "setting", "draw", "portfolio"):
+            names = names_in(body.table.columns[column.number]).categories
+            if len(names) > 1:
+                raise InputError(
+                    f"{body.table.name} has weights for more than one {column.field} "
+                    f"({some(names, 3)}). Keep the rows of one."
+                )
+
+
+def _currencies(
+    body: Body, header: Header, chosen: list[Column], tickers: pd.Categorical | None
+) -> dict[str, str]:
+    """Each asset's currency, from a column or a row of them."""
+    table = body.table
+    if column := header.named(vendors.CURRENCIES):
+        last = pd.Series(names_in(table.columns[column.number])).astype(object).replace({"": None})
+        assets = np.full(len(last), column.asset) if tickers is None else np.asarray(tickers)
+        return dict(last.groupby(assets).last().dropna().astype(str))
+    for row in table.head:
+        if fold(row[body.date_column]) in vendors.CURRENCIES:
+            return {each.asset: row[each.number] for each in chosen if row[each.number]}
+    return {}
 
 
 def _weeks_end_on_weekends(quotes: Quotes, header: Header, reading: Reading) -> bool:
@@ -78,6 +168,8 @@ def _weeks_end_on_weekends(quotes: Quotes, header: Header, reading: Reading) -> 
     days = as_days(quotes.frame.index)
     if len(days) < 3 or np.is_busday(days).any():
         return False
+    if reading.settling("dated") == "day":
+        return True
     if not (reading.week_dated or any(each.field == vendors.INVESTING for each in header.columns)):
         raise InputError(
             f"{quotes.source}: the row of {days[0]} may open a week or close one. "
@@ -86,123 +178,25 @@ def _weeks_end_on_weekends(quotes: Quotes, header: Header, reading: Reading) -> 
     return reading.week_dated == "at_end"
 
 
-def _choose(
-    body: Body, header: Header, kind: Kind | None, reading: Reading
-) -> tuple[list[Column], Kind | None]:
-    """Each asset's best field that has values, and what that field holds."""
-    name, columns = body.table.name, header.columns
-    labels = list(dict.fromkeys(each.field or each.asset for each in columns))
-    if not columns:
-        raise InputError(
-            f"{name} has dates but no numbers. Put each asset in a column beside them."
-        )
-    if (
-        header.ticker_column is None
-        and not any(each.field for each in columns)
-        and not reading.column
-    ):
-        return _not_logarithms(name, columns), kind
-    present = {fold(each.field) for each in columns}
-    has_prices, has_returns = (
-        bool(present & set(names)) for names in (vendors.PRICES, vendors.RETURNS)
-    )
-    if reading.column:
-        ranks = {fold(reading.column): 0}
-        if not present & set(ranks):
-            raise InputError(
-                f"{name} has no column '{reading.column}'. {suggest(reading.column, labels)}"
-            )
-    elif has_prices or has_returns:
-        found: Kind = (
-            "prices" if has_prices and not (has_returns and kind == "returns") else "returns"
-        )
-        if kind not in (None, found):
-            raise InputError(
-                f"{name} has {found}, but no usable {kind}. Name it under data.{found}, not "
-                f"data.{kind}."
-            )
-        kind, ranks = found, vendors.PRICES if found == "prices" else vendors.RETURNS
-    else:
-        others = [
-            each
-            for each in columns
-            if each.field and not holds_text(body.table.columns[each.number])
-        ]
-        if len(others) != 1 or fold(others[0].field) in vendors.FIELDS:
-            raise InputError(
-                f"{name}: no column is known to hold adjusted prices or returns. "
-                + reading.remedy("column", f"one of {some(labels, 20)}")
-            )
-        ranks = {fold(others[0].field): 0}
-    # A failed yfinance download adds an empty Adj Close, so emptiness reverses the order.
-    merits = {
-        each: (1, -rank) if is_empty(body.table.columns[each.number]) else (0, rank)
-        for each in columns
-        if (rank := ranks.get(fold(each.field))) is not None
-    }
-    best = {
-        each.asset: merits[each] for each in sorted(merits, key=merits.__getitem__, reverse=True)
-    }
-    chosen = [each for each, merit in merits.items() if merit == best[each.asset]]
-    if header.ticker_column is not None and len(chosen) > 1:
-        raise InputError(f"{name}: two columns are called '{chosen[0].field}'. Keep one.")
-    return _not_logarithms(name, chosen), kind
-
-
-def _not_logarithms(name: str, columns: list[Column]) -> list[Column]:
-    for each in columns:
-        if re.search(r"(?i)(\b|_)(log|ln).?ret", each.field or each.asset):
-            raise InputError(
-                f"{name}: '{each.field or each.asset}' holds log returns. Give simple returns or "
-                "prices."
-            )
-    return columns
-
-
-def typical_size(values: NDArray[np.float64]) -> float:
-    """The median size of the non-zero values, from a sample if there are many."""
-    sizes = np.abs(values[:: len(values) // 500 + 1])
-    sizes = sizes[sizes > 0]
-    return float(np.median(sizes)) if len(sizes) else 0.0
-
-
-def _settle_unit(quotes: Quotes, values: NDArray[np.float64], body: Body, numbers: Numbers) -> None:
-    """Blank vendors' codes and turn percentages into decimals, in place."""
-    values[_coded(values, vendors.FRENCH_CODES)] = np.nan
-    head, unit = body.table.head, numbers.reading.unit
-    # The French library writes prose, no name above compact dates, and two decimals of a percent.
-    if unit is None and len(head) > 1 and any(head[-1]) and not head[-1][body.date_column]:
-        compact = body.table.row(0)[body.date_column].isdigit()
-        if compact and (
-            typical_size(values) > 0.2
-            or np.allclose(values, values.round(2), atol=1e-9, equal_nan=True)
-        ):
-            unit, quotes.kind = "percent", "returns"
-    if unit == "percent" and not numbers.saw_percent:
-        values /= 100
-    elif (coded := _coded(values, vendors.CRSP_CODES)).any() and typical_size(values[~coded]) < 0.2:
-        values[coded] = np.nan
-    quotes.in_decimals = unit is not None or numbers.saw_percent
-
-
-def _coded(values: NDArray[np.float64], codes: tuple[float, ...]) -> NDArray[np.bool_]:
-    low = values <= max(codes)
-    return np.isin(values, codes) if low.any() else low
-
-
-def _by_date(body: Body, values: NDArray[np.float64], assets: list[str]) -> pd.DataFrame:
-    if twice := [asset for asset, count in Counter(assets).items() if count > 1]:
-        raise InputError(
-            f"{body.table.name}: duplicate asset {some(twice)}. Keep one column for each."
-        )
+def _by_date(
+    quotes: Quotes, body: Body, values: NDArray[np.float64], assets: list[str]
+) -> pd.DataFrame:
     frame = frame_of(values, body.days, assets)
+    if len(set(assets)) < len(assets):
+        for asset in frame.columns[frame.columns.duplicated()].unique():
+            message = f"{body.table.name}: duplicate asset {asset}. Keep one column for each."
+            quotes.faults.append(Fault(asset, None, message))
+        frame = frame.loc[:, ~frame.columns.duplicated()]
     if (body.days[1:] > body.days[:-1]).all():
         return frame
-    for row in np.flatnonzero(frame.index.duplicated()):
+    if not frame.index.has_duplicates:
+        return frame.sort_index()
+    # Markets in different time zones may each have a row of their own.
+    for row in np.flatnonzero((frame.notna().groupby(level=0).cumsum() > 1).any(axis=1)):
         raise body.table.fault(
             row, f"duplicate date {body.days[row]}. Keep one row a day, or add a column of tickers."
         )
-    return frame.sort_index()
+    return frame.groupby(level=0).first()
 
 
 def _pivot(
@@ -216,10 +210,12 @@ def _pivot(
     matrix = np.full((len(days), len(tickers.categories)), np.nan)
     cells = rows[quoted], tickers.codes[quoted]
     matrix[cells] = values[quoted]
-    for row in quoted[matrix[cells] != values[quoted]]:
-        raise table.fault(
-            row, f"duplicate date {body.days[row]} for {tickers[row]}, with two values. Keep one."
-        )
+    clashes = quoted[matrix[cells] != values[quoted]]
+    for row in clashes[~pd.Index(tickers.codes[clashes]).duplicated()]:
+        cause = f"duplicate date {body.days[row]} for {tickers[row]}, with two values. Keep one."
+        alone = np.count_nonzero(tickers.codes[clashes] == tickers.codes[row]) == 1
+        day = body.days[row] if alone else None
+        quotes.faults.append(Fault(tickers[row], day, str(table.fault(row, cause))))
     if repeats := len(quoted) - np.count_nonzero(~np.isnan(matrix)):
         quotes.notices.append(f"{table.name}: rows that repeat another were read once ({repeats}).")
     frame = frame_of(matrix, days.view("datetime64[D]"), list(tickers.categories))
@@ -234,17 +230,21 @@ def _add_delistings(
     numbers: Numbers,
     tickers: pd.Categorical,
 ) -> None:
-    """Compound CRSP's delisting returns into the last ones, in place."""
-    columns = {fold(each.field): (each.number, each.field) for each in header.columns}
-    if vendors.DELISTING_RETURN not in columns:
+    """Note CRSP's delistings, and compound their returns into the last ones, in place."""
+    if flag := header.named(vendors.DELISTING_FLAGS):
+        flags = names_in(body.table.columns[flag.number])
+        left = ~flags.isin(["N", ""])
+        known = flags.isin(vendors.WITH_DELISTING_RETURN) & ~np.isnan(values)
+    elif column := header.named([vendors.DELISTING_RETURN]):
+        final = numbers.column(column.number, column.field, vendors.CRSP_LETTERS)
+        left = np.isin(final, vendors.CRSP_CODES)
+        known = ~left & ~np.isnan(final)
+        if code := header.named([vendors.DELISTING_CODE]):
+            left = numbers.column(code.number, code.field) >= vendors.FIRST_DELISTING_CODE
+        final = units.as_decimals(final[known], numbers.reading.unit)
+        values[known] = (1 + np.nan_to_num(values[known])) * (1 + final) - 1
+    else:
         return
-    final = numbers.column(*columns[vendors.DELISTING_RETURN], vendors.CRSP_LETTERS)
-    left = np.isin(final, vendors.CRSP_CODES)
-    known = ~left & ~np.isnan(final)
-    if vendors.DELISTING_CODE in columns:
-        left = numbers.column(*columns[vendors.DELISTING_CODE]) >= vendors.FIRST_DELISTING_CODE
-    scale = 100 if numbers.reading.unit == "percent" else 1
-    values[known] = (1 + np.nan_to_num(values[known])) * (1 + final[known] / scale) - 1
     quotes.delistings = dict(zip(tickers[known], pd.DatetimeIndex(body.days[known]), strict=True))
     if (left & ~known).any():
         quotes.notices.append(

@@ -11,29 +11,34 @@ import pyarrow as pa
 from backtester.data.calendar import as_days
 from backtester.data.reading import vendors
 from backtester.data.reading.body import bodies_of
-from backtester.data.reading.quotes import Kind, Quotes, frame_of, quotes_of
-from backtester.data.reading.table import Table, check_size
+from backtester.data.reading.fields import Content
+from backtester.data.reading.numbers import is_number
+from backtester.data.reading.quotes import Fault, Quotes, frame_of, quotes_of
+from backtester.data.reading.table import Table, by_cause, check_size
 from backtester.data.reading.unpack import files_at, tables_in, within_memory
-from backtester.data.settings import Reading
+from backtester.data.settings import InMemory, Reading
 from backtester.errors import InputError
 from backtester.settings import some, suggest
 
+MOST_LINES_IF_EMPTY = 4
 
-def read_quotes(source: Path | pd.DataFrame, kind: Kind | None, reading: Reading) -> Quotes:
-    if isinstance(source, Path):
-        files = files_at(source)
-        with within_memory(str(source)):
-            parts = [part for file in files for part in _file(file, kind, reading, len(files) > 1)]
-            quotes = combine(parts, str(source))
-        quotes.source = source.name or str(source)
+
+def read_quotes(source: Path | str | pd.DataFrame, kind: Content, reading: Reading) -> Quotes:
+    """What is wrong with single assets is left in ``faults``, to be raised if they are used."""
+    given = source.frame if isinstance(source, InMemory) else source
+    if isinstance(given, Path | str):
+        path = Path(given)
+        with within_memory(str(path)):
+            quotes = _files(files_at(path), str(path), kind, reading)
+        quotes.source = path.name or str(path)
         pa.default_memory_pool().release_unused()
-    elif isinstance(source, pd.DataFrame | pd.Series):
-        table = Table.of_frame(pd.DataFrame(source), "the DataFrame", "asset")
+    elif isinstance(given, pd.DataFrame | pd.Series):
+        table = Table.of_frame(pd.DataFrame(given), "the DataFrame", "asset")
         quotes = combine(_table(table, kind, reading), table.name)
         quotes.source = "A DataFrame"
     else:
         raise InputError(
-            f"{kind} must be a DataFrame of dates by assets, not {type(source).__name__}."
+            f"{kind} must be a DataFrame of dates by assets, not {type(given).__name__}."
         )
     if quotes.fields:
         quotes.source += f", column {some(sorted(quotes.fields))}"
@@ -44,38 +49,73 @@ def read_quotes(source: Path | pd.DataFrame, kind: Kind | None, reading: Reading
 
 def _adjustment(fields: set[str]) -> list[str]:
     """What is known about dividends, where a column's name does not say 'adjusted'."""
-    plain = sorted(each for each in fields if vendors.fold(each) not in vendors.ADJUSTED_PRICES)
-    if not plain:
+    folded = {vendors.fold(each): each for each in fields}
+    plain = [name for name in folded if name not in vendors.ADJUSTED_PRICES]
+    if not plain or folded.keys() & vendors.DIVIDEND_FACTORS:
         return []
-    if any(vendors.fold(each) in vendors.UNADJUSTED_PRICES for each in plain):
-        return [f"{some(plain)} is not adjusted for splits or dividends, so its returns are wrong."]
-    if all(vendors.fold(each) in vendors.WITHOUT_DIVIDENDS for each in plain):
-        return [f"{some(plain)} usually leaves out dividends, which understates returns."]
-    return [f"The data do not say whether {some(plain)} is adjusted for splits and dividends."]
+    names = some(sorted(folded[name] for name in plain))
+    if folded.keys() & {*vendors.WITHOUT_DIVIDENDS, *vendors.UNADJUSTED_PRICES}:
+        return [f"{names} usually leaves out dividends, which understates returns."]
+    return [f"The data do not say whether {names} is adjusted for splits and dividends."]
 
 
-def _table(table: Table, kind: Kind | None, reading: Reading) -> list[Quotes]:
+def _table(table: Table, kind: Content, reading: Reading) -> list[Quotes]:
     return [quotes_of(body, kind, reading) for body in bodies_of(table, reading)]
 
 
-def _file(path: Path, kind: Kind | None, reading: Reading, one_of_many: bool) -> Iterator[Quotes]:
-    if one_of_many and not path.stat().st_size:
-        nothing = frame_of(
-            np.empty((0, 1)), np.empty(0, "datetime64[D]"), [vendors.ticker_in(path.name)]
-        )
-        yield Quotes(nothing, str(path), kind, in_decimals=True)
+def _files(files: list[Path], name: str, kind: Content, reading: Reading) -> Quotes:
+    """Every file is tried, so that one pass finds all that is wrong with a folder."""
+    if len(files) == 1:
+        return combine(list(_file(files[0], kind, reading, one_of_many=False)), name)
+    parts, failed = [], []
+    for file in files:
+        try:
+            parts += list(_file(file, kind, reading, one_of_many=True))
+        except InputError as error:
+            failed.append(_nothing(file, kind))
+            failed[-1].faults.append(Fault(failed[-1].frame.columns[0], None, str(error)))
+    owners = [part.frame.columns[0] for part in parts if part.frame.shape[1] == 1]
+    one_each = 0 < len(set(owners)) == len(parts)
+    # Otherwise a file may hold any asset, and no choice of assets makes it harmless.
+    if failed and not one_each:
+        messages = [part.faults[0].message for part in failed]
+        raise InputError("\n".join(messages if parts else messages[:10]))
+    quotes = combine([*parts, *failed], name)
+    if one_each:
+        quotes.files = {asset: part.source for asset, part in zip(owners, parts, strict=True)}
+    return quotes
+
+
+def _file(path: Path, kind: Content, reading: Reading, one_of_many: bool) -> Iterator[Quotes]:
+    if one_of_many and path.stat().st_size < 5:
+        yield _nothing(path, kind)
         return
     sheets = []
-    for table in tables_in(path):
+    for table in tables_in(path, reading):
         if table.sheet is not None:
             sheets.append(table)
+        elif (parts := _table(table, kind, reading)) or not (one_of_many and _is_empty(table)):
+            yield combine(parts, table.name)
         else:
-            yield combine(_table(table, kind, reading), table.name)
+            yield _nothing(path, kind)
     if sheets:
         yield _workbook(str(path), sheets, kind, reading)
 
 
-def _workbook(name: str, sheets: list[Table], kind: Kind | None, reading: Reading) -> Quotes:
+def _is_empty(table: Table) -> bool:
+    """Whether it is only a header, or a vendor's word that there are no data."""
+    rows = range(len(table.lines))
+    return len(rows) <= MOST_LINES_IF_EMPTY and not any(
+        is_number(cell) for row in rows for cell in table.row(row)
+    )
+
+
+def _nothing(path: Path, kind: Content) -> Quotes:
+    frame = frame_of(np.empty((0, 1)), np.empty(0, "datetime64[D]"), [vendors.ticker_in(path.name)])
+    return Quotes(frame, str(path), kind if kind in ("prices", "returns") else None, True)
+
+
+def _workbook(name: str, sheets: list[Table], kind: Content, reading: Reading) -> Quotes:
     """The sheet that has dates, or all of them if each holds one asset."""
     if reading.sheet is not None:
         titles = [str(each.sheet) for each in sheets]
@@ -123,7 +163,8 @@ def combine(parts: list[Quotes], name: str) -> Quotes:
         for row, column in np.argwhere((old < new) | (old > new)):
             raise InputError(
                 f"{part.source}: {part.frame.columns[column]} on {days[rows[row]]} has another "
-                f"value elsewhere in {name}. Keep one, or choose the files with a glob."
+                f"value elsewhere in {name}. Keep one, choose the files with a glob, or set "
+                "data.column if that is a field."
             )
         values[np.ix_(rows, columns)] = np.fmax(old, new)
     return Quotes(
@@ -133,5 +174,8 @@ def combine(parts: list[Quotes], name: str) -> Quotes:
         all(part.in_decimals for part in parts),
         {field for part in parts for field in part.fields},
         {asset: date for part in parts for asset, date in part.delistings.items()},
-        [notice for part in parts for notice in part.notices],
+        by_cause(notice for part in parts for notice in part.notices),
+        faults=[fault for part in parts for fault in part.faults],
+        signed={asset for part in parts for asset in part.signed},
+        currencies={asset: each for part in parts for asset, each in part.currencies.items()},
     )

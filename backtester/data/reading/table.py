@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, SupportsInt
 
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from backtester.errors import InputError
+from backtester.settings import some
 
 MAX_COLUMNS = 100_000
 MAX_CELLS = 400_000_000
@@ -72,6 +74,7 @@ class Table:
     """By line: how many cells it had, if that was more or fewer than the others."""
     separator: str = ""
     sheet: str | None = None
+    notices: tuple[str, ...] = ()
 
     @classmethod
     def of_frame(cls, frame: pd.DataFrame, name: str, asset: str) -> Self:
@@ -124,6 +127,15 @@ class Table:
         return InputError(
             f"{self.name}, {'line' if self.separator else 'row'} {self.lines[int(row)]}: {cause}"
         )
+
+
+def by_cause(notices: Iterable[str]) -> list[str]:
+    """Notices of the form ``file: cause``, with those of one cause joined."""
+    files: dict[str, list[str]] = {}
+    for notice in dict.fromkeys(notices):
+        file, _, cause = notice.rpartition(": ") if notice.count(": ") == 1 else ("", "", notice)
+        files.setdefault(cause, []).append(file)
+    return [f"{some(each, 3)}: {cause}".removeprefix(": ") for cause, each in files.items()]
 
 
 def _arrow(column: pd.Series) -> pa.ChunkedArray:

@@ -19,11 +19,10 @@ import pyarrow as pa
 from backtester.data.reading.delimited import read_delimited
 from backtester.data.reading.table import Table
 from backtester.data.reading.vendors import ticker_in
-from backtester.data.settings import names_a_file
+from backtester.data.settings import Reading, names_a_file
 from backtester.errors import InputError
 from backtester.settings import suggest
 
-ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
 MAX_BYTES = 2 << 30
 MAX_EXPANSION = 200
 TRUSTED_BYTES = 64 << 20
@@ -58,7 +57,7 @@ def files_at(path: Path) -> list[Path]:
     raise InputError(f"{path}: no such file. {hint}")
 
 
-def tables_in(path: Path) -> Iterator[Table]:
+def tables_in(path: Path, reading: Reading) -> Iterator[Table]:
     """A file's table, a workbook's sheets or an archive's members."""
     name = str(path)
     with _blaming(name):
@@ -72,7 +71,7 @@ def tables_in(path: Path) -> Iterator[Table]:
                 (how for magic, how in _DECOMPRESSORS.items() if start.startswith(magic)), None
             )
             content = _inflate(path, opener, limit) if opener else path.read_bytes()
-            yield from _tables(content, name, limit)
+            yield from _tables(content, name, limit, reading)
             return
         with zipfile.ZipFile(path) as archive:
             _check_bytes(name, sum(each.file_size for each in archive.infolist()), limit)
@@ -81,7 +80,7 @@ def tables_in(path: Path) -> Iterator[Table]:
                 yield from _sheets(path.read_bytes(), name, limit)
                 return
             for member in filter(lambda each: _holds_data(PurePath(each)), members):
-                yield from _tables(archive.read(member), f"{name}/{member}", limit)
+                yield from _tables(archive.read(member), f"{name}/{member}", limit, reading)
 
 
 @contextmanager
@@ -130,18 +129,23 @@ def _inflate(path: Path, opener: Callable[[Any], IO[bytes]], limit: int) -> byte
         return stream.read(size)
 
 
-def _tables(content: bytes, name: str, limit: int) -> list[Table]:
+def _tables(content: bytes, name: str, limit: int, reading: Reading) -> list[Table]:
     asset = ticker_in(PurePath(name).name)
     if content.startswith((_ZIP, _OLD_EXCEL)):
         return _sheets(content, name, limit)
     if content.startswith(_PARQUET):
         return [Table.of_frame(_parquet(content, name, limit), name, asset)]
-    if not content.isascii():
-        from bs4.dammit import UnicodeDammit
+    if content.isascii():
+        return [read_delimited(content, name, asset)]
+    from bs4.dammit import UnicodeDammit
 
-        text = UnicodeDammit(content, user_encodings=ENCODINGS).unicode_markup
-        content = (text or "").encode()
-    return [read_delimited(content, name, asset)]
+    stated = reading.settling("encoding")
+    text = UnicodeDammit(content, user_encodings=["utf-8", stated or "cp1252", "latin-1"])
+    table = read_delimited((text.unicode_markup or "").encode(), name, asset)
+    if (used := str(text.original_encoding)) == stated or used.startswith("utf"):
+        return [table]
+    notice = f"{name}: not {stated or 'UTF-8'}, so read as {used}. If names are garbled, "
+    return [replace(table, notices=(notice + "set data.encoding, as to cp1251 or gbk.",))]
 
 
 def _parquet(content: bytes, name: str, limit: int) -> pd.DataFrame:

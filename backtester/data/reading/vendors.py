@@ -13,38 +13,81 @@ def _names(text: str) -> dict[str, int]:
 
 
 DATES = _names(
-    "date dates datadate mthcaldt dlycaldt caldt observationdate tradedate pricedate datum data "
-    "fecha 日期 日付 dtyyyymmdd datetime timestamp windowstart time period yyyymm month week day"
+    "date dates mthcaldt dlycaldt caldt datadate observationdate tradedate pricedate datum data "
+    "fecha 日期 日付 дата asofdate effectivedate rebalancedate dtyyyymmdd datetime timestamp "
+    "windowstart time period yyyymm month week day"
 )
 TICKERS = _names(
     "permno ticker symbol tic ric instrument asset security stock code tscode isin cusip sedol "
-    "gvkey id name company"
+    "gvkey id тикер 代码 name company"
 )
 ADJUSTED_PRICES = _names(
-    "adjclose adjustedclose closeadj closeadjusted adjusted adjprice adjustedprice "
-    "totreturnindexgrossdvds totreturnindexnetdvds totalreturnindex"
+    "totreturnindexgrossdvds totreturnindexnetdvds totalreturnindex totreturnind adjclose adjusted"
 )
 PRICES = _names(
-    " ".join(ADJUSTED_PRICES) + " close closelast closeprice closingprice priceclose pxlast "
-    "lastprice trdprc1 last price nav zamkniecie schluss schlusskurs zuletzt kurs cloture dernier "
-    "cierre ultimo chiusura slot 收盘 收盘价 終値"
+    " ".join(ADJUSTED_PRICES) + " splitadjclose close closelast closeprice closingprice "
+    "priceclose pxlast lastprice trdprc1 last price nav zamkniecie schluss schlusskurs zuletzt "
+    "kurs cloture dernier cierre ultimo chiusura slot 收盘 收盘价 終値"
 )
-UNADJUSTED_PRICES = _names("prc mthprc dlyprc prccd prccm")
-RETURNS = _names("ret mthret dlyret totalreturn return returns simplereturn dailyreturn")
+UNADJUSTED_PRICES = _names("prccd prccm prc mthprc dlyprc unadjclose")
+PRICE_FACTORS = {
+    "prccd": {"ajexdi": -1, "trfd": 1},
+    "prccm": {"ajexm": -1, "trfm": 1},
+    "prc": {"cfacpr": -1},
+    "mthprc": {"mthcumfacpr": -1},
+    "dlyprc": {"dlycumfacpr": -1},
+    "close": {"adjfactor": 1},
+}
+"""By price: the factors that adjust it, with their powers. The first is for splits."""
+DIVIDEND_FACTORS = _names("trfd trfm adjfactor")
+SPLITS = _names("splitcoefficient splitratio splitfactor")
+"""Columns that stand beside a close as it was traded."""
+TOTAL_RETURNS = _names(
+    "ret mthret dlyret trt1m daytodaytotreturngrossdvds daytodaytotreturnnetdvds totalreturn"
+)
+LOG_RETURNS = _names("logreturn logreturns logret lnreturn lnret")
+RETURNS = _names(
+    " ".join([*TOTAL_RETURNS, "return returns simplereturn dailyreturn", *LOG_RETURNS])
+)
+MARKET_CAPS = _names(
+    "marketcap marketcaps marketcapitalization marketcapitalisation mktcap mcap mthcap dlycap "
+    "curmktcap companymarketcap marketvalue totalmv"
+)
+WEIGHTS = _names(
+    "weight weights indexweight benchmarkweight portfolioweight targetweight weighting weightpct "
+    "ofportfolio ofaccount percentofaccount ofnetassets ofnav allocation gewichtung"
+)
 OTHER_FIELDS = _names(
     "open high low volume vol dividends stocksplits capitalgains change openint adjopen adjhigh "
-    "adjlow adjvolume pxopen pxhigh pxlow pxvolume"
+    "adjlow adjvolume pxopen pxhigh pxlow pxvolume turnover vwap shares sharesoutstanding"
 )
-FIELDS = {*PRICES, *UNADJUSTED_PRICES, *RETURNS, *OTHER_FIELDS}
+FIELDS = {*PRICES, *UNADJUSTED_PRICES, *RETURNS, *MARKET_CAPS, *WEIGHTS, *OTHER_FIELDS}
+ALSO_NAMES = _names(
+    "close last price nav kurs slot ultimo return returns totalreturn ret prc mcap allocation"
+)
+"""Fields that an asset may be called too."""
+DATASTREAM = {
+    "P": "Price",
+    "RI": "Total Return Index",
+    "UP": "Unadjusted Price",
+    "MV": "Market Value",
+    "PI": "Price",
+    "VO": "Volume",
+}
+CURRENCIES = _names("currency curcdd curcdm ccy crncy")
 CALENDAR_PARTS = _names("year quarter month week weekday day")
 DELISTING_RETURN, DELISTING_CODE = "dlret", "dlstcd"
 FIRST_DELISTING_CODE = 200
+DELISTING_FLAGS = _names("mthdelflg dlydelflg")
+WITH_DELISTING_RETURN = ("A", "P", "Y")
+"""The flags of a return that already holds the delisting return. N is no delisting."""
 
 INVESTING = "Change %"
 """A column of Investing.com, which dates a week at its start."""
-WITHOUT_DIVIDENDS = _names("closelast pxlast lastprice trdprc1")
+WITHOUT_DIVIDENDS = _names("closelast pxlast lastprice trdprc1 splitadjclose")
+DISCOUNT_RATES = re.compile(r"\^IRX|[DW]?TB\d+(MS|WK|YR)?")
 YIELDS = re.compile(
-    r"\^(IRX|FVX|TNX|TYX)|DGS\d+(MO)?|GS\d+M?|[DW]?TB\d+(MS|WK|YR)?|DFF|EFFR|FEDFUNDS|SOFR"
+    DISCOUNT_RATES.pattern + r"|\^(FVX|TNX|TYX)|DGS\d+(MO)?|GS\d+M?|DFF|EFFR|FEDFUNDS|SOFR"
 )
 """Yahoo's and FRED's series that hold an annual rate in percent."""
 
@@ -52,7 +95,7 @@ MISSING = (
     *("NA", "N/A", "n/a", "na", "n.a.", "N.A.", "<NA>", "null", "NULL", "Null", "None"),
     *(".", "-", "--", "–", "—", "#N/A", "#N/A N/A", "#NV", "ND", "\\N"),
 )
-SPREADSHEET_ERROR = r"^#(N/A|N/D|NV|[A-Z/0]+[!?])"
+SPREADSHEET_ERROR = r"^#(N/A|N/D|NV|ERROR|[A-Z/0]+[!?])|^\$\$ER"
 CRSP_LETTERS = ("A", "B", "C", "P", "S", "T")
 CRSP_CODES = (-44.0, -55.0, -66.0, -77.0, -88.0, -99.0)
 FRENCH_CODES = (-99.99, -999.0)
@@ -60,15 +103,25 @@ _AROUND_TICKER = (
     r"( Stock Price History| Historical Data|, 1[DWM])$"
     r"|^((daily|weekly|monthly)_adjusted|Download Data - [A-Z]+_[A-Z]{2}_[A-Z]{4})_"
 )
+_PRICE = r"(?:clos(?:e|ing) ?(?:price)?|price|last)"
+_HOW = r"(?:(?:un|non ?|not )?adj(?:usted)?|raw|(?:for |and )?(?:split|dividend)s?| )*"
+_QUALIFIED_PRICE = re.compile(_HOW + _PRICE + _HOW)
 
 
 @lru_cache(maxsize=1 << 17)
 def fold(label: str) -> str:
-    """Letters and digits alone, in lower case, less a unit in brackets or a list number."""
-    if label.isascii() and label.isalnum():
-        return label.lower()
-    bare = re.sub(r"(?<=\w)\s*[(\[].*[)\]]$|^\d\. ", "", unicodedata.normalize("NFKD", label))
-    return re.sub(r"[\W_]", "", bare.lower())
+    """Letters and digits alone, in lower case, less a unit in brackets or a list number.
+
+    Every way to call a price adjusted comes to one name, and so does every way to deny it.
+    """
+    label = re.sub(r"^\d\. ", "", unicodedata.normalize("NFKD", label).lower())
+    words = re.sub(r"[\W_]+", " ", label)
+    if len(words) < 60 and _QUALIFIED_PRICE.fullmatch(words):
+        if re.search("(un|non ?|not )adj|raw", words):
+            return "unadjclose"
+        if "adj" in words:
+            return "splitadjclose" if "split" in words and "div" not in words else "adjclose"
+    return re.sub(r"[\W_]", "", re.sub(r"(?<=\w)\s*[(\[].*[)\]]$", "", label))
 
 
 def ticker_in(file_name: str) -> str:
