@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from backtester.data.calendar import as_days, period_ends
 from backtester.data.jumps import jumps
 from backtester.data.market import Market
-from backtester.data.moves import Moves, gaps, moves_of
+from backtester.data.moves import Moves, moves_of
 from backtester.data.pinned import Pins, pinned, pins_of
 
 WORST_FIRST = ("unit", "split", "frozen", "spike", "extreme", "pinned", "duplicate", "gap", "ends")
 MOVE_KINDS = ("unit", "split", "spike", "extreme")
 FROZEN_ROWS = {"daily": 10, "weekly": 4, "monthly": 3}
+LONGEST_STEP_DAYS = {"daily": 12, "weekly": 7, "monthly": 31}
 COMPARED_ROWS = 40
 RECENT = pd.DateOffset(years=1)
 
@@ -32,10 +33,10 @@ class Finding(NamedTuple):
 def audit(market: Market) -> pd.DataFrame:
     """A row for each finding, worst first: ticker, date, kind and detail."""
     blocks = moves_of(market)
-    findings = [*_duplicates(market), *_gaps_and_ends(market)]
+    findings = [*_duplicates(market), *_missing_rows(market), *_ends(market)]
     findings += _pinned(pins_of(market, blocks), market)
     for moves in blocks:
-        findings += _frozen(moves, market)
+        findings += [*_frozen(moves, market), *_gaps(moves)]
         findings += (
             Finding(each.asset, each.row, each.kind, each.detail, abs(each.size) / each.usual)
             for each in jumps(moves, market)
@@ -90,36 +91,35 @@ def _frozen(moves: Moves, market: Market) -> Iterator[Finding]:
         yield Finding(moves.first_asset + asset, row, "frozen", detail, length)
 
 
-def _gaps_and_ends(market: Market) -> Iterator[Finding]:
-    quoted = ~np.isnan(market.values)
-    count = len(quoted)
-    assets, before, after = gaps(quoted)
-    for asset, row, length, gap_count in _longest(assets, before + 1, after - before - 1):
-        others = f", the longest of {gap_count} gaps" if gap_count > 1 else ""
-        yield Finding(
-            asset, row, "gap", f"has no quote for {length} row{'s' * (length > 1)}{others}", length
-        )
-    days = period_ends(as_days(market.dates), market.frequency)
-    steps = np.diff(days).astype(int)
-    for row in np.flatnonzero(
-        steps > {"daily": 12, "weekly": 7, "monthly": 31}[market.frequency]
-    ).tolist():
-        detail = f"like every other asset, has no row in the {steps[row]} days before"
-        yield Finding(int(quoted[row + 1].argmax()), row + 1, "gap", detail, np.inf)
-    for asset in np.flatnonzero(~quoted[-1]).tolist():
-        row = count - 1 - int(quoted[::-1, asset].argmax())
-        how = (
-            "with its delisting return"
-            if market.delisted[asset]
-            else "early, with no delisting return"
-        )
-        yield Finding(asset, row, "ends", f"ends {how}", not market.delisted[asset])
+def _gaps(moves: Moves) -> Iterator[Finding]:
+    assets, before, after = moves.gaps
+    for asset, row, length, count in _longest(assets, before + 1, after - before - 1):
+        others = f", the longest of {count} gaps" if count > 1 else ""
+        detail = f"has no quote for {length} row{'s' * (length > 1)}{others}"
+        yield Finding(moves.first_asset + asset, row, "gap", detail, length)
+
+
+def _missing_rows(market: Market) -> Iterator[Finding]:
+    steps = np.diff(period_ends(as_days(market.dates), market.frequency)).astype(int)
+    for row in (1 + np.flatnonzero(steps > LONGEST_STEP_DAYS[market.frequency])).tolist():
+        detail = f"like every other asset, has no row in the {steps[row - 1]} days before"
+        yield Finding(int(np.isnan(market.values[row]).argmin()), row, "gap", detail, np.inf)
+
+
+def _ends(market: Market) -> Iterator[Finding]:
+    assets = np.flatnonzero(np.isnan(market.values[-1]))
+    rows = len(market.dates) - 1 - np.isnan(market.values.take(assets, axis=1))[::-1].argmin(axis=0)
+    for asset, row, delisted in zip(assets, rows, market.delisted[assets].tolist(), strict=True):
+        how = "with its delisting return" if delisted else "early, with no delisting return"
+        yield Finding(asset, row, "ends", f"ends {how}", not delisted)
 
 
 def _longest(
     assets: NDArray[np.intp], rows: NDArray[np.intp], lengths: NDArray[np.intp]
 ) -> Iterator[tuple[int, int, int, int]]:
     """By asset: the row and the length of its longest run, and how many runs it has."""
+    if not len(assets):
+        return iter(())
     order = np.argsort(-lengths, kind="stable")
     each, first, counts = np.unique(assets[order], return_index=True, return_counts=True)
     longest = order[first]
@@ -127,23 +127,21 @@ def _longest(
 
 
 def _duplicates(market: Market) -> Iterator[Finding]:
-    """Assets with the same returns over a stretch of rows, found by a weighted sum of a few."""
-    weights = np.sqrt([2, 3, 5, 7, 11])
+    """Assets with the same returns over a stretch of rows. A sum of a few tells most apart."""
+    length = min(COMPARED_ROWS, len(market.dates))
+    firsts = np.arange(0, len(market.dates) - length + 1, length)
+    few = _returns(market.values[np.linspace(0, length - 1, 4, dtype=int)[:, None] + firsts], market)
+    sums = np.tensordot(np.sqrt([2, 3, 5, 7][: len(few)]), few, 1)
+    ordered = np.sort(sums)
     seen = set()
-    for first in range(0, max(len(market.dates) - COMPARED_ROWS + 1, 1), COMPARED_ROWS):
-        block = market.values[first : first + COMPARED_ROWS]
-        some = _returns(block[:: max(1, len(block) // len(weights))], market)[: len(weights)]
-        sums = weights[: len(some)] @ some
-        order = np.argsort(sums, kind="stable")
-        for k in np.flatnonzero((np.diff(sums[order]) < 1e-9) & (sums[order[1:]] != 0)):
-            original, copy = sorted(order[k : k + 2])
-            if copy in seen:
-                continue
-            one, other = _returns(block[:, [original, copy]], market).T
-            if 2 * np.count_nonzero(one) > len(one) and np.allclose(one, other, atol=1e-9):
+    for k, tie in np.argwhere((np.diff(ordered) < 1e-9) & (ordered[:, 1:] != 0)):
+        original, *copies = np.flatnonzero(np.abs(sums[k] - ordered[k, tie]) < 1e-9).tolist()
+        for copy in set(copies) - seen:
+            one, other = _returns(market.values[firsts[k] :][:length, [original, copy]], market).T
+            if 2 * np.count_nonzero(one) > len(one) and (np.abs(one - other) < 1e-8).all():
                 seen.add(copy)
                 detail = f"has the same returns as {market.assets[original]}"
-                yield Finding(copy, first, "duplicate", detail, 0)
+                yield Finding(copy, firsts[k], "duplicate", detail, 0)
 
 
 def _returns(values: NDArray[np.float64], market: Market) -> NDArray[np.float64]:

@@ -19,7 +19,7 @@ EXTREME, SPIKE = (50, 30, 6.5), (25, 12, 6.5)
 OVER_PEERS = 3
 SPLIT = {"daily": (25, 20), "weekly": (18, 12), "monthly": (9, 6)}
 """Times the usual move, and times the next few: news is followed by turmoil, and a split is not."""
-WHOLE_RATIOS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50)
+WHOLE_RATIOS = np.array([2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50])
 
 
 class Jump(NamedTuple):
@@ -36,7 +36,7 @@ class Jump(NamedTuple):
     def split(self) -> tuple[int, int] | None:
         """The ratio of new shares to old that it is near, if any. Whole ratios are likelier."""
         size, tolerance = abs(self.size), max(4 * self.usual, 0.02)
-        whole = min(WHOLE_RATIOS, key=lambda ratio: abs(size - math.log(ratio)))
+        whole = int(WHOLE_RATIOS[np.abs(np.log(WHOLE_RATIOS) - size).argmin()])
         if abs(size - math.log(whole)) < tolerance:
             return (whole, 1) if self.size < 0 else (1, whole)
         return (3, 2) if abs(self.size + math.log(1.5)) < tolerance else None
@@ -57,7 +57,8 @@ class Jump(NamedTuple):
 
 def jumps(moves: Moves, market: Market) -> Iterator[Jump]:
     """By asset and date. The move that undoes a spike is part of it."""
-    places = _candidates(moves)
+    if not len(places := _candidates(moves)):
+        return
     around = _neighbours(moves, places)
     sizes, after = moves.sizes[places].astype(float), around[:, NEIGHBOURS]
     usual = _median_size(around, 0.01)
@@ -79,7 +80,7 @@ def jumps(moves: Moves, market: Market) -> Iterator[Jump]:
     is_extreme[is_extreme] = _stands_out(market, *(x[is_extreme] for x in (assets, rows, sizes)))
     reversal = -1
     for k in np.flatnonzero(is_unit | is_spike | calm_after | is_extreme):
-        jump = Jump(assets[k], rows[k], "extreme", sizes[k], usual[k])
+        jump = Jump(assets[k], rows[k], "extreme", sizes.item(k), usual.item(k))
         if is_unit[k]:
             yield jump._replace(kind="unit")
         elif places[k] == reversal:

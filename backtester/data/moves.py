@@ -25,6 +25,8 @@ class Moves:
     """Where each move is, in a table of these assets by dates."""
     unchanged: Places
     """The cells of the unchanged quotes."""
+    gaps: tuple[Places, Places, Places]
+    """Each gap's asset, counted from the first, and the rows of the quotes on its two sides."""
     first_asset: int
     bounds: Places
     """Each asset's first place, and then the count of all."""
@@ -50,37 +52,37 @@ def moves_of(market: Market) -> list[Moves]:
     return [_block(market, first, step) for first in range(0, len(market.assets), step)]
 
 
-def gaps(quoted: NDArray[np.bool_]) -> tuple[Places, Places, Places]:
-    """From dates by assets: each gap's asset, the row before it and the row after."""
-    changes = np.ascontiguousarray((quoted[1:] != quoted[:-1]).T)
-    assets, rows = np.unravel_index(np.flatnonzero(changes), changes.shape)
-    opens = np.flatnonzero(quoted[rows, assets][:-1] & (assets[:-1] == assets[1:]))
-    return assets[opens], rows[opens], rows[opens + 1] + 1
-
-
 def _block(market: Market, first: int, count: int) -> Moves:
-    values = market.values[:, first : first + count].T.astype(np.float32, order="C")
-    growth = _price_ratios(values) if market.kind == "prices" else 1 + values
+    values = market.values[:, first : first + count].astype(np.float32).T.copy()
+    assets, before, after = gaps = _gaps(np.isnan(values))
+    if market.kind == "prices":
+        growth = np.ones_like(values)
+        np.divide(values.ravel()[1:], values.ravel()[:-1], out=growth.ravel()[1:])
+        growth[:, 0] = np.nan
+        growth[assets, after] = values[assets, after] / values[assets, before]
+    else:
+        growth = 1 + values
+    unchanged = growth == 1
     # A loss of 100% is a delisting, and has no logarithm.
-    moved = (growth > 0) & (growth != 1)
-    sizes = np.log(np.where(moved, growth, np.float32(1)))
+    moved = (growth > 0) ^ unchanged
+    growth[~moved] = 1
+    sizes = np.log(growth, out=growth)
     cells = np.flatnonzero(moved)
+    capped = np.abs(sizes, out=values).clip(0, LARGEST_COUNTED[market.frequency], out=values)
     return Moves(
         sizes=sizes.take(cells),
         cells=cells.astype(np.int32),
-        unchanged=np.flatnonzero(growth == 1),
+        unchanged=np.flatnonzero(unchanged),
+        gaps=gaps,
         first_asset=first,
         bounds=np.searchsorted(cells, np.arange(len(values) + 1) * values.shape[1]),
-        row_sizes=np.minimum(np.abs(sizes), LARGEST_COUNTED[market.frequency]).sum(axis=0),
+        row_sizes=capped.sum(axis=0),
         row_counts=moved.sum(axis=0, dtype=np.int32),
     )
 
 
-def _price_ratios(prices: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Assets by dates: each quote over the asset's last one."""
-    ratios = np.empty_like(prices)
-    ratios[:, 0] = np.nan
-    np.divide(prices[:, 1:], prices[:, :-1], out=ratios[:, 1:])
-    assets, before, after = gaps(~np.isnan(prices).T)
-    ratios[assets, after] = prices[assets, after] / prices[assets, before]
-    return ratios
+def _gaps(blank: NDArray[np.bool_]) -> tuple[Places, Places, Places]:
+    changes = blank[:, 1:] != blank[:, :-1]
+    assets, rows = np.unravel_index(np.flatnonzero(changes), changes.shape)
+    opens = np.flatnonzero(~blank[assets, rows][:-1] & (assets[:-1] == assets[1:]))
+    return assets[opens], rows[opens], rows[opens + 1] + 1

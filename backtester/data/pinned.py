@@ -21,9 +21,11 @@ LEAST_HISTORY = {"daily": 40, "weekly": 20, "monthly": 10}
 YEARS = 2
 """How far back earlier risk is measured, and how long an offer can stand."""
 LEAST_PREMIUM, PREMIUM_OVER_RISK = 0.1, 2.5
-STOCK_LIKE, CALM_AT_MOST = 0.08, 0.1
-"""Risk times the root of the moves in a year: volatilities of about 10% and 12.5%."""
-DEEPER_WITHOUT_LEAP = 0.6
+STOCK_LIKE, CALM_AT_MOST = 0.08, 0.09
+"""Risk times the root of the moves in a year: volatilities of about 10% and 11%."""
+LEAP_WORTH_AT_MOST = 6
+"""A rare leap is evidence too, and counts as so many calm moves."""
+DEEPER_WITHOUT_LEAP = 0.5
 
 
 class Pins(NamedTuple):
@@ -58,12 +60,12 @@ def pins_of(market: Market, blocks: list[Moves] | None = None) -> Pins:
     return _known[market]
 
 
-def _bar(count: Places | int) -> Sizes:
-    """The share of its earlier risk that this many normal moves undercut once in 5,000 times.
+def _bar(count: Sizes | int) -> Sizes:
+    """The share of its earlier risk that a few normal moves undercut about once in 5,000 times.
 
-    It stops at 0.35, because risk also falls for ordinary reasons.
+    It stops at a half, because risk also falls for ordinary reasons.
     """
-    return np.minimum(0.04 * (count - 1.5), 0.35)
+    return np.minimum(0.04 * (count - 1.5), 0.5)
 
 
 class _Search:
@@ -103,7 +105,10 @@ class _Search:
         stop = leaps + 1 + counts
         since = self.calm(leaps, leaps + 1, stop)
         lately = self.calm(leaps, np.maximum(leaps + 1, stop - self.recent), stop)
-        return stop[np.maximum(since, lately) < _bar(counts)] - 1
+        surprise = self.moves.sizes[leaps] / self.earlier_risk(leaps) - PREMIUM_OVER_RISK
+        worth = np.minimum(surprise / 2, LEAP_WORTH_AT_MOST)
+        bar = np.where(counts >= self.recent / 4, _bar(counts + worth), 0)
+        return stop[np.maximum(since, lately) < bar] - 1
 
     def deeply_calm(self) -> Places:
         """An offer that was expected brings no leap."""

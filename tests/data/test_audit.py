@@ -134,11 +134,11 @@ def test_a_bad_print_in_a_calm_asset_is_found_though_small():
 
 
 def test_recent_findings_are_those_of_the_last_year_and_pins_that_still_hold():
-    prices = walk(900, "ABCD") * 100
+    prices = walk(750, "ABCD") * 100
     prices.iloc[300:, 0] = 1.3 * prices.iat[299, 0] * (prices.iloc[300:, 0] / prices.iat[300, 0]) ** 0.05
-    for column, row in ((1, 100), (1, 800), (2, 850)):
+    for column, row in ((1, 100), (1, 700), (2, 720)):
         prices.iloc[row, column] *= 2
     market = market_of(prices)
     shown = recent(audit(market), market, ["A", "B", "D"])
     assert shown[["kind", "ticker"]].to_numpy().tolist() == [["spike", "B"], ["pinned", "A"]]
-    assert shown["date"][0] == prices.index[800]
+    assert shown["date"][0] == prices.index[700]

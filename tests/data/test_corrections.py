@@ -48,7 +48,8 @@ def test_each_action_on_prices(tmp_path):
     "action", ["scale_before,A", "carry_previous,A", "start_at,A", "end_at,A", "drop_date,"]
 )
 def test_returns_are_mended_as_their_prices_are(tmp_path, action):
-    prices = PRICES.assign(A=PRICES["A"].drop("2024-02-16"))
+    gap = ["2024-02-16"] if action.endswith("A") else []
+    prices = PRICES.assign(A=PRICES["A"].drop(gap))
     content = f"{HEADER}{action},2024-02-15,0.25,\n"
     found = applied(tmp_path, content, returns_of(prices), "returns")
     assert_same(found, returns_of(applied(tmp_path, content, prices)))
