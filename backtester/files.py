@@ -116,9 +116,8 @@ def amend(folder: Path, files: Mapping[str, bytes]) -> None:
         for name, content in _copies(folder, unproven, files).items():
             write_atomically(folder / name, content)
         # After a kill, each file is in its old state or its new one, and neither is an edit.
-        either = {name: old.digests[name] + new[name] for name in files if name not in unproven}
-        meanwhile = old.digests | {name: [] for name in unproven} | either
-        write_atomically(folder / MANIFEST, Manifest(old.study, meanwhile).encode())
+        either = {name: [] if name in unproven else old.digests[name] + new[name] for name in files}
+        write_atomically(folder / MANIFEST, Manifest(old.study, old.digests | either).encode())
         for name, content in files.items():
             write_atomically(folder / name, content)
         write_atomically(folder / MANIFEST, Manifest(old.study, old.digests | new).encode())

@@ -6,9 +6,12 @@ import sys
 import tarfile
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from arch.data import frenchdata
+
+from backtester.data.corrections import corrected
+from backtester.data.reading.quotes import Quotes
+from backtester.data.settings import Reading
 
 ARCHIVE_SHA256 = "3faffdc1eac070c804009e6ed0dda3a3f1c435e8ca67ca1eae80890915aa08c1"
 HERE = Path(__file__).parent
@@ -33,21 +36,8 @@ def adjusted_closes(content: bytes) -> pd.Series:
 
 
 def correct(prices: pd.DataFrame) -> pd.DataFrame:
-    for row in pd.read_csv(HERE / "corrections.csv", parse_dates=["date"]).itertuples():
-        match row.action:
-            case "drop_date":
-                prices = prices.drop(index=row.date)
-            case "drop_ticker":
-                prices = prices.drop(columns=row.ticker)
-            case "start_at":
-                prices.loc[prices.index < row.date, row.ticker] = np.nan
-            case "end_at":
-                prices.loc[prices.index > row.date, row.ticker] = np.nan
-            case "carry_previous":
-                prices.loc[row.date, row.ticker] = prices[row.ticker].shift()[row.date]
-            case "scale_before":
-                prices.loc[prices.index < row.date, row.ticker] *= row.factor
-    return prices.map(lambda price: float(f"{price:.6g}"))
+    quotes = corrected(Quotes(prices, "QSTK", "prices"), HERE / "corrections.csv", Reading())
+    return quotes.frame.map(lambda price: float(f"{price:.6g}"))
 
 
 def treasury_bill() -> pd.DataFrame:

@@ -109,7 +109,7 @@ def _missing_rows(market: Market) -> Iterator[Finding]:
 def _ends(market: Market) -> Iterator[Finding]:
     assets = np.flatnonzero(np.isnan(market.values[-1]))
     rows = len(market.dates) - 1 - np.isnan(market.values.take(assets, axis=1))[::-1].argmin(axis=0)
-    for asset, row, delisted in zip(assets, rows, market.delisted[assets].tolist(), strict=True):
+    for asset, row, delisted in zip(assets.tolist(), rows, market.delisted[assets], strict=True):
         how = "with its delisting return" if delisted else "early, with no delisting return"
         yield Finding(asset, row, "ends", f"ends {how}", not delisted)
 
@@ -130,10 +130,12 @@ def _duplicates(market: Market) -> Iterator[Finding]:
     """Assets with the same returns over a stretch of rows. A sum of a few tells most apart."""
     length = min(COMPARED_ROWS, len(market.dates))
     firsts = np.arange(0, len(market.dates) - length + 1, length)
-    few = _returns(market.values[np.linspace(0, length - 1, 4, dtype=int)[:, None] + firsts], market)
+    few = _returns(
+        market.values[np.linspace(0, length - 1, 4, dtype=int)[:, None] + firsts], market
+    )
     sums = np.tensordot(np.sqrt([2, 3, 5, 7][: len(few)]), few, 1)
     ordered = np.sort(sums)
-    seen = set()
+    seen: set[int] = set()
     for k, tie in np.argwhere((np.diff(ordered) < 1e-9) & (ordered[:, 1:] != 0)):
         original, *copies = np.flatnonzero(np.abs(sums[k] - ordered[k, tie]) < 1e-9).tolist()
         for copy in set(copies) - seen:

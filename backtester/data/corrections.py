@@ -23,7 +23,7 @@ from backtester.data.reading.table import Table, names_in
 from backtester.data.rows import without_dates
 from backtester.data.settings import Reading, for_another_file
 from backtester.errors import InputError
-from backtester.settings import suggest
+from backtester.settings import some, suggest
 
 COLUMNS = ("action", "ticker", "date", "factor", "reason")
 NEEDS = {
@@ -48,31 +48,39 @@ class Correction(NamedTuple):
 
 def corrected(quotes: Quotes, path: Path, reading: Reading) -> Quotes:
     """The prices, or simple returns as decimals, after the file's rows from top to bottom."""
-    table, corrections = _read(Path(path), reading)
+    table, corrections = _read(path, reading)
     frame, assets = quotes.frame, list(quotes.frame.columns)
     columns = {spelling(asset): j for j, asset in enumerate(assets)}
     columns |= {asset: j for j, asset in enumerate(assets)}
     excluded = set(map(spelling, getattr(reading, "exclude_tickers", ())))
     values, dates, kind = frame.to_numpy(copy=True), frame.index, quotes.kind or "prices"
-    kept = np.ones(len(assets), bool)
+    kept, delistings, absent = np.ones(len(assets), bool), dict(quotes.delistings), []
     for row, each in corrections.items():
-        if each.action == "drop_date":
-            if each.date not in dates:
-                raise table.fault(row, f"the data have no row for {each.date:%F}. Check the date.")
+        j = columns.get(each.ticker, columns.get(spelling(each.ticker)))
+        if each.action == "drop_date" and each.date in dates:
             frame = without_dates(pd.DataFrame(values, dates), kind, dates == each.date)
             values, dates = frame.to_numpy(copy=True), frame.index
-        elif (j := columns.get(each.ticker, columns.get(spelling(each.ticker)))) is None:
+        elif each.action == "drop_ticker" and j is not None:
+            kept[j] = False
+        elif each.action.startswith("drop"):
+            absent.append(each.ticker or f"{each.date:%Y-%m-%d}")
+        elif j is None:
             if spelling(each.ticker) not in excluded:
                 advice = suggest(each.ticker, assets)
                 raise table.fault(row, f"the data have no '{each.ticker}'. {advice}")
-        elif each.action == "drop_ticker":
-            kept[j] = False
         elif obstacle := _mend(values[:, j], dates, each, kind == "prices"):
-            raise table.fault(row, f"{each.ticker} {obstacle} {each.date:%F}. Check the date.")
+            raise table.fault(
+                row, f"{each.ticker} {obstacle} {each.date:%Y-%m-%d}. Check the date."
+            )
+        elif each.action == "end_at" and delistings.get(assets[j], each.date) > each.date:
+            del delistings[assets[j]]
+    notices = [f"{path.name} drops what the data do not have: {some(absent)}."] if absent else []
     return replace(
         quotes,
         frame=pd.DataFrame(values, dates, assets, copy=False).loc[:, kept],
-        limits=[*quotes.limits, f"Corrections applied from {Path(path).name}: {len(corrections)}."],
+        delistings=delistings,
+        notices=[*quotes.notices, *notices],
+        limits=[*quotes.limits, f"Corrections applied from {path.name}: {len(corrections)}."],
     )
 
 
@@ -106,11 +114,8 @@ def _mend(
 
 def _read(path: Path, reading: Reading) -> tuple[Table, dict[int, Correction]]:
     """The rows that change something, by their place in the table."""
-    bodies = headed_tables(path, reading)
-    table = next((each for each in bodies if column_named(each, ["action"]) is not None), None)
-    action, ticker, date, factor = (table and column_named(table, [name]) for name in COLUMNS[:4])
-    if table is None or action is None or ticker is None or date is None:
-        raise InputError(f"{path}: found no header. Start the file with: {','.join(COLUMNS)}")
+    table, (action, ticker, date) = _headed(path, reading)
+    factor = column_named(table, ["factor"])
     actions = ["_".join(text.lower().split()) for text in table.texts(action)]
     rows = [
         row
@@ -134,6 +139,14 @@ def _read(path: Path, reading: Reading) -> tuple[Table, dict[int, Correction]]:
         if fault := _fault_of(each):
             raise table.fault(row, fault)
     return table, corrections
+
+
+def _headed(path: Path, reading: Reading) -> tuple[Table, list[int]]:
+    for table in headed_tables(path, reading):
+        columns = [j for name in COLUMNS[:3] if (j := column_named(table, [name])) is not None]
+        if len(columns) == 3:
+            return table, columns
+    raise InputError(f"{path}: found no header. Start the file with: {','.join(COLUMNS)}")
 
 
 def _fault_of(correction: Correction) -> str | None:
@@ -163,7 +176,6 @@ def proposed(market: Market) -> pd.DataFrame:
     found = (jump for moves in moves_of(market) for jump in jumps(moves, market))
     rows = [*(_for_jump(jump, market) for jump in found), *_for_frozen_ends(market)]
     table = pd.DataFrame(rows, columns=list(COLUMNS))
-    # Within an asset they stay in date order, on which a run of bad prints depends.
     return table.sort_values(
         "action", key=lambda each: each == KEEP, kind="stable", ignore_index=True
     )

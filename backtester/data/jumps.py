@@ -95,10 +95,10 @@ def jumps(moves: Moves, market: Market) -> Iterator[Jump]:
 
 
 def _candidates(moves: Moves) -> Places:
-    """Large moves, and smaller ones that dwarf a move next to them or are undone."""
+    """Large moves, and smaller ones that dwarf those around them, but for a reversal."""
     places = np.flatnonzero(np.abs(moves.sizes) > SMALL)
     size = np.abs(moves.sizes[places])
-    close = np.abs(moves.sizes.take(places[:, None] + [-3, -2, -1, 2, 3, 4], mode="clip"))
+    close = np.abs(moves.sizes.take(np.add.outer(places, [-3, -2, -1, 2, 3, 4]), mode="clip"))
     return places[(size > LARGE) | (np.count_nonzero(12 * close < size[:, None], axis=1) >= 3)]
 
 

@@ -21,8 +21,8 @@ LEAST_HISTORY = {"daily": 40, "weekly": 20, "monthly": 10}
 YEARS = 2
 """How far back earlier risk is measured, and how long an offer can stand."""
 LEAST_PREMIUM, PREMIUM_OVER_RISK = 0.1, 2.5
-STOCK_LIKE, CALM_AT_MOST = 0.08, 0.09
-"""Risk times the root of the moves in a year: volatilities of about 10% and 11%."""
+STOCK_LIKE, CALM_AT_MOST = 0.08, 0.1
+"""Risk times the root of the moves in a year: volatilities of about 10% and 12.5%."""
 LEAP_WORTH_AT_MOST = 6
 """A rare leap is evidence too, and counts as so many calm moves."""
 DEEPER_WITHOUT_LEAP = 0.5
@@ -63,9 +63,9 @@ def pins_of(market: Market, blocks: list[Moves] | None = None) -> Pins:
 def _bar(count: Sizes | int) -> Sizes:
     """The share of its earlier risk that a few normal moves undercut about once in 5,000 times.
 
-    It stops at a half, because risk also falls for ordinary reasons.
+    It stops at 0.42, because risk also falls for ordinary reasons.
     """
-    return np.minimum(0.04 * (count - 1.5), 0.5)
+    return np.minimum(0.04 * (count - 1.5), 0.42)
 
 
 class _Search:
@@ -126,7 +126,7 @@ class _Search:
     def calm(self, change: Places, first: Places, stop: Places) -> Sizes:
         """Risk in the range over risk before ``change``, beyond any fall in the market's."""
         fall = self.market_risk(first, stop) / self.market_risk(self.oldest(change), change)
-        return self.risk(first, stop) / self.earlier_risk(change) / np.clip(fall, 0.3, 1)
+        return self.risk(first, stop) / self.earlier_risk(change) / np.clip(fall, 0.2, 1)
 
     def oldest(self, places: Places) -> Places:
         return np.maximum(self.moves.own(places)[0], places - self.span)

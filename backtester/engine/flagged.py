@@ -62,7 +62,7 @@ class Flagged:
     ) -> tuple[Positions, Positions, Weights]:
         during = (self.pins.starts <= rows[:, None]) & (rows[:, None] < self.pins.stops)
         found = [(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0))]
-        for k in np.flatnonzero(during.any(axis=1)):
+        for k in np.flatnonzero(during.any(axis=1)).tolist():
             is_pinned = np.zeros(self.width, bool)
             is_pinned[self.pins.assets[during[k]]] = True
             assets, weights = targets[k]

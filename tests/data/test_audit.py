@@ -95,7 +95,9 @@ def test_planted_faults_that_halve_or_double_a_price_are_found(sample, seed):
     for asset in rng.choice(len(sample.assets), 200, replace=False):
         row = rng.choice(np.flatnonzero(~np.isnan(values[:, asset]))[1:])
         length = rng.choice([1, 3, len(values)])
-        values[row : row + length, asset] *= rng.choice([2, 2, 2, 3, 5.16, 100]) ** rng.choice([-1, 1])
+        values[row : row + length, asset] *= rng.choice([2, 2, 2, 3, 5.16, 100]) ** rng.choice(
+            [-1, 1]
+        )
         planted.add((sample.assets[asset], f"{sample.dates[row]:%F}"))
     faulty = replace(sample, values=values)
     moves = {(ticker, day) for kind, ticker, day in found(faulty) if kind in MOVE_KINDS}
@@ -135,7 +137,9 @@ def test_a_bad_print_in_a_calm_asset_is_found_though_small():
 
 def test_recent_findings_are_those_of_the_last_year_and_pins_that_still_hold():
     prices = walk(750, "ABCD") * 100
-    prices.iloc[300:, 0] = 1.3 * prices.iat[299, 0] * (prices.iloc[300:, 0] / prices.iat[300, 0]) ** 0.05
+    prices.iloc[300:, 0] = (
+        1.3 * prices.iat[299, 0] * (prices.iloc[300:, 0] / prices.iat[300, 0]) ** 0.05
+    )
     for column, row in ((1, 100), (1, 700), (2, 720)):
         prices.iloc[row, column] *= 2
     market = market_of(prices)

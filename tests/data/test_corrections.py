@@ -5,8 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from backtester.data import DataSettings, audit
-from backtester.data.audit import MOVE_KINDS
+from backtester.data import DataSettings, audit, load_market, read_returns
 from backtester.data.corrections import corrected, proposed
 from backtester.data.reading.quotes import Quotes
 from backtester.errors import InputError
@@ -69,7 +68,9 @@ def test_proposals_bring_back_the_clean_returns(tmp_path, kind):
     expected.iloc[149:, 4] = np.nan
     frame = dirty if kind == "prices" else returns_of(dirty)
     found = applied(tmp_path, to_csv(proposed(market_of(**{kind: frame}))), frame, kind)
-    np.testing.assert_allclose(returns_of(found) if kind == "prices" else found, expected, atol=1e-5)
+    np.testing.assert_allclose(
+        returns_of(found) if kind == "prices" else found, expected, atol=1e-5
+    )
 
 
 def test_clean_data_get_a_file_that_changes_nothing(tmp_path):
@@ -99,7 +100,6 @@ def test_a_file_as_a_spreadsheet_saves_it(tmp_path):
         ("end_at,AA,2024-02-15,,", "the data have no 'AA'"),
         ("carry_previous,A,2024-02-17,,", "A has no quote on 2024-02-17"),
         ("scale_before,A,2042-02-15,2,", "A has no quote on or after"),
-        ("drop_date,,2024-02-17,,", "no row for 2024-02-17"),
         ("drop_date,A,2024-02-15,,", "the row of every asset"),
         ("drop_ticker,A,2024-02-15,,", "drops every date"),
     ],
@@ -109,13 +109,36 @@ def test_a_row_that_cannot_be_applied_is_named(tmp_path, row, message):
         applied(tmp_path, f"{HEADER}drop_ticker,F,,,\n{row}\n")
 
 
+def test_dropping_what_is_not_there_is_told(tmp_path):
+    path = write(tmp_path, f"{HEADER}drop_date,,2024-02-17,,\ndrop_ticker,Z,,,\n")
+    notices = market_of(PRICES, corrections=path).notices
+    assert any("do not have: 2024-02-17, Z" in each for each in notices)
+
+
+@pytest.mark.parametrize(
+    ("unit", "written"),
+    [("percent", lambda r: 100 * r), ("log", np.log1p), ("decimal", lambda r: r)],
+)
+def test_the_config_applies_them_in_any_unit_and_encoding(tmp_path, unit, written):
+    dirty = PRICES.rename(columns={"A": "ГАЗП"})
+    dirty.iloc[50:, 0] /= 2
+    source = write(tmp_path, written(returns_of(dirty)).to_csv().encode("cp1251"))
+    keys = {"returns": source, "unit": unit, "encoding": "cp1251"}
+    path = write(tmp_path, to_csv(proposed(load_market(DataSettings(**keys)))), "corrections.csv")
+    np.testing.assert_allclose(
+        read_returns(**keys, corrections=path)[1:], returns_of(PRICES)[1:], atol=1e-9
+    )
+
+
 def test_real_dirt(shared, tmp_path):
     dirty = market_of(pd.read_csv(shared / "data/evaluation/sp500_2000_2012_uncorrected.csv.gz"))
     prices = pd.DataFrame(dirty.values, dirty.dates, dirty.assets)
     mended = replace(dirty, values=applied(tmp_path, to_csv(proposed(dirty)), prices).to_numpy())
-    assert (~audit(dirty)["kind"].isin(["extreme"]) & audit(dirty)["kind"].isin(MOVE_KINDS)).sum() > 30
+    assert audit(dirty)["kind"].isin(["split", "spike"]).sum() > 30
     assert not audit(mended)["kind"].isin(["unit", "split", "spike"]).any()
 
     sample = market_of(sample="sp500")
-    built = applied(tmp_path, (Path(__file__).parents[2] / "data/corrections.csv").read_bytes(), prices)
+    built = applied(
+        tmp_path, (Path(__file__).parents[2] / "data/corrections.csv").read_bytes(), prices
+    )
     np.testing.assert_allclose(built[list(sample.assets)], sample.values, rtol=1e-5)

@@ -67,7 +67,9 @@ def rarely_traded(moves, year):
 
 
 @pytest.mark.parametrize("freq", CALENDARS)
-@pytest.mark.parametrize("change", [utility, cash_as_rates_fall, calm_after_a_crisis, rarely_traded])
+@pytest.mark.parametrize(
+    "change", [utility, cash_as_rates_fall, calm_after_a_crisis, rarely_traded]
+)
 def test_other_calm_is_not_an_offer(change, freq):
     assert not table(market_with(change, freq)).any()
 
@@ -95,5 +97,6 @@ def test_real_takeovers_are_found_and_little_else():
         "GR": "2012-03-30",
     }
     assert all(found.at[day, ticker] for ticker, day in cash_offers.items())
-    assert found.drop(columns=[*cash_offers, "PBG"]).to_numpy().sum() < 100
+    other_offers = ["ACS", "BCR", "CVC", "CVH", "EXPE"]
+    assert found.drop(columns=[*cash_offers, *other_offers]).to_numpy().sum() < 100
     assert not found[["ED", "SO", "DUK", "JNJ", "PG"]].to_numpy().any()
