@@ -1,7 +1,9 @@
 """The Student-t likelihood with a factor model's scatter, B Bᵀ + diag(ψ)."""
 
 from collections import Counter
+from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -12,7 +14,7 @@ from scipy.special import gammaln
 from backtester.errors import NoEstimateError
 from backtester.estimators.base import Estimator
 from backtester.estimators.estimate import Estimate
-from backtester.estimators.m_estimators.iteration import converge, extrapolated
+from backtester.estimators.m_estimators.iteration import ROUNDING_TOLERANCE, converge, extrapolated
 from backtester.estimators.m_estimators.student_t import (
     DegreesOfFreedom,
     LeastNu,
@@ -31,6 +33,8 @@ from backtester.linalg import Array, LowRank
 LEAST_SPECIFIC_SHARE = 0.005
 # Of the sum of squares of n typical rows.
 LARGEST_ROW_SHARE = 0.2
+TOLERANCE = 1e-8
+PATIENCE = 100
 
 
 class FactorModel(NamedTuple):
@@ -65,6 +69,47 @@ def loadings(rows: Array, specific: Array, factors: int) -> Array:
     return np.sqrt(specific)[:, None] * axes * np.sqrt(values - 1)
 
 
+def weighted_rows(z: Array, weights: Array) -> tuple[Array, Array]:
+    """The weighted mean, and rows whose products are the weighted covariance."""
+    shares = weights / weights.sum()
+    mean = shares @ z
+    return mean, (z - mean) * np.sqrt(shares)[:, None]
+
+
+def unexplained(rows: Array, factor: Array) -> Array:
+    return np.vecdot(rows.T, rows.T) - np.vecdot(factor, factor)
+
+
+def likeliest_specific(rows: Array, specific: Array, factors: int) -> Array:
+    """The ψ of Gaussian factor analysis for the covariance rowsᵀ rows, from a guess at it."""
+    from scipy.optimize import Bounds, minimize
+
+    def objective(logs: Array) -> tuple[float, Array]:
+        scatter = LowRank(np.exp(logs), loadings(rows, np.exp(logs), factors))
+        value = scatter.log_determinant() + np.vdot(rows.T, scatter.solve(rows.T))
+        return value, 1 - unexplained(rows, scatter.factor) / scatter.specific
+
+    bounds = Bounds(np.log(LEAST_SPECIFIC_SHARE), np.log(np.vecdot(rows.T, rows.T) + 1))
+    options = {"ftol": 0, "gtol": TOLERANCE / 10, "maxiter": 500, "maxcor": 30}
+    return np.exp(minimize(objective, np.log(specific), jac=True, bounds=bounds, options=options).x)
+
+
+def steps(z: Array, factors: int, nus: tuple[float, float]) -> Iterator[tuple[FactorModel, float]]:
+    """EM crawls where the data hardly determine a ψ, so ψ is then maximized outright."""
+    weights, specific = 2 / (1 + np.mean(z**2, axis=1)), np.full(z.shape[1], 0.5)
+    before = np.inf
+    while True:
+        start = np.log(np.append(weights, specific))
+        for fit, residual in islice(
+            extrapolated(partial(update, z, factors, nus), start), PATIENCE
+        ):
+            yield fit, residual
+        if before / 2 < residual <= ROUNDING_TOLERANCE:
+            return  # The likelihood is flat here, to within rounding.
+        weights, before = fit.weights, residual
+        specific = likeliest_specific(weighted_rows(z, weights)[1], fit.scatter.specific, factors)
+
+
 def update(
     z: Array, factors: int, nus: tuple[float, float], point: Array
 ) -> tuple[Array, float, FactorModel]:
@@ -72,16 +117,14 @@ def update(
     n, p = z.shape
     weights, specific = np.split(np.exp(point), [n])
     specific = np.maximum(specific, LEAST_SPECIFIC_SHARE)
-    weights /= weights.sum()
-    mean = weights @ z
-    weighted = (z - mean) * np.sqrt(weights)[:, None]
+    mean, weighted = weighted_rows(z, weights)
     scatter = LowRank(specific, loadings(weighted, specific, factors))
     distances = squared_distances(z, mean, scatter)
     nu = likeliest_nu(lambda _: distances, p, nus)
     objective = scatter.log_determinant() + (nu + p) * np.log1p(distances / nu).mean()
     objective += p * np.log(nu) + 2 * (gammaln(nu / 2) - gammaln((nu + p) / 2))
     weights = (nu + p) / (nu + distances)
-    residual = np.vecdot(weighted.T, weighted.T) - np.vecdot(scatter.factor, scatter.factor)
+    residual = unexplained(weighted, scatter.factor)
     image = np.log(np.append(weights, np.maximum(residual, LEAST_SPECIFIC_SHARE)))
     return image, objective, FactorModel(mean, scatter, nu, weights)
 
@@ -109,9 +152,8 @@ class FactorT(Estimator):
         median = np.median(data.values, axis=0)
         z = winsorized((data.values - median) / scales)
         nus = admissible(self.nu, self._least_nu(data.n, data.p, most_copies(z)), data.n)
-        start = np.log(np.append(2 / (1 + np.mean(z**2, axis=1)), np.full(data.p, 0.5)))
-        steps = extrapolated(partial(update, z, min(self.factors, data.p), nus), start)
-        fit, convergence = converge(steps, 5_000, "Use fewer factors.", tolerance=1e-8)
+        path = steps(z, min(self.factors, data.p), nus)
+        fit, convergence = converge(path, 5_000, "Use fewer factors.", TOLERANCE)
         matrix = fit.scatter.rescaled(scales)
         info = {"nu": fit.nu, "zero_scale": stand_ins.tolist(), **convergence._asdict()}
         scale = partial(covariance_scale, data, matrix, None if self.nu else fit.nu)

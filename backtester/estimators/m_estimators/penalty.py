@@ -3,7 +3,6 @@
 import math
 from typing import Annotated, Any, NamedTuple, Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
 from backtester.errors import NoEstimateError

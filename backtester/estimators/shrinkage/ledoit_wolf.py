@@ -16,7 +16,7 @@ from backtester.linalg import Array, Dense, diagonal_plus_low_rank
 
 
 class Prior(NamedTuple):
-    """The target F = diag(specific) + weight · loading loadingᵀ, and ρ = Σᵢⱼ cov(√n Fᵢⱼ, √n Sᵢⱼ)."""
+    """F = diag(specific) + weight · loading loadingᵀ, and ρ = Σᵢⱼ cov(√n Fᵢⱼ, √n Sᵢⱼ)."""
 
     specific: Array
     weight: float

@@ -34,7 +34,7 @@ def tyler_distances(z: Array, n: int) -> tuple[Array, int]:
 class RCNL(Estimator):
     """Robust nonlinear shrinkage of the correlations, with the sample's own volatilities.
 
-    It has no parameters. ``info["iterations"]`` counts Tyler's steps, of which there are at most 10.
+    It has no parameters. ``info["iterations"]`` counts Tyler's steps, at most 10.
 
     Examples
     --------

@@ -49,7 +49,7 @@ class MCD(Estimator):
             )
 
     def check_rows(self, data: Observations) -> None:
-        """Only ties and crowded subspaces lead to a singular subset, and only the search can tell."""
+        """Ties and crowded subspaces can lead to a singular subset. Only the search can tell."""
         tied = data.shared(robust_scales).stand_ins.size
         if tied or crowded_flats(data.values) != [Flat(data.n, data.p)]:
             self.estimate(data)
