@@ -2,13 +2,14 @@
 
 import json
 import sys
+import traceback
 from io import TextIOWrapper
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from backtester.errors import BacktesterError, InputError
+from backtester.errors import BacktesterError, InputError, explained
 
 if TYPE_CHECKING:
     from backtester.report.tables import Table as Cells
@@ -32,6 +33,14 @@ Assignments = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting: window.length=60."),
 ]
 Refresh = Annotated[bool, typer.Option("--refresh", help="Download Yahoo's prices again.")]
+NoCache = Annotated[bool, typer.Option("--no-cache", help="Fit everything again.")]
+# main() reads it, since a failure must be worded there.
+Debug = Annotated[bool, typer.Option("--debug", help="Show the traceback of an error.")]
+
+
+@app.callback()
+def before_any_command(debug: Debug = False) -> None:
+    pass
 
 
 @app.command()
@@ -44,15 +53,20 @@ def run(
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
     ] = None,
     refresh: Refresh = False,
+    no_cache: NoCache = False,
+    debug: Debug = False,
 ) -> None:
     """Run a study and write its report. A run that was killed resumes."""
     from backtester.config.loader import read_document
     from backtester.report.tables import summary_table
     from backtester.study.backtest import run_into
+    from backtester.tasks import Runner
 
     folder = _folder(out, config)
     document = read_document(config, assignments or ())
-    result = run_into(folder, document, jobs=jobs, scheduler=scheduler, refresh=refresh)
+    result = run_into(
+        folder, document, Runner(jobs, scheduler), refresh=refresh, cache=_cache(no_cache)
+    )
     _print_outcome(summary_table(result.summary), result.verdict, folder)
 
 
@@ -61,19 +75,31 @@ def check(
     config: Config,
     assignments: Assignments = None,
     all_findings: Annotated[bool, typer.Option("--all", help="List every finding.")] = False,
+    corrections: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the corrections that it proposes.")
+    ] = None,
     refresh: Refresh = False,
+    debug: Debug = False,
 ) -> None:
     """Validate a config, audit its data and say what a run would do."""
     from backtester.config.loader import read_document
     from backtester.study.check import check
 
     document = read_document(config, assignments or ())
-    print(*check(document, refresh=refresh, all_findings=all_findings), sep="\n")
+    print(
+        *check(document, refresh=refresh, all_findings=all_findings, corrections=corrections),
+        sep="\n",
+    )
 
 
 @app.command()
 def weights(
-    config: Config, jobs: Jobs = None, assignments: Assignments = None, refresh: Refresh = False
+    config: Config,
+    jobs: Jobs = None,
+    assignments: Assignments = None,
+    refresh: Refresh = False,
+    no_cache: NoCache = False,
+    debug: Debug = False,
 ) -> None:
     """Print, as CSV, each strategy's portfolio as of the last date in the data."""
     from backtester.config.loader import read_document
@@ -81,11 +107,16 @@ def weights(
     from backtester.study.tables import to_csv
 
     document = read_document(config, assignments or ())
-    typer.echo(to_csv(weights(document, jobs=jobs, refresh=refresh)), nl=False)
+    typer.echo(
+        to_csv(weights(document, jobs=jobs, refresh=refresh, cache=_cache(no_cache))), nl=False
+    )
 
 
 @app.command()
-def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A saved run.")]) -> None:
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A saved run.")],
+    debug: Debug = False,
+) -> None:
     """Redraw the report of a saved run."""
     from backtester.study.result import redraw
 
@@ -95,7 +126,11 @@ def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A saved r
 
 @app.command()
 def simulate(
-    config: Config, out: Out = None, jobs: Jobs = None, assignments: Assignments = None
+    config: Config,
+    out: Out = None,
+    jobs: Jobs = None,
+    assignments: Assignments = None,
+    debug: Debug = False,
 ) -> None:
     """Compare estimators on random data whose covariance is known."""
     from backtester.config.loader import read_document
@@ -128,6 +163,12 @@ def _folder(out: Path | None, config: Path) -> Path:
     return out.expanduser() if out else Path("reports", config.stem)
 
 
+def _cache(no_cache: bool) -> Path | None:
+    from platformdirs import user_cache_path
+
+    return None if no_cache else user_cache_path("backtester")
+
+
 def _print_outcome(cells: "Cells", verdict: str, folder: Path) -> None:
     from rich.box import SIMPLE_HEAD
     from rich.console import Console
@@ -150,8 +191,11 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
-    except BacktesterError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError) else 1)
-    except OSError as error:
-        sys.exit(f"Error: {error}. No saved run was harmed. Mend this and repeat the command.")
+    except Exception as error:
+        if "--debug" in sys.argv:
+            traceback.print_exc()
+        if isinstance(error, OSError):
+            sys.exit(f"Error: {error}. No saved run was harmed. Mend this and repeat the command.")
+        known = error if isinstance(error, BacktesterError) else explained(error)
+        print(f"Error: {known}", file=sys.stderr)
+        sys.exit(2 if isinstance(known, InputError) else 1)

@@ -34,8 +34,15 @@ def some(names: Iterable[object], limit: int = 8) -> str:
     return ", ".join(listed[:limit]) + rest
 
 
+def config_folder(info: ValidationInfo) -> Path:
+    return Path((info.context or {}).get("folder", ""))
+
+
 def beside_config(path: Path, info: ValidationInfo) -> Path:
-    return Path((info.context or {}).get("folder", "")) / path.expanduser()
+    """The file that a config names, which is noted among the study's inputs."""
+    found = config_folder(info) / path.expanduser()
+    (info.context or {}).get("inputs", []).append(found)
+    return found
 
 
 ConfigPath = Annotated[Path, AfterValidator(beside_config)]
@@ -82,7 +89,16 @@ def _inner_depth(complaint: Any) -> int:
 
 def _keys(location: tuple[str | int, ...]) -> tuple[str | int, ...]:
     """A pydantic location without the names of a union's members."""
-    members = {"int", "float", "str", "bool", "constrained-int", "constrained-float", "Series"}
+    members = {
+        "int",
+        "float",
+        "str",
+        "bool",
+        "constrained-int",
+        "constrained-float",
+        "Series",
+        "Months",
+    }
     return tuple(key for key in location if key not in members and not str(key).endswith("]"))
 
 

@@ -31,3 +31,13 @@ def shared():
     if not folder or not Path(folder, "data", "evaluation").is_dir():
         pytest.skip("needs data that cannot be redistributed: set BACKTESTER_SHARED")
     return Path(folder)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_test_shares_the_developers_cache(tmp_path_factory):
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 import yaml
 from pydantic import BaseModel, ValidationError
 
+from backtester import user_code
 from backtester.errors import InputError
 from backtester.settings import SettingError
 
@@ -35,6 +36,15 @@ class Document:
     values: dict[str, Any]
     path: Path | None = None
     lines: dict[Place, int] = field(default_factory=dict)
+    inputs: list[Path] = field(default_factory=list)
+    """The files that it was found to name."""
+
+    @property
+    def folder(self) -> Path:
+        """Where its relative paths start."""
+        own = (self.path.parent if self.path else Path()).absolute()
+        given = self.values.get("folder")
+        return (own / Path(given).expanduser()).resolve() if isinstance(given, str) else own
 
     def with_values(self, changes: Mapping[str, Any]) -> "Document":
         """A copy with these dotted keys set."""
@@ -43,12 +53,12 @@ class Document:
             values, place = _set(values, dotted, value)
             lines = {at: line for at, line in lines.items() if at[: len(place)] != place}
             lines[place] = 0
-        return Document(values, self.path, lines)
+        return Document(values, self.path, lines, self.inputs)
 
     def validate(self, model: type[Model]) -> Model:
-        folder = self.path.parent if self.path else Path()
+        context = {"folder": self.folder, "inputs": self.inputs}
         try:
-            return model.model_validate(self.values, context={"folder": folder.absolute()})
+            return model.model_validate(self.values, context=context)
         except ValidationError as error:
             raise self.located(SettingError.of(error)) from None
 
@@ -66,6 +76,7 @@ ConfigSource: TypeAlias = str | PathLike[str] | Mapping[str, Any] | Document
 
 def read_document(source: ConfigSource, assignments: Sequence[str] = ()) -> Document:
     """Read a config, then apply ``KEY=VALUE`` assignments to it."""
+    user_code.forget()
     if isinstance(source, Document):
         document = source
     elif isinstance(source, Mapping):

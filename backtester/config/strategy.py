@@ -1,8 +1,7 @@
-"""An entry of the `strategies` block: an estimator, and how it is tuned."""
+"""An entry of the `strategies` block: where its weights come from, and how it is tuned."""
 
 import math
 import re
-import sys
 from collections.abc import Mapping
 from itertools import product
 from pathlib import Path
@@ -15,10 +14,14 @@ from backtester.config.mandate import Mandate
 from backtester.config.window import WindowSettings
 from backtester.errors import InputError
 from backtester.estimators.base import Estimator
+from backtester.estimators.external import External
 from backtester.estimators.registry import AnyEstimator, build, built_in
-from backtester.settings import SettingError, Settings, beside_config
+from backtester.settings import ConfigPath, SettingError, Settings, beside_config, config_folder
+from backtester.user_code import make_importable
 
 MAX_CANDIDATES = 1000
+ROLES = ("estimator", "optimizer", "weights")
+"""The first that an entry has is its own. The others are then that one's parameters."""
 MODULE_AND_NAME = re.compile(r"[\w.]+:[\w.]+")
 
 Grid: TypeAlias = Mapping[str, Literal["auto"] | list[Any]]
@@ -78,20 +81,30 @@ class TunedEstimator(Settings):
     @classmethod
     def _gather_parameters(cls, given: Any, info: ValidationInfo) -> Any:
         entry = dict(given) if isinstance(given, Mapping) else {"estimator": given}
-        own = {key: entry.pop(key) for key in cls.model_fields.keys() - {"estimator"} & {*entry}}
-        kind = built_in().get(str(entry.get("estimator")))
+        role = next((key for key in ROLES if key in entry and key in cls.model_fields), "estimator")
+        own = {key: entry.pop(key) for key in cls.model_fields.keys() - {*ROLES} & {*entry}}
+        own = {key: value for key, value in own.items() if value is not None}
+        if role == "weights":
+            return entry | own
+        kind = built_in().get(str(entry.get(role)))
         for key, value in entry.items():
             if isinstance(own.get("tune"), Mapping) and key in own["tune"]:
                 raise SettingError("it is both set and tuned. Keep one.", (key,))
             if key in getattr(kind, "grids", ()) and isinstance(value, str) and value == "auto":
                 raise SettingError(f"to tune it, write tune: {{{key}: auto}}.", (key,))
-        estimator = build(_beside(entry, info), also_known=cls.model_fields)
-        return {"estimator": estimator, **{k: v for k, v in own.items() if v is not None}}
+        entry["estimator"] = entry.pop(role, None)
+        if isinstance(own.get("tune"), Mapping):
+            _beside(list(own["tune"].values()), info)
+        return {role: build(_beside(entry, info), also_known=cls.model_fields), **own}
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        return candidates(self.estimator, self.tune)
 
     @model_validator(mode="after")
     def _check_candidates(self) -> Self:
         try:
-            candidates(self.estimator, self.tune)
+            _ = self.candidates
         except InputError as error:
             cause, place = getattr(error, "cause", str(error)), getattr(error, "place", ())
             raise SettingError(cause, ("tune", *place)) from None
@@ -100,12 +113,26 @@ class TunedEstimator(Settings):
     @model_serializer(mode="wrap")
     def _side_by_side(self, dump: Any) -> dict[str, Any]:
         entry = dump(self)
-        tuned = {*self.tune, *candidates(self.estimator, self.tune)[0].parameters}
-        fixed = {key: value for key, value in entry.pop("estimator").items() if key not in tuned}
-        return fixed | entry
+        role = next(key for key in ROLES if entry.get(key) is not None)
+        given = {key: entry.pop(key, None) for key in ROLES}[role]
+        if role == "weights":
+            return {role: given} | entry
+        tuned = {*self.tune, *self.candidates[0].parameters}
+        fixed = {key: value for key, value in given.items() if key not in tuned}
+        return {role: fixed.pop("estimator")} | fixed | entry
 
 
 class StrategySettings(TunedEstimator):
+    """Its weights come from one of estimator, optimizer and weights."""
+
+    estimator: AnyEstimator | None = None  # type: ignore[assignment]
+    """A built-in name, or module:Name."""
+    optimizer: AnyEstimator | None = None
+    """module:Name of anything with fit and weights_."""
+    weights: ConfigPath | None = None
+    """A file of date, asset and weight, decided elsewhere."""
+    cache: bool = False
+    """Keep the results of outside code too: they depend only on its rows, context and code."""
     tuning: Tuning = "split"
     """How a candidate is chosen: by this window's validation rows, by those of every rebalance so
     far, or, for Tyler, by an estimate of risk that needs no split."""
@@ -114,8 +141,22 @@ class StrategySettings(TunedEstimator):
     portfolio: Mandate = Field(default_factory=Mandate)
     """Overrides the study's, key by key."""
 
+    @property
+    def model(self) -> Estimator | None:
+        """What is fitted."""
+        return self.estimator or self.optimizer
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        return candidates(self.model, self.tune) if self.model else []
+
     @model_validator(mode="after")
-    def _check_tuning(self) -> Self:
+    def _check_roles(self) -> Self:
+        if self.optimizer and not isinstance(self.optimizer, External):
+            cause = "this is a covariance estimator. Name it under estimator."
+            raise SettingError(cause, ("optimizer",))
+        if self.weights and self.tune:
+            raise SettingError("a file of weights has nothing to tune. Remove it.", ("tune",))
         if self.tuning != "split" and not self.tune:
             raise SettingError("there is nothing to tune. Add tune: {alpha: auto}.", ("tuning",))
         if self.tuning == "yang_couillet_mckay" and not hasattr(self.estimator, "estimated_risk"):
@@ -130,8 +171,8 @@ def _beside(value: Any, info: ValidationInfo, key: str = "") -> Any:
     if isinstance(value, list):
         return [_beside(item, info, key) for item in value]
     if key == "target" and isinstance(value, str | Path) and Path(value).suffix:
-        return data.read_matrix(beside_config(Path(value), info))
+        reading = (info.context or {}).get("reading")
+        return data.read_matrix(beside_config(Path(value), info), reading)
     if isinstance(value, str) and MODULE_AND_NAME.fullmatch(value):
-        folders = (beside_config(Path(), info), Path.cwd())
-        sys.path.extend(str(folder) for folder in folders if str(folder) not in sys.path)
+        make_importable(value.partition(":")[0], config_folder(info))
     return value

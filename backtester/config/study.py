@@ -2,9 +2,9 @@
 
 import math
 from itertools import product
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import Field, StringConstraints, field_validator
+from pydantic import Field, StringConstraints, ValidationInfo, field_validator, model_validator
 
 from backtester.config.evaluation import Evaluation
 from backtester.config.loader import Document
@@ -12,7 +12,7 @@ from backtester.config.mandate import Mandate
 from backtester.config.strategy import StrategySettings
 from backtester.config.window import WindowSettings
 from backtester.data import DataSettings
-from backtester.settings import ConfigPath, SettingError, Settings
+from backtester.settings import ConfigPath, SettingError, Settings, suggest
 
 MAX_STRATEGIES = 100
 MAX_DRAWS = 10_000
@@ -22,6 +22,8 @@ SAME_IN_EVERY_SETTING = (
     "name",
     "data",
     "sweep",
+    "folder",
+    "evaluation",
     "window.frequency",
     "universe.tickers",
     "universe.membership",
@@ -46,7 +48,25 @@ class Universe(Settings):
     tickers: list[Label] | None = Field(None, min_length=1)
     membership: Literal["sp500"] | ConfigPath | None = Field(None, union_mode="left_to_right")
     """A file of spells (ticker, start_date, end_date), or sp500."""
+    largest: int | None = Field(None, ge=2)
+    """Only this many, by market cap, among those that can be bought on each date."""
+    skip_pinned: bool = False
+    """Do not buy a stock whose price is pinned to a takeover offer."""
     draws: Draws | None = None
+
+
+class Months(Settings):
+    """Rebalance in these months only."""
+
+    months: tuple[Annotated[int, Field(ge=1, le=12)], ...] = Field(min_length=1)
+    """1 is January."""
+
+
+Schedule: TypeAlias = (
+    Literal["weekly", "monthly", "quarterly", "yearly"]
+    | Annotated[int, Field(ge=1, le=10**6)]
+    | Months
+)
 
 
 class Costs(Settings):
@@ -67,13 +87,15 @@ class StudySettings(Settings):
 
     name: str | None = None
     """The report's title. Default: the file's name."""
+    folder: str | None = None
+    """Where relative paths start and your modules lie. Default: this file's own folder."""
     data: DataSettings = Field(default_factory=DataSettings)
     universe: Universe = Field(default_factory=Universe)
     window: WindowSettings = Field(default_factory=WindowSettings)
-    rebalance: (
-        Literal["weekly", "monthly", "quarterly", "yearly"] | Annotated[int, Field(ge=1, le=10**6)]
-    ) = "monthly"
-    """A span of the calendar, or a count of periods."""
+    rebalance: Schedule = "monthly"
+    """A span of the calendar, a count of periods, or {months: [5, 11]}."""
+    execution_lag: int = Field(0, ge=0, le=1000)
+    """Rows of the source between deciding and trading."""
     portfolio: Mandate = Field(default_factory=Mandate)
     costs: Costs = Field(default_factory=Costs)
     evaluation: Evaluation = Field(default_factory=Evaluation)
@@ -82,10 +104,20 @@ class StudySettings(Settings):
     sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
     """Dotted key: a list of values. Every combination runs over the same dates."""
 
-    @field_validator("data", "universe", "window", "portfolio", "costs", "sweep", mode="before")
+    @field_validator(
+        "data", "universe", "window", "portfolio", "costs", "evaluation", "sweep", mode="before"
+    )
     @classmethod
     def _empty_block(cls, given: Any) -> Any:
         return {} if given is None else given
+
+    @field_validator("data")
+    @classmethod
+    def _settle_later_files(cls, given: DataSettings, info: ValidationInfo) -> DataSettings:
+        """Its encoding and order of dates also hold for the files that later blocks name."""
+        if info.context is not None:
+            info.context["reading"] = given
+        return given
 
     @field_validator("strategies", mode="before")
     @classmethod
@@ -118,23 +150,29 @@ class StudySettings(Settings):
             raise ValueError(f"this makes {count:,} settings. Give at most {MAX_SETTINGS}.")
         return sweep
 
+    @model_validator(mode="after")
+    def _check_versus(self) -> Self:
+        if (versus := self.evaluation.versus) is not None and versus not in self.strategies:
+            cause = f"no strategy has this label. {suggest(versus, self.strategies)}"
+            raise SettingError(cause, ("evaluation", "versus"))
+        return self
 
-class SweptSetting(NamedTuple):
-    label: str
-    """Empty without a sweep."""
-    values: dict[str, Any]
-    settings: StudySettings
+    def swept_values(self) -> dict[str, dict[str, Any]]:
+        """Each setting's label, then its value for each dotted key. Without a sweep, empty."""
+        combinations = product(*self.sweep.values()) if self.sweep else ()
+        settings = (dict(zip(self.sweep, each, strict=True)) for each in combinations)
+        return {
+            ", ".join(f"{k}={'null' if v is None else v}" for k, v in values.items()): values
+            for values in settings
+        }
 
 
-def swept_settings(document: Document, base: StudySettings) -> list[SweptSetting]:
-    """The config at each combination of the sweep's values, each one validated."""
-    swept = []
-    for combination in product(*base.sweep.values()):
-        values = dict(zip(base.sweep, combination, strict=True))
-        label = ", ".join(f"{k}={'null' if v is None else v}" for k, v in values.items())
-        settings = document.with_values(values).validate(StudySettings) if values else base
-        if list(settings.strategies) != list(base.strategies):
+def each_setting(document: Document, base: StudySettings) -> dict[str, StudySettings]:
+    """By label, the config at each setting of the sweep. Without one, the label is empty."""
+    swept = {}
+    for label, values in base.swept_values().items():
+        swept[label] = document.with_values(values).validate(StudySettings)
+        if list(swept[label].strategies) != list(base.strategies):
             cause = "all settings share the strategies' labels. Sweep a key of one that exists."
             raise document.located(SettingError(cause, ("sweep",)))
-        swept.append(SweptSetting(label, values, settings))
-    return swept
+    return swept or {"": base}

@@ -17,6 +17,8 @@ class Window(NamedTuple):
     length: int
     validation: int
     returns: Literal["simple", "log"]
+    counted_back: bool = False
+    """Whether its periods end at the decision, and not where the calendar's do."""
 
 
 class WindowSettings(Settings):

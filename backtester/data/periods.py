@@ -8,15 +8,16 @@ from numpy.typing import NDArray
 
 from backtester.data.calendar import DAY, Days, Span, as_days, period_ends, period_starts
 from backtester.data.market import FINEST_FIRST, Frequency, Market
+from backtester.data.series import close_before
 from backtester.errors import InputError
 
 Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
-FILL_DAYS = 21
-FRESH_DAYS = 4
+LONGEST_GAP_DAYS = 21
 LONGEST_HOLE_DAYS = 62
-MOVED_WITHIN_ROWS = {"daily": 10, "weekly": 4, "monthly": 2}
+SPARE_PERIODS = 12
+"""A period in which the market was closed throughout has no row, so a window reaches further."""
 PERIODS_PER_YEAR = {"weekly": 52.0, "monthly": 12.0}
 
 
@@ -31,15 +32,6 @@ class Periods:
     """Each period's last calendar day."""
     notices: tuple[str, ...]
 
-    def finished_by(self, row: int) -> int:
-        """The last period that is finished at this row, and so the count of returns by then."""
-        return int(np.searchsorted(self.closes, row, side="right")) - 1
-
-    def window(self, row: int, length: int) -> Rows:
-        """The closes that bound the last ``length`` returns finished at this row."""
-        last = self.finished_by(row)
-        return self.closes[last - length : last + 1]
-
     def last_in_each(self, span: Span) -> Rows:
         """The periods after which a new week, month, quarter or year begins."""
         ends = period_ends(self.ends, span)
@@ -47,28 +39,54 @@ class Periods:
 
 
 class History:
-    """What each asset was worth at each row of the source, and when that was really quoted."""
+    """What each asset was worth at each row of the source, and what was known of it by then.
+
+    Row −1 is the base of a source of returns: the close before its first row.
+    """
 
     def __init__(self, market: Market) -> None:
         self.assets = np.array(market.assets)
         self.dates = market.dates
         self.frequency = market.frequency
         self.from_prices = market.kind == "prices"
-        self.delisted = market.delisted
         self.members = market.members
+        self.benchmark, self.benchmark_weights = market.benchmark, market.benchmark_weights
+        self.factors, self.market_caps = market.factors, market.market_caps
         # A row of a weekly or monthly source stands for its whole period, however it is dated.
         self.days = period_ends(as_days(market.dates), market.frequency)
         _refuse_holes(self.days, market.dates)
         self.quoted = ~np.isnan(market.values)
-        self.final_rows = len(self.days) - 1 - self.quoted[::-1].argmax(axis=0)
-        self.levels = _levels(market)
+        last_quotes = len(self.days) - 1 - self.quoted[::-1].argmax(axis=0)
+        self.delisted_at = np.where(market.delisted, last_quotes, len(self.days))
+        """By asset, the row on which the vendor ends it, or one past the last."""
+        self.alive = self._alive()
+        """Rows by assets: it has a value, because it has begun and has not ended."""
+        self._returns = None if self.from_prices else np.where(self.quoted, market.values, 0.0)
+        self.levels = _levels(market.values, self._returns)
         usable = FINEST_FIRST[FINEST_FIRST.index(market.frequency) :]
         self.periods = {frequency: self._cut(frequency, market.end) for frequency in usable}
 
     def returns(self, closes: Rows, assets: Rows) -> NDArray[np.float64]:
-        """Simple returns from each of these rows to the next."""
-        levels = self.levels[np.ix_(closes, assets)]
-        return levels[1:] / levels[:-1] - 1
+        """Simple returns from each of these rows to the next. No other row changes a digit."""
+        if self._returns is None:
+            levels = self.levels[closes].take(assets, axis=1)
+            return levels[1:] / levels[:-1] - 1
+        rows = self._returns[closes[0] + 1 : closes[-1] + 1].take(assets, axis=1)
+        return compound(rows, closes - closes[0] - 1)
+
+    def window(self, row: int, frequency: Frequency, length: int, counted_back: bool) -> Rows:
+        """The rows that bound the last ``length`` periods at this row, or as many as there are.
+
+        They are the calendar's finished periods, or else periods counted back from the row itself.
+        """
+        closes = self.periods[frequency].closes
+        closes = closes[: np.searchsorted(closes, row, side="right")]
+        if counted_back and row not in closes[-1:]:
+            days = periods_before(self.days[row], frequency, length + SPARE_PERIODS)
+            base = close_before(self.days, self.frequency)
+            days = days[days >= (self.days[0] if self.from_prices else base)]
+            closes = np.unique(np.searchsorted(self.days, days, side="right") - 1)
+        return closes[-length - 1 :]
 
     def until_last_row(self, frequency: Frequency) -> Periods:
         """The finished periods, and then the unfinished one, if there is one."""
@@ -78,42 +96,23 @@ class History:
         ends = np.append(periods.ends, period_ends(self.days[-1:], frequency))
         return replace(periods, closes=np.append(periods.closes, last), ends=ends)
 
-    def returns_known(self, frequency: Frequency) -> tuple[Mask, Mask]:
-        """By period after the base, and asset: whether it has a return, and a non-zero one."""
-        closes = self.periods[frequency].closes
-        rows = np.arange(len(self.days), dtype=np.int32)[:, None]
-        last_quote = np.maximum.accumulate(np.where(self.quoted, rows, -1), axis=0)[closes]
-        previous = np.append(-1, closes[:-1])[:, None]
-        if self.from_prices:
-            oldest = np.searchsorted(self.days, self.days[closes] - FILL_DAYS * DAY)[:, None]
-            priced = (last_quote > previous) | (last_quote >= oldest)
-            known = priced[1:] & priced[:-1]
-        else:
-            listed = self.quoted.argmax(axis=0) <= previous + 1
-            known = ((last_quote > previous) & listed)[1:]
-        levels = self.levels[closes]
-        return known, levels[1:] != levels[:-1]
-
-    def tradable(self, row: int) -> dict[str, Mask]:
-        """Each test of the source's own rows that an asset must pass, under its failure's name."""
-        fresh_from = row
-        if self.frequency == "daily":
-            fresh_from = int(np.searchsorted(self.days, self.days[row] - FRESH_DAYS * DAY))
-        since = max(row - MOVED_WITHIN_ROWS[self.frequency], 0)
-        everyone = np.ones(len(self.assets), dtype=bool)
-        return {
-            "not a member": everyone if self.members is None else self.members[row],
-            "delisted": ~(self.delisted & (self.final_rows <= row)),
-            "no recent quote": self.quoted[fresh_from : row + 1].any(axis=0),
-            "a frozen price": (np.abs(self.levels[since:row] - self.levels[row]) > 0).any(axis=0),
-        }
-
     def periods_per_year(self, frequency: Frequency, closes: Rows) -> float:
         """For daily data, as many as there were between the first and the last of these rows."""
         if frequency in PERIODS_PER_YEAR:
             return PERIODS_PER_YEAR[frequency]
         first, last = max(closes[0], 0), closes[-1]
         return float(365.25 * (last - first) / (self.days[last] - self.days[first]).astype(int))
+
+    def _alive(self) -> Mask:
+        rows = np.arange(len(self.days), dtype=np.int32)[:, None]
+        last_quote = np.where(self.quoted, rows, -1)
+        np.maximum.accumulate(last_quote, axis=0, out=last_quote)
+        oldest = np.searchsorted(self.days, self.days - LONGEST_GAP_DAYS * DAY)[:, None]
+        alive = np.zeros((len(rows) + 1, len(self.assets)), dtype=bool)
+        alive[:-1] = (last_quote >= oldest) & (rows < self.delisted_at)
+        if not self.from_prices:
+            alive[self.quoted.argmax(axis=0) - 1, np.arange(len(self.assets))] = True
+        return alive
 
     def _cut(self, frequency: Frequency, end: pd.Timestamp | None) -> Periods:
         ends = period_ends(self.days, frequency)
@@ -162,17 +161,34 @@ def _after_empty_periods(ends: Days, frequency: Frequency) -> Rows:
     return 1 + np.flatnonzero(ends[1:] > period_ends(ends[:-1] + DAY, frequency))
 
 
-def _levels(market: Market) -> NDArray[np.float64]:
-    """Prices carried over gaps, or compounded returns. An extra last row, −1, is their base."""
-    levels = np.ones((len(market.dates) + 1, len(market.assets)))
-    if market.kind == "prices":
-        levels[:-1] = pd.DataFrame(market.values, copy=False).ffill()
+def _levels(
+    values: NDArray[np.float64], returns: NDArray[np.float64] | None
+) -> NDArray[np.float64]:
+    """Prices carried over gaps, or compounded returns."""
+    levels = np.ones((len(values) + 1, values.shape[1]))
+    if returns is None:
+        levels[:-1] = pd.DataFrame(values, copy=False).ffill()
     else:
-        np.cumprod(1 + np.nan_to_num(market.values), axis=0, out=levels[:-1])
+        np.cumprod(1 + returns, axis=0, out=levels[:-1])
     levels.flags.writeable = False
     return levels
 
 
 def compound(returns: NDArray[np.float64], closes: Rows) -> NDArray[np.float64]:
     """The returns of the source's rows, compounded from each close to the next."""
-    return np.multiply.reduceat(1 + returns[: closes[-1] + 1], closes[:-1] + 1) - 1
+    rows = returns[closes[0] + 1 : closes[-1] + 1]
+    if len(rows) == len(closes) - 1:
+        return rows
+    return np.multiply.reduceat(1 + rows, closes[:-1] - closes[0]) - 1
+
+
+def periods_before(day: np.datetime64, frequency: Frequency, count: int) -> Days:
+    """The day itself, and the same day of each earlier week or month, or that month's last."""
+    back = np.arange(count + 1)
+    if frequency == "weekly":
+        return day - 7 * back * DAY
+    month = day.astype("datetime64[M]")
+    firsts = (month - back.astype("timedelta64[M]")).astype("datetime64[D]")
+    return np.minimum(
+        firsts + (day - month.astype("datetime64[D]")), period_ends(firsts, "monthly")
+    )

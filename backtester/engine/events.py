@@ -1,63 +1,49 @@
-"""What happened to held assets, for the report to list."""
+"""What a rebalance did that the report should list."""
 
 from collections.abc import Iterator
-from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
-from backtester.data.periods import Rows
-from backtester.engine.decision import Decision
-from backtester.engine.plan import Plan
-from backtester.engine.study import Rebalance
+from backtester.config.study import Universe
+from backtester.engine.allocate import Decision
+from backtester.engine.backtest import Rebalance
+from backtester.engine.ledger import Event
+from backtester.engine.universe import Eligibility
+from backtester.linalg import Array
+
+LEFT_THE_INDEX = ("not a member", "not among the largest")
 
 
-class Event(NamedTuple):
-    date: int
-    """As a row of the source."""
-    asset: str
-    kind: str
-    detail: str
+def at_rebalance(
+    eligibility: Eligibility,
+    universe: Universe,
+    rebalance: Rebalance,
+    held: Array,
+    decision: Decision,
+) -> Iterator[Event]:
+    row, tickers = rebalance.row, eligibility.history.assets
 
+    def failing(assets: np.ndarray) -> Iterator[tuple[int, str]]:
+        """Those that cannot be bought, each with the first reason."""
+        tests = eligibility.tests(row, universe) if len(assets) else {}
+        for asset in assets:
+            if reason := next((name for name, passed in tests.items() if not passed[asset]), ""):
+                yield asset, reason
 
-class Events:
-    def __init__(self, plan: Plan) -> None:
-        self.study, self.history = plan.study, plan.study.history
-        self._tests = cache(plan.eligibility.tests)
-        self._unquoted = cache(lambda start, end: ~self.history.quoted[start + 1 : end + 1].all(0))
-
-    def at_rebalance(
-        self, rebalance: Rebalance, drifted: np.ndarray, decision: Decision
-    ) -> Iterator[Event]:
-        row, tickers = self.study.closes[rebalance.period], self.history.assets
-        forced = drifted != 0
-        forced[rebalance.assets] = False
-        for asset in np.flatnonzero(forced):
-            reason = next(name for name, passed in self._tests(row).items() if not passed[asset])
-            kind = "left_index" if reason == "not a member" else "forced_sale"
-            detail = f"{drifted[asset]:.2%} of the portfolio, sold at its last value: {reason}"
-            yield Event(row, tickers[asset], kind, detail)
-        for asset in rebalance.assets[decision["zero_scale"]]:
-            detail = "its robust scale is zero, so its standard deviation stands in"
-            yield Event(row, tickers[asset], "zero_scale", detail)
-        if decision["cap_raised"]:
-            detail = "forced sales needed more than max_turnover, so the least possible was traded"
-            yield Event(row, "", "turnover_cap_raised", detail)
-
-    def while_held(self, held: Rows, first: int, last: int) -> Iterator[Event]:
-        history = self.history
-        start, end = self.study.closes[first], self.study.closes[last]
-        troubled = self._unquoted(start, end) | (history.delisted & (history.final_rows <= end))
-        for asset in held[troubled[held]]:
-            final, vendor = history.final_rows[asset], history.delisted[asset]
-            ended = final <= end and (vendor or final <= self.study.closes[-2])
-            missing = np.flatnonzero(
-                ~history.quoted[start + 1 : (final if ended else end) + 1, asset]
-            )
-            if len(missing):
-                detail = f"no quote in {len(missing)} of the rows while held; kept its last value"
-                yield Event(start + 1 + missing[0], history.assets[asset], "gap", detail)
-            if ended:
-                assumed = f"a delisting return of {self.study.delisting_return:.0%} is assumed"
-                detail = "the data give its delisting return" if vendor else assumed
-                yield Event(final, history.assets[asset], "ended", f"its series ends; {detail}")
+    forced = held != 0
+    forced[rebalance.assets] = False
+    for asset, reason in failing(np.flatnonzero(forced)):
+        kind = "left_index" if reason in LEFT_THE_INDEX else "forced_sale"
+        yield Event(
+            row, tickers[asset], kind, f"{held[asset]:.2%} of the portfolio is sold: {reason}"
+        )
+    if rebalance.given is not None:
+        for asset, reason in failing(rebalance.assets[rebalance.given != 0]):
+            detail = f"its file holds this, which no other strategy may buy: {reason}"
+            yield Event(row, tickers[asset], "outside_universe", detail)
+    for column in decision.get("zero_scale", ()):
+        detail = "its robust scale is zero, so its standard deviation stands in"
+        yield Event(row, tickers[rebalance.assets[column]], "zero_scale", detail)
+    if decision["cap_raised"]:
+        detail = "the other limits needed more than max_turnover, so the least possible was traded"
+        yield Event(row, "", "turnover_cap_raised", detail)

@@ -1,105 +1,127 @@
 """What a record says about its own making."""
 
 import os
-import platform
-from functools import cache
-from importlib.metadata import version
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from backtester.config.study import StudySettings, SweptSetting
-from backtester.data.market import Market
+from backtester.config.loader import Document
+from backtester.config.study import StudySettings
+from backtester.config.window import WindowSettings
+from backtester.data.market import FINEST_FIRST
+from backtester.data.settings import IN_MEMORY, SOURCES
+from backtester.engine.backtest import Strategy
+from backtester.engine.keys import source_hashes, versions
 from backtester.engine.plan import Plan
 from backtester.engine.record import Facts, StrategyFacts
-from backtester.engine.study import Strategy
+from backtester.estimators.registry import unrecorded
 from backtester.settings import some
 
-PACKAGES = (
-    "backtester",
-    "numpy",
-    "scipy",
-    "pandas",
-    "cvxpy",
-    "daqp",
-    "clarabel",
-    "numba",
-    "matplotlib",
-)
+DAYS_IN = dict(zip(FINEST_FIRST, (1, 5, 21), strict=True))
 
 
-def gather_facts(
-    base: StudySettings, swept: list[SweptSetting], market: Market, plan: Plan, file: Path | None
-) -> Facts:
-    study, start = plan.study, plan.timelines[0].rebalances[0].period
-    strategies = study.settings[0].strategies
-    config = _resolved(base, strategies, market)
-    folder = file.parent.absolute() if file else Path.cwd()
+def gather_facts(plan: Plan, document: Document, ran: list[dict[str, str]]) -> Facts:
+    """``ran`` has the versions of every process that did part of the work."""
+    base, market, history, closes = plan.config, plan.market, plan.history, plan.closes
+    outside = frozenset().union(*(strategy.outside for strategy in plan.strategies))
+    config = _resolved(base, plan) | {"name": name_of(base, document)}
+    judged = base.evaluation.frequency or history.frequency
+    ran = [versions(outside), *ran]
     return Facts(
-        name=base.name or (file.stem if file else "Minimum-variance study"),
-        config=_relative(config, folder),
+        name=config["name"],
+        config=_relative(config, document.folder),
         strategies={
-            each.label: StrategyFacts(
-                description=each.estimator.description,
-                source=each.estimator.source,
-                window_frequency=each.window.frequency,
-                window_length=each.window.length,
-            )
-            for each in strategies
+            label: _described([each for each in plan.strategies if each.label == label])
+            for label in base.strategies
         },
-        settings={
-            each.label: to_jsonable_python(each.values, fallback=repr)
-            for each in swept
-            if each.label
-        },
-        frequency=study.frequency,
-        periods_per_year=study.history.periods_per_year(study.frequency, study.closes),
-        books_frequency=study.frequency,
-        books_per_year=study.history.periods_per_year(study.frequency, study.closes),
-        evaluation=base.evaluation.model_copy(update={"frequency": study.frequency}),
-        first_rebalance=study.date(start).date(),
+        settings=to_jsonable_python(base.swept_values(), fallback=repr),
+        frequency=plan.periods.frequency,
+        periods_per_year=history.periods_per_year(plan.periods.frequency, closes),
+        books_frequency=history.frequency,
+        books_per_year=history.periods_per_year(history.frequency, closes),
+        evaluation=base.evaluation.model_copy(update={"frequency": judged}),
+        active=base.portfolio.objective == "tracking_error",
+        first_rebalance=history.dates[plan.start].date(),
         benchmark_name=market.benchmark_name,
+        benchmark_frequency=market.benchmark_frequency,
         data_source=market.source,
         data_hash=market.fingerprint(),
         data_limits=list(market.limits),
-        notices=_relative(notices(market, plan), folder),
-        versions=versions(),
+        notices=_relative(notices(plan), document.folder),
+        versions={
+            name: ", ".join(sorted({each[name] for each in ran if name in each}))
+            for name in dict.fromkeys(name for each in ran for name in each)
+        },
+        outside_code=source_hashes(outside),
+        unrecorded=list(dict.fromkeys(_unrecorded(plan, config))),
     )
 
 
-def notices(market: Market, plan: Plan) -> list[str]:
-    strategies = [each for setting in plan.study.settings for each in setting.strategies]
-    found = [*market.notices, *plan.study.history.periods[plan.study.frequency].notices]
-    for strategy in strategies:
-        if free := strategy.mandate.ungrouped(market.assets):
+def name_of(config: StudySettings, document: Document) -> str:
+    return config.name or (document.path.stem if document.path else "Minimum-variance study")
+
+
+def notices(plan: Plan) -> list[str]:
+    found = [*plan.market.notices, *plan.periods.notices]
+    for strategy in plan.strategies:
+        if free := strategy.mandate.ungrouped(plan.market.assets):
             found.append(f"No group limit applies to {some(free)}: they are in no group.")
     return list(dict.fromkeys(found))
 
 
-@cache
-def versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {name: version(name) for name in PACKAGES}
+def _described(settings: list[Strategy]) -> StrategyFacts:
+    entry = settings[0].entry
+    window = max((each.window for each in settings), key=lambda w: w.length * DAYS_IN[w.frequency])
+    if entry.estimator:
+        description, source = entry.estimator.description, entry.estimator.source
+    elif entry.weights:
+        description, source = f"Weights decided elsewhere, from {entry.weights.name}.", ""
+    else:
+        description, source = f"The weights of {getattr(entry.optimizer, 'reference', '')}.", ""
+    return StrategyFacts(
+        description=description,
+        source=source,
+        window_frequency=window.frequency,
+        window_length=window.length,
+    )
 
 
-def _resolved(base: StudySettings, strategies: list[Strategy], market: Market) -> dict[str, Any]:
+def _resolved(base: StudySettings, plan: Plan) -> dict[str, Any]:
     """The config with its defaults written out, except those that a sweep would vary."""
-    config = base.model_dump(mode="json", fallback=repr)
+    config = base.model_dump(mode="json", fallback=repr, exclude={"folder"})
+    keys = WindowSettings.model_fields
     if not base.sweep:
-        config["window"] = base.window.resolve(market.frequency)._asdict()
-    for strategy in strategies:
+        window = base.window.resolve(plan.market.frequency)._asdict()
+        config["window"] = {key: window[key] for key in window if key in keys}
+    for strategy in plan.strategies[: len(base.strategies)]:
         entry, given = config["strategies"][strategy.label], base.strategies[strategy.label]
         own = given.portfolio.model_fields_set
         entry["portfolio"] = {key: value for key, value in entry["portfolio"].items() if key in own}
         entry["window"] = given.window.model_dump(exclude_none=True)
         if entry["window"] and not base.sweep:
-            entry["window"] = strategy.window._asdict()
-        if not strategy.tuning:
+            entry["window"] = {k: v for k, v in strategy.window._asdict().items() if k in keys}
+        if not given.tune:
             del entry["tuning"]
-        for key in ("tune", "window", "portfolio"):
+        for key in ("tune", "window", "portfolio", "cache"):
             if not entry[key]:
                 del entry[key]
     return config
+
+
+def _unrecorded(plan: Plan, config: dict[str, Any]) -> Iterator[str]:
+    if not any(config["data"][key] for key in SOURCES):
+        kind = plan.market.kind
+        yield f"The {kind} came from a DataFrame. Pass it again as {kind}=, or set data.{kind}."
+    for key, value in config["data"].items():
+        if IN_MEMORY in (value, value.get("source") if isinstance(value, dict) else None):
+            yield f"data.{key} came from a DataFrame. Pass it again, or name a file."
+    for strategy in plan.strategies:
+        if strategy.mandate.constraints:
+            yield "portfolio.constraints are Python functions. Pass them again."
+        for _, estimator in strategy.candidates if strategy.outside else ():
+            yield from (f"{strategy.label}: {sentence}" for sentence in unrecorded(estimator))
 
 
 def _relative(value: Any, folder: Path) -> Any:

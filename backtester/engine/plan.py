@@ -1,19 +1,26 @@
 """From settings and data to what a run will do. Nothing is fitted here."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+import pandas as pd
 
-from backtester.config.strategy import candidates
-from backtester.config.study import StudySettings, SweptSetting
-from backtester.data.market import Market
-from backtester.data.periods import History, Rows
-from backtester.engine.preflight import check_strategy, check_timelines
-from backtester.engine.schedule import Rule, first_full, rebalance_periods
-from backtester.engine.study import Rebalance, Setting, Strategy, Study, Timeline
+from backtester.config.study import Schedule, StudySettings, Universe
+from backtester.data import Market, read_weights
+from backtester.data.market import FINEST_FIRST, Frequency
+from backtester.data.periods import History, Periods, Rows
+from backtester.engine import preflight, schedule
+from backtester.engine.backtest import Backtest, Rebalance, Strategy
+from backtester.engine.calibration import MEMORY
+from backtester.engine.given import weights_by_row
+from backtester.engine.keys import identity, outside_modules
+from backtester.engine.ledger import Ledger
 from backtester.engine.universe import Eligibility, drawn
 from backtester.errors import InputError
+from backtester.estimators.entries import fingerprint
 from backtester.settings import SettingError
 
 MAX_PORTFOLIOS = 10_000_000
@@ -21,109 +28,225 @@ MAX_PORTFOLIOS = 10_000_000
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    study: Study
-    timelines: list[Timeline]
+    config: StudySettings
+    settings: Mapping[str, StudySettings]
+    """By label, the config at each setting of the sweep."""
+    market: Market
+    history: History
+    periods: Periods
+    """Those of ``window.frequency``. The books end with the last."""
     eligibility: Eligibility
+    backtests: list[Backtest]
+    """By setting, then draw, then strategy."""
+
+    @property
+    def start(self) -> int:
+        """The row of the first trade, at whose close wealth is 1."""
+        return min(each.rebalances[0].row + each.strategy.lag for each in self.backtests)
+
+    @property
+    def closes(self) -> Rows:
+        """The rows that bound the periods of ``returns``."""
+        return np.append(self.start, self.periods.closes[self.periods.closes > self.start])
+
+    @property
+    def strategies(self) -> list[Strategy]:
+        return list(dict.fromkeys(backtest.strategy for backtest in self.backtests))
+
+    def ledger(self, strategy: Strategy) -> Ledger:
+        return Ledger(self.history, self.periods, strategy.costs, self.config.data.delisting_return)
 
 
-def make_plan(swept: list[SweptSetting], market: Market, *, until_today: bool = False) -> Plan:
-    """With ``until_today``, the last rebalance falls on the last date in the data."""
-    if len(market.assets) < 2:
-        raise InputError(
-            f"The universe holds one asset, {market.assets[0]}. A portfolio needs at least two: "
-            "add assets to the data or to universe.tickers."
-        )
+def make_plan(
+    config: StudySettings, settings: Mapping[str, StudySettings], market: Market, *, today: bool
+) -> Plan:
+    """With ``today``, a last rebalance falls on the last date in the data.
+
+    Earlier ones are then kept only as far back as that one depends on them.
+    """
     history = History(market)
-    base = swept[0].settings
-    frequency = base.window.resolve(market.frequency).frequency
-    _refuse_finer(frequency, history, ("window", "frequency"))
-    settings = [_setting(each, history) for each in swept]
-    strategies = [strategy for setting in settings for strategy in setting.strategies]
-    windows = {strategy.window for strategy in strategies}
+    frequency = config.window.resolve(market.frequency).frequency
+    preflight.check_data(config, settings, market, frequency)
+    strategies = {label: _strategies(label, each, history) for label, each in settings.items()}
+    windows = {strategy.window for each in strategies.values() for strategy in each}
+    files = {
+        strategy.entry.weights: _read(strategy, config, history)
+        for each in strategies.values()
+        for strategy in each
+        if strategy.entry.weights
+    }
+    earliest = max([schedule.first_full(history, windows), *map(min, files.values())])
+    periods, rows = _schedules(settings, history, frequency, earliest, today)
+    _refuse_too_many(settings, rows)
+    first = _first_kept(config, history, rows)
 
-    periods = history.until_last_row(frequency) if until_today else history.periods[frequency]
-    closes = periods.closes
-    study = Study(history, frequency, closes, settings, base.data.delisting_return)
-    rules = {each.settings.rebalance for each in swept}
-    if "weekly" in rules and frequency == "monthly":
-        raise SettingError("weekly is finer than the monthly periods. Use monthly.", ("rebalance",))
-    schedules = rebalance_periods(periods, rules, first_full(history, closes, windows))
-    if until_today:
-        whole = any(strategy.needs_earlier_rebalances for strategy in strategies)
-        whole = whole or any(each.settings.universe.draws for each in swept)
-        today = len(closes) - 1
-        schedules = {
-            rule: np.append(at if whole else at[:0], today) for rule, at in schedules.items()
-        }
-    elif not all(map(len, schedules.values())):
+    eligibility = Eligibility(market, history, windows)
+
+    @cache
+    def rebalances(rule: Schedule, chosen: str) -> dict[int | None, list[Rebalance]]:
+        universe = Universe.model_validate_json(chosen)
+        return _rebalances(eligibility, universe, rule, frequency, rows[rule], first)
+
+    backtests = []
+    for label, setting in settings.items():
+        chosen = setting.universe.model_dump_json(include={"largest", "skip_pinned", "draws"})
+        for draw, scheduled in rebalances(setting.rebalance, chosen).items():
+            recent = _recent(scheduled, history, setting.execution_lag) if today else scheduled
+            for strategy in strategies[label]:
+                own = scheduled if strategy.needs_earlier_rebalances else recent
+                if strategy.entry.weights:
+                    end = len(history.days) if today else periods.closes[-1] - strategy.lag
+                    given = files[strategy.entry.weights]
+                    own = _as_given(given, scheduled, eligibility, setting.universe, end, today)
+                backtests.append(Backtest(strategy, draw, own))
+    plan = Plan(config, settings, market, history, periods, eligibility, backtests)
+    if not today:
+        preflight.check_periods(
+            config.evaluation, history.days[plan.start + 1 : plan.closes[-1] + 1]
+        )
+    preflight.check_backtests(history, backtests, eligibility, settings)
+    return plan
+
+
+def _strategies(setting: str, settings: StudySettings, history: History) -> list[Strategy]:
+    own = settings.window.resolve(history.frequency).frequency
+    grid = FINEST_FIRST.index(schedule.periods_counted(settings.rebalance, own))
+    strategies = []
+    for label, entry in settings.strategies.items():
+        window = entry.window.resolve(history.frequency, settings.window)
+        mandate = settings.portfolio.overridden_by(entry.portfolio)
+        candidates = entry.candidates
+        estimators = [candidate.estimator for candidate in candidates]
+        strategy = Strategy(
+            label,
+            setting,
+            entry,
+            candidates,
+            window._replace(counted_back=FINEST_FIRST.index(window.frequency) > grid),
+            mandate,
+            settings.costs,
+            settings.execution_lag,
+            tuple(map(identity, estimators)),
+            fingerprint(dict(mandate)),
+            outside_modules(estimators, mandate.constraints),
+        )
+        with _about("strategies", label):
+            preflight.check_strategy(strategy, history)
+        strategies.append(strategy)
+    return strategies
+
+
+@contextmanager
+def _about(*place: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise SettingError(str(error), place) from None
+
+
+def _read(strategy: Strategy, config: StudySettings, history: History) -> dict[int, pd.Series]:
+    with _about("strategies", strategy.label, "weights"):
+        return weights_by_row(read_weights(strategy.entry.weights, config.data), history)  # type: ignore[arg-type]
+
+
+def _schedules(
+    settings: Mapping[str, StudySettings],
+    history: History,
+    frequency: Frequency,
+    earliest: int,
+    today: bool,
+) -> tuple[Periods, dict[Schedule, Rows]]:
+    """The study's periods, and each rule's rows, on which no ``evaluation.start`` has a say."""
+    cut = history.until_last_row if today else history.periods.__getitem__
+    rules = {each.rebalance for each in settings.values()}
+    grids = {rule: cut(schedule.periods_counted(rule, frequency)) for rule in rules}
+    if history.members is not None:
+        earliest = max(earliest, int(history.members.any(axis=1).argmax()))
+    if history.benchmark_weights is not None:
+        earliest = max(earliest, int(history.benchmark_weights.any(axis=1).argmax()))
+    periods, lag = cut(frequency), max(each.execution_lag for each in settings.values())
+    last = int(periods.closes[-1])
+    rows = schedule.decision_rows(grids, earliest, last if today else last - lag)
+    if today:
+        return periods, {rule: np.append(each, last) for rule, each in rows.items()}
+    if not all(map(len, rows.values())):
         raise InputError(
             f"The data end on {history.dates[-1]:%Y-%m-%d}, before any {frequency} return follows "
             "a rebalance with a full window. Lower window.length, or use more data."
         )
-
-    _refuse_too_many(swept, schedules)
-    eligibility = Eligibility(history, windows)
-    eligible = cache(lambda period: eligibility.at(int(closes[period])))
-    timelines = []
-    for number, each in enumerate(swept):
-        schedule = schedules[each.settings.rebalance].tolist()
-        subsets = _subsets(each.settings, study, schedule[0], [eligible(at) for at in schedule])
-        for draw, assets in subsets.items():
-            timelines.append(Timeline(number, draw, list(map(Rebalance, schedule, assets))))
-    check_timelines(study, timelines)
-    return Plan(study, timelines, eligibility)
+    return periods, rows
 
 
-def _setting(swept: SweptSetting, history: History) -> Setting:
-    settings, strategies = swept.settings, []
-    for label, entry in settings.strategies.items():
-        strategy = Strategy(
-            label,
-            entry.estimator,
-            candidates(entry.estimator, entry.tune),
-            entry.tuning if entry.tune else None,
-            entry.window.resolve(history.frequency, settings.window),
-            settings.portfolio.overridden_by(entry.portfolio),
+def _first_kept(config: StudySettings, history: History, rows: dict[Schedule, Rows]) -> int:
+    """The first row from ``evaluation.start`` on at which all rules rebalance."""
+    if (start := config.evaluation.start) is None:
+        return 0
+    earliest = np.searchsorted(history.days, np.datetime64(start))
+    first = schedule.first_common([each[each >= earliest] for each in rows.values()])
+    if first is None:
+        last = history.dates[max(each[-1] for each in rows.values())]
+        cause = f"the last rebalance is on {last:%Y-%m-%d}. Start by then."
+        raise SettingError(cause, ("evaluation", "start"))
+    return first
+
+
+def _rebalances(
+    eligibility: Eligibility,
+    universe: Universe,
+    rule: Schedule,
+    frequency: Frequency,
+    rows: Rows,
+    first: int,
+) -> dict[int | None, list[Rebalance]]:
+    """By draw. Draws begin with the schedule, so that a later start changes no universe."""
+    history = eligibility.history
+    rows = np.union1d(rows, [first]) if first else rows
+    rows = rows if universe.draws else rows[rows >= first]
+    eligible = [eligibility.at(row, universe) for row in rows.tolist()]
+    subsets: dict[int | None, list[Rows]] = {None: eligible}
+    if universe.draws:
+        subsets = dict(enumerate(drawn(universe.draws, history.assets.tolist(), eligible)))
+    years = [schedule.horizon(rule, frequency, history.days[row]) for row in rows]
+    return {
+        draw: [each for each in map(Rebalance, rows.tolist(), assets, years) if each.row >= first]
+        for draw, assets in subsets.items()
+    }
+
+
+def _recent(rebalances: list[Rebalance], history: History, lag: int) -> list[Rebalance]:
+    """Those whose returns make the last one's forecast, and one before them to trade from."""
+    oldest = rebalances[-1].row - MEMORY[history.frequency] - lag
+    return rebalances[max(sum(each.row <= oldest for each in rebalances) - 2, 0) :]
+
+
+def _as_given(
+    given: dict[int, pd.Series],
+    scheduled: list[Rebalance],
+    eligibility: Eligibility,
+    universe: Universe,
+    end: int,
+    today: bool,
+) -> list[Rebalance]:
+    """A file starts with the study, and from then on trades on its own dates."""
+    first = scheduled[0].row
+    rows = {first, *(row for row in given if first < row < end), *([end - 1] if today else [])}
+    rebalances = []
+    for row in sorted(rows):
+        weights = given[max(each for each in given if each <= row)]
+        assets = np.union1d(eligibility.at(row, universe), weights.index)
+        rebalances.append(
+            Rebalance(row, assets, 0.0, weights.reindex(assets, fill_value=0.0).to_numpy())
         )
-        _refuse_finer(strategy.window.frequency, history, ("strategies", label, "window"))
-        try:
-            check_strategy(strategy, settings.costs, history.assets.tolist())
-        except InputError as error:
-            raise SettingError(str(error), ("strategies", label)) from None
-        strategies.append(strategy)
-    return Setting(swept.label, strategies, settings.costs)
+    return rebalances
 
 
-def _refuse_finer(frequency: str, history: History, place: tuple[str, ...]) -> None:
-    if frequency not in history.periods:
-        raise SettingError(
-            f"the data are {history.frequency}, too coarse for a {frequency} window. "
-            f"Set the frequency to {history.frequency}, or use {frequency} data.",
-            place,
-        )
-
-
-def _refuse_too_many(swept: list[SweptSetting], schedules: dict[Rule, Rows]) -> None:
+def _refuse_too_many(settings: Mapping[str, StudySettings], rows: dict[Schedule, Rows]) -> None:
     count = 0
-    for _, _, settings in swept:
-        draws = settings.universe.draws.count if settings.universe.draws else 1
-        count += draws * len(settings.strategies) * len(schedules[settings.rebalance])
+    for each in settings.values():
+        draws = each.universe.draws.count if each.universe.draws else 1
+        count += draws * len(each.strategies) * len(rows[each.rebalance])
     if count > MAX_PORTFOLIOS:
         raise InputError(
             f"The study would hold {count:,} portfolios, and the limit is {MAX_PORTFOLIOS:,}. "
             "Use fewer draws, settings, strategies or rebalances."
         )
-
-
-def _subsets(
-    settings: StudySettings, study: Study, start: int, eligible: list[Rows]
-) -> dict[int | None, list[Rows]]:
-    if (draws := settings.universe.draws) is None:
-        return {None: eligible}
-    if draws.size > len(eligible[0]):
-        raise SettingError(
-            f"only {len(eligible[0])} assets can be bought on {study.date(start):%Y-%m-%d}, "
-            "the first rebalance. Draw at most that many.",
-            ("universe", "draws", "size"),
-        )
-    return dict(enumerate(drawn(draws, study.history.assets.tolist(), eligible)))

@@ -1,49 +1,190 @@
 """The faults that can be found before any fit."""
 
-from backtester.config.study import Costs
-from backtester.engine.study import Strategy, Study, Timeline
-from backtester.errors import InputError, NoEstimateError
-from backtester.portfolio import check_feasible
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from backtester.config.evaluation import Evaluation
+from backtester.config.study import StudySettings, Universe
+from backtester.data import Market
+from backtester.data.calendar import Days
+from backtester.data.market import FINEST_FIRST, Frequency
+from backtester.data.periods import History
+from backtester.engine.backtest import Backtest, Rebalance, Strategy
+from backtester.engine.universe import Eligibility
+from backtester.engine.view import View
+from backtester.errors import InfeasibleError, InputError, NoEstimateError
+from backtester.estimators.base import Estimator
+from backtester.portfolio import check_arithmetic, check_feasible
+from backtester.settings import SettingError
 
 
-def check_strategy(strategy: Strategy, costs: Costs, assets: list[str]) -> None:
-    strategy.mandate.check(assets)
-    if strategy.mandate.cost_aversion and not costs.trade_bps:
-        raise InputError("cost_aversion does nothing while trading is free. Set costs.trade_bps.")
-    _, length, validation, _ = strategy.window
-    if strategy.tuning in ("split", "pooled") and not 2 <= validation <= length - 2:
+def check_data(
+    config: StudySettings,
+    settings: Mapping[str, StudySettings],
+    market: Market,
+    frequency: Frequency,
+) -> None:
+    """Refuse settings that ask for what the data do not have."""
+    if len(market.assets) < 2:
         raise InputError(
-            f"tuning needs at least 2 rows to train on and 2 to validate on, and {validation} of "
-            f"the window's {length} validate. Change window.validation or window.length."
+            f"The universe holds one asset, {market.assets[0]}. A portfolio needs at least two: "
+            "add assets to the data or to universe.tickers."
+        )
+    if cause := _too_fine(frequency, market.frequency, "window"):
+        raise SettingError(cause, ("window", "frequency"))
+    if cause := _too_fine(config.evaluation.frequency or "monthly", market.frequency, "evaluation"):
+        raise SettingError(cause, ("evaluation", "frequency"))
+    for each in settings.values():
+        if each.rebalance == "weekly" and market.frequency == "monthly":
+            raise SettingError(
+                "weekly is finer than the monthly data. Use monthly.", ("rebalance",)
+            )
+        if each.universe.largest and market.market_caps is None:
+            cause = "it ranks by market cap. Set data.market_caps."
+            raise SettingError(cause, ("universe", "largest"))
+        if each.portfolio.objective != config.portfolio.objective:
+            cause = "all settings are judged alike. Give a strategy its own objective instead."
+            raise SettingError(cause, ("sweep", "portfolio.objective"))
+        for label, entry in each.strategies.items():
+            own = entry.window.resolve(market.frequency, each.window).frequency
+            seen = entry.model and entry.model.uses_context and market.factors_frequency
+            if seen and FINEST_FIRST.index(seen) > FINEST_FIRST.index(own):
+                cause = f"they are {seen}, and {label} sees {own} returns. Give {own} factors."
+                raise SettingError(cause, ("data", "factors"))
+
+
+def check_strategy(strategy: Strategy, history: History) -> None:
+    mandate, window = strategy.mandate, strategy.window
+    if cause := _too_fine(window.frequency, history.frequency, "window"):
+        raise InputError(cause)
+    mandate.check(history.assets.tolist())
+    if mandate.cost_aversion and not strategy.costs.trade_bps:
+        raise InputError("cost_aversion does nothing while trading is free. Set costs.trade_bps.")
+    splits = strategy.entry.tune and strategy.entry.tuning != "yang_couillet_mckay"
+    if splits and not 2 <= window.validation <= window.length - 2:
+        raise InputError(
+            "tuning needs at least 2 rows to train on and 2 to validate on, and "
+            f"{window.validation} of the window's {window.length} validate. Change "
+            "window.validation or window.length."
         )
 
 
-def check_timelines(study: Study, timelines: list[Timeline]) -> None:
-    """Bounds that cannot add up, shapes with no estimate and targets that lack an asset."""
-    shapes, universes = set(), set()
-    for timeline in timelines:
-        for period, assets in timeline.rebalances:
-            if (universe := (timeline.setting, assets.tobytes())) in universes:
-                continue
-            universes.add(universe)
-            tickers = study.history.assets[assets].tolist()
-            for strategy in study.settings[timeline.setting].strategies:
-                with study.naming(timeline, strategy, period):
-                    limits = strategy.mandate.limits(tickers, study.date(period))
-                    if not timeline.draw and period == timeline.rebalances[0].period:
-                        check_feasible(limits)
-                    limits.check_arithmetic()
-                    strategy.estimator.for_assets(tickers)
-                    if (shape := (strategy, len(assets))) not in shapes:
-                        shapes.add(shape)
-                        _check_shape(strategy, len(assets))
+def _too_fine(wanted: Frequency, source: Frequency, what: str) -> str | None:
+    if FINEST_FIRST.index(wanted) >= FINEST_FIRST.index(source):
+        return None
+    return (
+        f"the data are {source}, too coarse for a {wanted} {what}. "
+        f"Set the frequency to {source}, or use {wanted} data."
+    )
 
 
-def _check_shape(strategy: Strategy, assets: int) -> None:
-    for candidate in strategy.candidates:
+def check_periods(evaluation: Evaluation, days: Days) -> None:
+    """``days`` are those of the books."""
+    for name, (first, last) in evaluation.periods.items():
+        if ((np.datetime64(first) <= days) & (days <= np.datetime64(last))).sum() < 2:
+            raise SettingError(
+                f"it holds fewer than two returns, which run from {days[0]} to {days[-1]}. "
+                "Change its dates, or remove it.",
+                ("evaluation", "periods", name),
+            )
+
+
+def check_backtests(
+    history: History,
+    backtests: list[Backtest],
+    eligibility: Eligibility,
+    settings: Mapping[str, StudySettings],
+) -> None:
+    """Too few assets, limits that cannot add up, and windows that can have no estimate."""
+    passed: set[tuple[Strategy, bytes | int]] = set()
+    for backtest in backtests:
+        universe = settings[backtest.strategy.setting].universe
+        for rebalance in backtest.rebalances:
+            try:
+                _check_count(eligibility, universe, rebalance, rebalance is backtest.rebalances[0])
+                _check_rebalance(history, backtest, rebalance, passed)
+            except (InfeasibleError, NoEstimateError) as error:
+                later = _later_start(history, backtest, rebalance, universe, eligibility)
+                raise type(error)(f"{error}{later}") from None
+
+
+def _check_count(
+    eligibility: Eligibility, universe: Universe, rebalance: Rebalance, first: bool
+) -> None:
+    needs = {"a portfolio": 1, "universe.largest": universe.largest or 0}
+    if universe.draws:
+        needs["universe.largest"] = 0
+        needs["universe.draws.size"] = universe.draws.size if first else 0
+    for key, count in needs.items():
+        if len(rebalance.assets) < count:
+            history = eligibility.history
+            raise InfeasibleError(
+                f"On {history.dates[rebalance.row]:%Y-%m-%d} only {len(rebalance.assets)} assets "
+                f"of {len(history.assets)} can be bought, and {key} needs {count} "
+                f"({eligibility.failures(rebalance.row, universe) or 'all are in use'}). Ask for "
+                "fewer, shorten the window, or use dates that the data cover well."
+            )
+
+
+def _check_rebalance(
+    history: History,
+    backtest: Backtest,
+    rebalance: Rebalance,
+    passed: set[tuple[Strategy, bytes | int]],
+) -> None:
+    strategy, count = backtest.strategy, len(rebalance.assets)
+    estimators = [candidate.estimator for candidate in strategy.candidates]
+    checks_rows = estimators and all(estimator.checks_rows for estimator in estimators)
+    new = (strategy, rebalance.assets.tobytes()) not in passed or strategy.mandate.needs_benchmark
+    if not new and not checks_rows:
+        return
+    view = View(history, rebalance.row, rebalance.assets)
+    with backtest.naming(view.date):
+        if new:
+            limits = view.limits(strategy.mandate)
+            check_arithmetic(limits)
+            if not backtest.draw and rebalance is backtest.rebalances[0]:
+                check_feasible(limits)
+            for estimator in estimators[:1]:
+                estimator.for_assets(view.tickers)
+        if (strategy, count) not in passed:
+            _for_one(estimators, lambda each: each.check_shape(strategy.training_rows, count))
+        for rows in {strategy.training_rows, strategy.window.length} if checks_rows else ():
+            data = view.observations(strategy.window, rows)
+            if strategy.uses_context:
+                data = data.within(view.context(strategy.window, rows, rebalance.horizon))
+            _for_one(estimators, lambda each: each.for_assets(view.tickers).check_rows(data))  # noqa: B023
+    passed.update([(strategy, rebalance.assets.tobytes()), (strategy, count)])
+
+
+def _for_one(estimators: list[Estimator], check: Callable[[Estimator], None]) -> None:
+    """One candidate that passes is enough."""
+    for estimator in estimators:
         try:
-            return candidate.estimator.check_shape(strategy.training_rows, assets)
+            return check(estimator)
         except NoEstimateError:
-            if candidate is strategy.candidates[-1]:
+            if estimator is estimators[-1]:
                 raise
     return None
+
+
+def _later_start(
+    history: History,
+    backtest: Backtest,
+    failed: Rebalance,
+    universe: Universe,
+    eligibility: Eligibility,
+) -> str:
+    """Where the universe only starts too small, the date from which it is large enough."""
+    if failed is not backtest.rebalances[0]:
+        return ""
+    start = None
+    for rebalance in backtest.rebalances[:0:-1]:
+        try:
+            _check_count(eligibility, universe, rebalance, True)
+            _check_rebalance(history, backtest, rebalance, set())
+        except InputError:
+            break
+        start = history.dates[rebalance.row]
+    return "" if start is None else f" Or start later: set evaluation.start to {start:%Y-%m-%d}."

@@ -1,44 +1,81 @@
-"""When portfolios are rebalanced."""
+"""When portfolios are decided."""
 
-from collections.abc import Collection
-from typing import TypeAlias
+from bisect import bisect_left
+from collections.abc import Collection, Mapping
+from functools import reduce
 
 import numpy as np
 
+from backtester.config.study import Months, Schedule
 from backtester.config.window import Window
-from backtester.data.calendar import Span
+from backtester.data.calendar import MONTHS_IN, ROWS_A_YEAR
+from backtester.data.market import Frequency
 from backtester.data.periods import History, Periods, Rows
 from backtester.errors import InputError
 
-Rule: TypeAlias = Span | int
 
+def first_full(history: History, windows: Collection[Window]) -> int:
+    """The first row at which every window is full."""
+    rows = range(len(history.days))
+    first = 0
+    for frequency, length, _, _, counted_back in windows:
 
-def first_full(history: History, closes: Rows, windows: Collection[Window]) -> int:
-    """The first top-level period that closes with every window full, and with index members."""
-    rows = [0 if history.members is None else history.members.any(axis=1).argmax()]
-    for window in windows:
-        own = history.periods[window.frequency].closes
-        if len(own) <= window.length:
+        def count(row: int) -> int:
+            return len(history.window(row, frequency, length, counted_back)) - 1  # noqa: B023
+
+        if count(rows[-1]) < length:
             raise InputError(
-                f"A window needs {window.length} {window.frequency} returns, and the data from "
+                f"A window needs {length} {frequency} returns, and the data from "
                 f"{history.dates[0]:%Y-%m-%d} to {history.dates[-1]:%Y-%m-%d} hold "
-                f"{max(len(own) - 1, 0)}. Lower window.length, or use more data."
+                f"{max(count(rows[-1]), 0)}. Lower window.length, or use more data."
             )
-        rows.append(own[window.length])
-    return int(np.searchsorted(closes, max(rows)))
+        first = max(first, bisect_left(rows, length, key=count))
+    return first
 
 
-def rebalance_periods(periods: Periods, rules: Collection[Rule], earliest: int) -> dict[Rule, Rows]:
-    """Each rule's rebalances. All start together, and each has a period after it."""
-    possible = np.arange(earliest, len(periods.closes) - 1)
-    on_calendar = {rule: periods.last_in_each(rule) for rule in rules if not isinstance(rule, int)}
-    starts = possible
-    for chosen in on_calendar.values():
-        starts = np.intersect1d(starts, chosen)
-    possible = possible[possible >= starts[0]] if len(starts) else starts
+def periods_counted(rule: Schedule, frequency: Frequency) -> Frequency:
+    """The periods on whose closes the rule falls: the study's own, unless those are too coarse."""
+    return "weekly" if rule == "weekly" and frequency == "monthly" else frequency
+
+
+def decision_rows(
+    rules: Mapping[Schedule, Periods], earliest: int, end: int
+) -> dict[Schedule, Rows]:
+    """Each rule's rows, from ``earliest`` and before ``end``. All start together."""
+    allowed = {rule: _allowed(rule, periods) for rule, periods in rules.items()}
+    allowed = {rule: rows[(earliest <= rows) & (rows < end)] for rule, rows in allowed.items()}
+    if (start := first_common(allowed.values())) is None:
+        return allowed
     return {
-        rule: possible[::rule]
-        if isinstance(rule, int)
-        else np.intersect1d(possible, on_calendar[rule])
-        for rule in rules
+        rule: np.append(start, rows[rows > start])[:: rule if isinstance(rule, int) else 1]
+        for rule, rows in allowed.items()
     }
+
+
+def first_common(schedules: Collection[Rows]) -> int | None:
+    """The first row of them all or, if they share none, of any."""
+    common = reduce(np.intersect1d, schedules)
+    rows = common if len(common) else reduce(np.union1d, schedules)
+    return int(rows[0]) if len(rows) else None
+
+
+def _allowed(rule: Schedule, periods: Periods) -> Rows:
+    if isinstance(rule, int):
+        return periods.closes
+    if not isinstance(rule, Months):
+        return periods.closes[periods.last_in_each(rule)]
+    last = periods.last_in_each("monthly")
+    return periods.closes[last[np.isin(_month(periods.ends[last]), rule.months)]]
+
+
+def horizon(rule: Schedule, frequency: Frequency, day: np.datetime64) -> float:
+    """The years for which the rule holds a portfolio. Later rows of the data play no part."""
+    if isinstance(rule, int):
+        return rule / ROWS_A_YEAR[frequency]
+    if isinstance(rule, Months):
+        return min((month - int(_month(day)) - 1) % 12 + 1 for month in rule.months) / 12
+    return 1 / 52 if rule == "weekly" else MONTHS_IN[rule] / 12
+
+
+def _month(days: np.ndarray | np.datetime64) -> np.ndarray:
+    return np.asarray(days).astype("datetime64[M]").astype(int) % 12 + 1

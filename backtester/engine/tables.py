@@ -1,130 +1,166 @@
-"""From a walk's decisions to the tables of a record."""
+"""From the books to the tables of a record."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from backtester.data.market import Market
 from backtester.data.periods import Rows, compound
-from backtester.engine.books import keep_books
-from backtester.engine.decision import Decision, as_cells
-from backtester.engine.events import Event, Events
+from backtester.engine import scores
+from backtester.engine.allocate import as_cells
+from backtester.engine.book import Books
+from backtester.engine.calibration import rows_a_year
+from backtester.engine.flagged import Flagged
+from backtester.engine.ledger import Event
 from backtester.engine.plan import Plan
-from backtester.engine.study import Strategy, Study, Timeline
-from backtester.engine.tuning import Scores
-from backtester.engine.walk import Walk
+from backtester.linalg import Array
 
 Columns = dict[str, Any]
+"""By name, a value for each row or one for all. ``date`` holds rows of the source."""
 
 
-def tabulate(plan: Plan, walk: Walk, market: Market) -> dict[str, pd.DataFrame]:
-    study, events = plan.study, Events(plan)
-    closes = study.closes[plan.timelines[0].rebalances[0].period :]
-    dates = study.history.dates[closes[1:]].rename("date")
+def tabulate(
+    plan: Plan, all_books: Iterable[Books], audit: pd.DataFrame
+) -> dict[str, pd.DataFrame]:
+    closes = plan.closes
+    rows = np.arange(closes[0], closes[-1] + 1)
+    flagged, realized = Flagged(plan.market, audit), dict[int, Array]()
     parts: dict[str, list[Columns]] = defaultdict(list)
-    for number, timeline in enumerate(plan.timelines):
-        keys, returns = study.keys(timeline), {}
-        for index, strategy in enumerate(study.settings[timeline.setting].strategies):
-            decisions = walk.decisions[number, index]
-            earned, turnovers, happened = keep_books(study, timeline, decisions, events)
-            trades = _trades(study, timeline, turnovers)
-            returns[strategy.label] = np.append(earned, [np.nan] * (len(dates) - len(earned)))
-            decisions = decisions[: len(turnovers)]
-            tables = {
-                "weights": _weights(study, timeline, decisions),
-                "rebalances": trades | _records([decision["info"] for decision in decisions]),
-                "events": _records([event._asdict() for event in happened], Event._fields),
-                "validation": _validation(
-                    trades["date"],
-                    strategy,
-                    walk.scores.get((number, index), []),
-                    walk.choices[number, index],
-                ),
-                "row_weights": _row_weights(study, strategy, trades["date"], decisions),
-            }
-            for name, columns in tables.items():
-                parts[name].append({**keys, "date": [], "strategy": strategy.label} | columns)
-        parts["returns"].append({**keys, "date": closes[1:], **returns})
+    paths: dict[tuple[Any, ...], Columns] = defaultdict(dict)
+    for books in all_books:
+        labels, label = books.backtest.labels, books.backtest.strategy.label
+        per_year = rows_a_year(plan.history, books.rows)
+        held = flagged.held(books.ledger.weight_before, books.rows, books.targets)
+        tables = {
+            "weights": _weights(plan, books),
+            "rebalances": _rebalances(books, rows[-1], per_year),
+            "validation": _validation(books),
+            "scores": _scores(plan, books, per_year, realized),
+            "row_weights": _row_weights(plan, books),
+            "events": _records([each._asdict() for each in books.ledger.events], Event._fields),
+            "flagged": held | {"asset": plan.history.assets[held["asset"]]},
+            "exposures": _exposures(books),
+        }
+        for name, columns in tables.items():
+            parts[name].append({**labels, "date": [], "strategy": label} | columns)
+        paths[tuple(labels.items())][label] = books.ledger.returns
 
-    frames = {name: _frame(study, part) for name, part in parts.items()}
-    frames["returns"] = frames["returns"].set_index([*keys, "date"])
+    keys = list(labels)
+    frames = {name: _by_date(_frame(plan, part), keys) for name, part in parts.items()}
     periods = frames["row_weights"].rename(columns={"date": "period"})
     frames["row_weights"] = periods[[*keys, "strategy", "period", "windows", "weight"]]
-    for name in ("weights", "rebalances", "events", "validation"):
-        frames[name] = _by_date(frames[name], list(keys))
-    series = {"benchmark": market.benchmark, "risk_free": market.risk_free}
-    known = {name: compound(each, closes) for name, each in series.items() if each is not None}
-    frames["reference"] = frames["books_reference"] = pd.DataFrame(known, index=dates)
-    frames["books"] = frames["returns"]
-    for name, names in {
-        "scores": ["bias", "qlike", "scale_free"],
-        "flagged": ["asset", "kind", "weight", "contribution"],
-        "exposures": ["limit", "value", "low", "high"],
-    }.items():
-        frames[name] = pd.DataFrame(columns=[*keys, "date", "strategy", *names])
+    series = {"benchmark": plan.market.benchmark, "risk_free": plan.market.risk_free}
+    for name, reference, ends in (
+        ("returns", "reference", closes),
+        ("books", "books_reference", rows),
+    ):
+        earned = [
+            {**dict(path), "date": ends[1:], **{k: _earned(v, ends) for k, v in returns.items()}}
+            for path, returns in paths.items()
+        ]
+        frames[name] = _frame(plan, earned).set_index([*keys, "date"])
+        known = {key: compound(each, ends) for key, each in series.items() if each is not None}
+        frames[reference] = pd.DataFrame(known, plan.history.dates[ends[1:]].rename("date"))
     return frames
 
 
-def latest_weights(plan: Plan, walk: Walk) -> pd.DataFrame:
-    """The targets of each timeline's last rebalance. A strategy ruined before it has none."""
-    parts = []
-    for (number, index), decisions in sorted(walk.decisions.items()):
-        timeline = plan.timelines[number]
-        if len(decisions) == len(timeline.rebalances):
-            label = plan.study.settings[timeline.setting].strategies[index].label
-            last = timeline._replace(rebalances=timeline.rebalances[-1:])
-            columns = _weights(plan.study, last, decisions[-1:])
-            parts.append({**plan.study.keys(timeline), "date": [], "strategy": label} | columns)
-    return _frame(plan.study, parts) if parts else pd.DataFrame()
+def latest_weights(plan: Plan, all_books: Iterable[Books]) -> pd.DataFrame:
+    """The targets of each backtest's last rebalance. One that was ruined before it has none."""
+    parts: list[Columns] = [
+        {**books.backtest.labels, "date": [], "strategy": books.backtest.strategy.label}
+        | _weights(plan, books._replace(rows=books.rows[-1:], targets=books.targets[-1:]))
+        for books in all_books
+        if not books.ledger.ruined
+    ]
+    return _frame(plan, parts) if parts else pd.DataFrame()
 
 
-def _trades(study: Study, timeline: Timeline, turnovers: list[float]) -> Columns:
-    traded = timeline.rebalances[: len(turnovers)]
+def _earned(returns: Array, closes: Rows) -> Array:
+    """The period of ruin earns −100%, and later ones are blank."""
+    earned = compound(np.nan_to_num(returns), closes)
+    return np.where(np.isnan(returns[closes[:-1] + 1]), np.nan, earned)
+
+
+def _weights(plan: Plan, books: Books) -> Columns:
+    held, weights = zip(*books.targets, strict=True)
     return {
-        "date": study.closes[[rebalance.period for rebalance in traded]],
-        "assets": [len(rebalance.assets) for rebalance in traded],
+        "date": np.repeat(books.rows, list(map(len, held))),
+        "asset": plan.history.assets.astype(object)[np.concatenate(held)],
+        "weight": np.concatenate(weights),
+    }
+
+
+def _rebalances(books: Books, last: int, per_year: Array) -> Columns:
+    strategy, count = books.backtest.strategy, len(books.rows)
+    turnovers = np.pad(books.ledger.turnovers, (0, count - len(books.ledger.turnovers)))
+    squares, starts = books.ledger.returns[: last + 1] ** 2, books.rows + strategy.lag + 1
+    lived = np.add.reduceat(~np.isnan(squares), starts, dtype=float)
+    variances = np.add.reduceat(np.nan_to_num(squares), starts) / np.where(lived, lived, np.nan)
+    return {
+        "date": books.rows,
+        "assets": [len(rebalance.assets) for rebalance in books.backtest.rebalances[:count]],
         "turnover": turnovers,
-        "cost": study.settings[timeline.setting].costs.trade_rate * np.array(turnovers),
-    }
+        "cost": strategy.costs.trade_rate * turnovers,
+        "forecast_volatility": books.forecasts,
+        "realized_volatility": np.sqrt(per_year * variances),
+    } | _records([decision["info"] for decision in books.decisions])
 
 
-def _weights(study: Study, timeline: Timeline, decisions: list[Decision]) -> Columns:
-    pairs = list(zip(timeline.rebalances, decisions, strict=False))
-    held = [rebalance.assets[np.asarray(decision["held"])] for rebalance, decision in pairs]
-    rows = study.closes[[rebalance.period for rebalance, _ in pairs]]
+def _validation(books: Books) -> Columns:
+    strategy = books.backtest.strategy
+    tuned = books.decisions if strategy.entry.tune else []
+    grid = [as_cells(candidate.parameters) for candidate in strategy.candidates]
     return {
-        "date": np.repeat(rows, list(map(len, held))),
-        "asset": study.history.assets.astype(object)[np.concatenate(held)],
-        "weight": np.concatenate([decision["weights"] for decision in decisions]),
+        "date": np.repeat(books.rows[: len(tuned)], len(grid)),
+        **{key: values * len(tuned) for key, values in _records(grid).items()},
+        "variance": np.ravel([each["variances"] for each in tuned]),
+        "chosen": np.equal.outer([each["chosen"] for each in tuned], range(len(grid))).ravel(),
+        "skipped": np.array([reason for each in tuned for reason in each["skipped"]], dtype=object),
     }
 
 
-def _validation(rows: Rows, strategy: Strategy, scores: list[Scores], chosen: list[int]) -> Columns:
-    scores, grid = scores[: len(rows)], [as_cells(each.parameters) for each in strategy.candidates]
-    return {
-        "date": np.repeat(rows[: len(scores)], len(grid)),
-        **{key: values * len(scores) for key, values in _records(grid).items()},
-        "variance": np.ravel([each["variances"] for each in scores]),
-        "chosen": np.equal.outer(chosen[: len(scores)], range(len(grid))).ravel(),
-        "skipped": [reason for each in scores for reason in each["skipped"]],
-    }
+def _scores(plan: Plan, books: Books, per_year: Array, realized: dict[int, Array]) -> Columns:
+    """``realized`` remembers the test portfolios' variances for each list of rebalances."""
+    if not books.backtest.strategy.forecasts:
+        return {"date": [], **{name: np.empty(0) for name in scores.LOSSES}}
+    rebalances = books.backtest.rebalances
+    if id(rebalances) not in realized:
+        ends = [*(each.row for each in rebalances[1:]), plan.periods.closes[-1]]
+        realized[id(rebalances)] = np.array(
+            [
+                scores.realized_squares(plan.history, each.assets, each.row, end)
+                for each, end in zip(rebalances, ends, strict=True)
+            ]
+        )
+    forecast = np.array([decision["test_variances"] for decision in books.decisions])
+    annual = per_year[:, None] * realized[id(rebalances)][: len(forecast)]
+    return {"date": books.rows} | scores.losses(forecast, annual)
 
 
-def _row_weights(
-    study: Study, strategy: Strategy, rows: Rows, decisions: list[Decision]
-) -> Columns:
-    periods = study.history.periods[strategy.window.frequency]
-    total, windows = np.zeros(len(study.history.dates)), np.zeros(len(study.history.dates), int)
-    for row, decision in zip(rows, decisions, strict=True):
-        if decision["row_weights"] is not None:
-            weights = np.asarray(decision["row_weights"], dtype=float)
-            closes = periods.window(row, strategy.window.length)[1:]
+def _row_weights(plan: Plan, books: Books) -> Columns:
+    frequency, length, _, _, counted_back = books.backtest.strategy.window
+    total, windows = np.zeros(len(plan.history.dates)), np.zeros(len(plan.history.dates), int)
+    calendar = plan.history.until_last_row(frequency).closes
+    for row, decision in zip(books.rows, books.decisions, strict=True):
+        if (given := decision.get("row_weights")) is not None:
+            weights = np.asarray(given, dtype=float)
+            closes = plan.history.window(row, frequency, length, counted_back)[1:]
+            # A period that was counted back stands under the calendar's period in which it ends.
+            closes = calendar[calendar.searchsorted(closes)]
             total[closes] += weights / weights.mean()
             windows[closes] += 1
     seen = np.flatnonzero(windows)
     return {"date": seen, "windows": windows[seen], "weight": total[seen] / windows[seen]}
+
+
+def _exposures(books: Books) -> Columns:
+    found = [each for decision in books.decisions for each in decision["exposures"]]
+    value, low, high = np.array([each[1:] for each in found], dtype=float).reshape(-1, 3).T
+    dates = np.repeat(books.rows, [len(decision["exposures"]) for decision in books.decisions])
+    limits = np.array([each[0] for each in found], dtype=object)
+    return {"date": dates, "limit": limits, "value": value, "low": low, "high": high}
 
 
 def _records(records: list[dict[str, Any]], names: tuple[str, ...] = ()) -> Columns:
@@ -132,14 +168,16 @@ def _records(records: list[dict[str, Any]], names: tuple[str, ...] = ()) -> Colu
     return {name: [record.get(name, np.nan) for record in records] for name in found}
 
 
-def _frame(study: Study, parts: list[Columns]) -> pd.DataFrame:
+def _frame(plan: Plan, parts: list[Columns]) -> pd.DataFrame:
     """The parts one under another, with their dates turned from the source's row numbers."""
     filled = [part for part in parts if len(part["date"])] or parts[:1]
-    frame = pd.concat(map(pd.DataFrame, filled), ignore_index=True)
-    frame["date"] = study.history.dates[frame["date"].to_numpy(dtype=int)]
-    return frame
+    dated = (part | {"date": plan.history.dates[np.asarray(part["date"], int)]} for part in filled)
+    frames = list(map(pd.DataFrame, dated))
+    return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
 
 
 def _by_date(frame: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    timelines = frame.groupby(keys, sort=False).ngroup() if keys else np.zeros(len(frame))
-    return frame.iloc[np.lexsort([frame["date"], timelines])].reset_index(drop=True)
+    if not keys and frame["date"].is_monotonic_increasing:
+        return frame
+    paths = frame.groupby(keys, sort=False).ngroup() if keys else np.zeros(len(frame))
+    return frame.iloc[np.lexsort([frame["date"], paths])].reset_index(drop=True)

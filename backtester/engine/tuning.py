@@ -1,58 +1,70 @@
-"""Scoring a strategy's candidates, and choosing among them."""
+"""Scoring a strategy's candidates, and ranking them."""
 
-from typing import TypedDict
+from collections.abc import Callable
 
 import numpy as np
 
-from backtester.engine.study import Strategy
+from backtester.engine.allocate import risk_of
+from backtester.engine.backtest import Strategy
+from backtester.engine.forecast import FAILED_FIT, Fit, Proposal
 from backtester.engine.view import View
-from backtester.errors import NoEstimateError
-from backtester.portfolio import Risk, candidate_weights
+from backtester.linalg import Array
+from backtester.portfolio import candidate_weights
+
+SAME_SCORE = 1e-8
 
 
-class Scores(TypedDict):
-    """By candidate."""
+def score(
+    strategy: Strategy, view: View, fit: Callable[[int, int], Fit]
+) -> tuple[list[float], list[str]]:
+    """By candidate, its variance and, where that is NaN, why it was skipped.
 
-    variances: list[float]
-    """NaN where the candidate does not exist."""
-    skipped: list[str]
-    """Why it does not, or empty."""
-
-
-def score(strategy: Strategy, view: View) -> Scores:
-    """Limits on turnover are left out: the holdings were fitted on the validation rows."""
-    training = view.observations(strategy.window, strategy.training_rows)
-    validation = view.validation_returns(strategy.window)
-    limits = strategy.mandate.limits(view.tickers, view.date)
-    scores = Scores(variances=[], skipped=[])
-    weights = None
-    for candidate in strategy.candidates:
-        estimator = candidate.estimator.for_assets(view.tickers)
+    Limits on turnover are left out: the holdings were fitted on the validation rows.
+    """
+    window = strategy.window
+    validation = view.returns(window)[strategy.training_rows :]
+    limits = view.limits(strategy.mandate)
+    periods_per_year = view.periods_per_year(window)
+    origin = limits.origin
+    variances, skipped = [], []
+    weights = failure = None
+    for number, (_, estimator) in enumerate(strategy.candidates):
         try:
-            if strategy.tuning == "yang_couillet_mckay":
-                variance = estimator.estimated_risk(training)  # type: ignore[attr-defined]
+            if strategy.entry.tuning == "yang_couillet_mckay":
+                data = view.observations(window, window.length)
+                variance = estimator.for_assets(view.tickers).estimated_risk(data)  # type: ignore[attr-defined]
             else:
-                risk = Risk.of(estimator.estimate(training).matrix)
-                weights = candidate_weights(risk, limits, guess=weights)
-                variance = np.var(validation @ weights, ddof=1)
+                fitted = fit(number, strategy.training_rows)
+                if isinstance(fitted, Proposal):
+                    weights = fitted.weights
+                else:
+                    weights = candidate_weights(risk_of(fitted, periods_per_year), limits, weights)
+                variance = _variance(validation @ (weights - origin))
             reason = ""
-        except NoEstimateError as error:
-            variance, reason = np.nan, str(error)
-        scores["variances"].append(float(variance))
-        scores["skipped"].append(reason)
-    if all(scores["skipped"]):
-        raise NoEstimateError(f"No candidate exists on the {training.n} training rows. {reason}")
-    return scores
+        except FAILED_FIT as error:
+            variance, reason, failure = np.nan, str(error), error
+        variances.append(float(variance))
+        skipped.append(reason)
+    if failure and all(skipped):
+        rows = strategy.training_rows
+        raise type(failure)(f"No candidate can be fitted to {rows} rows. {failure}") from failure
+    return variances, skipped
 
 
-def choose(scores: list[Scores], *, pooled: bool) -> list[int]:
-    """The winner at each rebalance. Scores equal but for rounding go to the earlier candidate."""
-    variances = np.array([each["variances"] for each in scores])
-    losses = np.log(np.maximum(variances, np.finfo(float).tiny))
+def _variance(returns: Array) -> float:
+    centred = returns - returns.sum() / len(returns)
+    return centred @ centred / (len(returns) - 1)
+
+
+def ranking(variances: list[list[float]], *, pooled: bool) -> list[int]:
+    """The last rebalance's candidates, the best first. Ties go to the earlier candidate."""
+    losses = np.log(np.maximum(variances if pooled else variances[-1:], np.finfo(float).tiny))
     exists = ~np.isnan(losses)
+    loss = losses[-1]
     if pooled:
         # Relative to each date's mean, so that neither a crisis nor a skipped date tilts the pool.
         relative = np.nan_to_num(losses - np.nanmean(losses, axis=1, keepdims=True))
-        losses = relative.cumsum(axis=0) / np.maximum(exists.cumsum(axis=0), 1)
-    losses = np.where(exists, losses, np.inf)
-    return (losses <= losses.min(axis=1, keepdims=True) + 1e-8).argmax(axis=1).tolist()
+        loss = relative.sum(axis=0) / np.maximum(exists.sum(axis=0), 1)
+    scored = np.flatnonzero(exists[-1])
+    tied = np.maximum(loss[scored], loss[scored].min() + SAME_SCORE)
+    return scored[np.argsort(tied, kind="stable")].tolist()

@@ -5,40 +5,74 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from backtester.config.study import Draws
+from backtester.config.study import Draws, Universe
 from backtester.config.window import Window
+from backtester.data.calendar import DAY
+from backtester.data.market import Market
 from backtester.data.periods import History, Mask, Rows
-from backtester.errors import InputError
+from backtester.data.pinned import pinned
+
+FRESH_DAYS = 4
+MOVED_WITHIN_ROWS = {"daily": 10, "weekly": 4, "monthly": 2}
 
 
 class Eligibility:
-    def __init__(self, history: History, windows: Collection[Window]) -> None:
-        self.history = history
-        self.windows = sorted({(window.frequency, window.length) for window in windows})
-        frequencies = {window.frequency for window in windows}
-        self.known = {frequency: history.returns_known(frequency) for frequency in frequencies}
+    """The same for all strategies, so it asks for the windows of all."""
 
-    def tests(self, row: int) -> dict[str, Mask]:
+    def __init__(self, market: Market, history: History, windows: Collection[Window]) -> None:
+        self.market, self.history = market, history
+        self.windows = sorted({(w.frequency, w.length, w.counted_back) for w in windows})
+        self._common: dict[int, dict[str, Mask]] = {}
+
+    def tests(self, row: int, universe: Universe) -> dict[str, Mask]:
         """Who passes each test, under the name of its failure."""
-        tests = self.history.tradable(row)
-        for frequency, length in self.windows:
-            last = self.history.periods[frequency].finished_by(row)
-            known, moved = (mask[last - length : last] for mask in self.known[frequency])
-            tests[f"gaps in its last {length} {frequency} returns"] = np.logical_and.reduce(known)
-            tests[f"mostly zero {frequency} returns"] = 2 * moved.sum(axis=0) >= length
+        if row not in self._common:
+            self._common[row] = self._trading(row) | self._filling_windows(row)
+        tests = dict(self._common[row])
+        if universe.skip_pinned:
+            tests["pinned to an offer"] = ~pinned(self.market, row)
+        if universe.largest and self.history.market_caps is not None:
+            caps = self.history.market_caps[row]
+            tests["no market cap"] = caps > 0
+            ranked = np.argsort(np.where(_all(tests), -caps, np.inf), kind="stable")
+            tests["not among the largest"] = np.argsort(ranked) < universe.largest
         return tests
 
-    def at(self, row: int) -> Rows:
-        tests = self.tests(row)
-        assets = np.flatnonzero(np.logical_and.reduce(list(tests.values())))
-        if not len(assets):
-            failures = [f"{name}: {(~ok).sum()}" for name, ok in tests.items() if not ok.all()]
-            raise InputError(
-                f"On {self.history.dates[row]:%Y-%m-%d} none of the {len(self.history.assets)} "
-                f"assets can be bought ({'; '.join(failures)}). Set data.start or data.end to "
-                "dates that the data cover well, or shorten the window."
-            )
-        return assets
+    def at(self, row: int, universe: Universe) -> Rows:
+        return np.flatnonzero(_all(self.tests(row, universe)))
+
+    def failures(self, row: int, universe: Universe) -> str:
+        tests = self.tests(row, universe).items()
+        return "; ".join(f"{name}: {(~ok).sum()}" for name, ok in tests if not ok.all())
+
+    def _trading(self, row: int) -> dict[str, Mask]:
+        history = self.history
+        fresh_from = row
+        if history.frequency == "daily":
+            fresh_from = int(np.searchsorted(history.days, history.days[row] - FRESH_DAYS * DAY))
+        earlier = history.levels[max(row - MOVED_WITHIN_ROWS[history.frequency], 0) : row]
+        return ({} if history.members is None else {"not a member": history.members[row]}) | {
+            "delisted": history.delisted_at > row,
+            "no recent quote": np.logical_or.reduce(history.quoted[fresh_from : row + 1]),
+            "a frozen price": (np.abs(earlier - history.levels[row]) > 0).any(axis=0),
+        }
+
+    def _filling_windows(self, row: int) -> dict[str, Mask]:
+        tests: dict[str, Mask] = {}
+        for frequency, length, counted_back in self.windows:
+            closes = self.history.window(row, frequency, length, counted_back)
+            levels = self.history.levels[closes]
+            moves = (levels[1:] != levels[:-1]).sum(axis=0)
+            passed = {
+                f"gaps in its last {length} {frequency} returns": self.history.alive[closes].all(0),
+                f"mostly zero {frequency} returns": 2 * moves >= length,
+            }
+            tests |= {name: tests.get(name, True) & mask for name, mask in passed.items()}
+        return tests
+
+
+def _all(tests: dict[str, Mask]) -> Mask:
+    return np.logical_and.reduce(list(tests.values()))
 
 
 def drawn(draws: Draws, tickers: Sequence[str], eligible: Sequence[Rows]) -> list[list[Rows]]:

@@ -1,39 +1,108 @@
-"""All that a decision may know: the past, as of one rebalance."""
+"""All that a decision may know: the past, as of one row."""
+
+from collections.abc import Hashable
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from backtester.config.mandate import Mandate
 from backtester.config.window import Window
-from backtester.data.periods import Rows
-from backtester.engine.study import Rebalance, Study
+from backtester.data.calendar import ROWS_A_YEAR
+from backtester.data.periods import History, Rows, compound
+from backtester.engine.keys import digest
+from backtester.estimators.context import Context
 from backtester.estimators.observations import Observations
 from backtester.linalg import Array
+from backtester.portfolio import Limits
 
 
 class View:
     """Strategies with the same window get the same rows, and so share what is derived from them."""
 
-    def __init__(self, study: Study, rebalance: Rebalance) -> None:
-        self.date = study.date(rebalance.period)
-        self.tickers: list[str] = study.history.assets[rebalance.assets].tolist()
-        self._history = study.history
-        self._row = study.closes[rebalance.period]
-        self._assets = rebalance.assets
-        self._observations: dict[tuple[Window, int], Observations] = {}
-
-    def observations(self, window: Window, rows: int) -> Observations:
-        """The window's first rows, as estimators see them."""
-        if (key := (window._replace(validation=0), rows)) not in self._observations:
-            returns = self._history.returns(self.closes(window)[: rows + 1], self._assets)
-            seen = np.log1p(returns) if window.returns == "log" else returns
-            self._observations[key] = Observations(seen)
-        return self._observations[key]
-
-    def validation_returns(self, window: Window) -> Array:
-        return self._history.returns(self.closes(window)[-window.validation - 1 :], self._assets)
-
-    def periods_per_year(self, window: Window) -> float:
-        return self._history.periods_per_year(window.frequency, self.closes(window))
+    def __init__(self, history: History, row: int, assets: Rows) -> None:
+        self.history, self.row, self.assets = history, row, assets
+        self.date: pd.Timestamp = history.dates[row]
+        self.tickers: list[str] = history.assets[assets].tolist()
+        self._windows: dict[Window, tuple[Rows, Array]] = {}
+        self._derived: dict[Hashable, Any] = {}
 
     def closes(self, window: Window) -> Rows:
         """The rows of the source that bound the window's periods."""
-        return self._history.periods[window.frequency].window(self._row, window.length)
+        return self._cut(window)[0]
+
+    def returns(self, window: Window) -> Array:
+        """The window's simple returns."""
+        return self._cut(window)[1]
+
+    def observations(self, window: Window, rows: int) -> Observations:
+        """The window's first rows, as estimators see them."""
+        if (key := (window._replace(validation=0), rows)) not in self._derived:
+            values = _as_seen(self.returns(window)[:rows], window)
+            self._derived[key] = Observations(values).within(Context(assets=self.tickers))
+        return self._derived[key]
+
+    def context(self, window: Window, rows: int, years: float) -> Context:
+        """What else is known on those rows, for a portfolio that will be held so many years."""
+        history, closes = self.history, self.closes(window)[: rows + 1]
+        dates = history.dates[closes[1:]]
+        known: dict[str, Any] = {}
+        if history.benchmark is not None:
+            returns = _as_seen(compound(history.benchmark, closes), window)
+            known["benchmark"] = pd.Series(returns, dates, name="benchmark", copy=True)
+        if history.factors is not None:
+            returns = _as_seen(compound(history.factors.to_numpy(), closes), window)
+            known["factors"] = pd.DataFrame(returns, dates, history.factors.columns, copy=True)
+        if history.market_caps is not None:
+            caps = history.market_caps[closes[1:]].take(self.assets, axis=1)
+            known["market_caps"] = pd.DataFrame(caps, dates, self.tickers)
+        horizon = max(round(years * ROWS_A_YEAR[window.frequency]), 1)
+        # A copy, since a slice would keep the later dates within reach.
+        return Context(dates.copy(deep=True), list(self.tickers), horizon=horizon, **known)
+
+    def periods_per_year(self, window: Window) -> float:
+        return self.history.periods_per_year(window.frequency, self.closes(window))
+
+    def limits(
+        self, mandate: Mandate, kept: Array | None = None, forced: float = 0.0, rate: float = 0.0
+    ) -> Limits:
+        """``kept`` is held of these assets, ``forced`` is sold of others, at a cost of ``rate``."""
+        benchmark = self.benchmark_weights if mandate.needs_benchmark else None
+        return mandate.limits(self.tickers, self.date, benchmark, kept, forced, rate)
+
+    @cached_property
+    def benchmark_weights(self) -> pd.Series | None:
+        """Of all its members, also those that cannot be bought."""
+        if self.history.benchmark_weights is None:
+            return None
+        weights = self.history.benchmark_weights[self.row]
+        return pd.Series(weights[weights != 0], self.history.assets[weights != 0])
+
+    @cached_property
+    def scope(self) -> bytes:
+        """A hash of the date and the tickers."""
+        return digest(str(self.date), *self.tickers)
+
+    def contents(self, window: Window, years: float | None) -> bytes:
+        """A hash of all that a fit sees. The context counts only if ``years`` is given."""
+        if (key := (window, years, "contents")) not in self._derived:
+            parts = [self.scope, window, self.periods_per_year(window), self.returns(window)]
+            if years is not None:
+                context = self.context(window, window.length, years)
+                tables = (context.dates, context.benchmark, context.factors, context.market_caps)
+                parts += [context.horizon, list(getattr(context.factors, "columns", ()))]
+                parts += [None if table is None else table.to_numpy() for table in tables]
+            self._derived[key] = digest(*parts)
+        return self._derived[key]
+
+    def _cut(self, window: Window) -> tuple[Rows, Array]:
+        if window not in self._windows:
+            frequency, length, _, _, counted_back = window
+            closes = self.history.window(self.row, frequency, length, counted_back)
+            self._windows[window] = closes, self.history.returns(closes, self.assets)
+        return self._windows[window]
+
+
+def _as_seen(returns: Array, window: Window) -> Array:
+    return np.log1p(returns) if window.returns == "log" else returns

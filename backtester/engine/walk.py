@@ -1,126 +1,221 @@
-"""The walk through time: score the candidates, choose, then decide every portfolio.
+"""The walk through time. A task takes its backtests together, in order of date."""
 
-Each stage is cut into tasks that are independent, and the same whatever the number of jobs.
-"""
-
+import threading
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Iterator
+from contextlib import closing, nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby
+from typing import Any, NamedTuple
+from uuid import uuid4
 
-from backtester.engine.account import Account, holding_ends
-from backtester.engine.decision import Decision, decide
+from backtester.data.periods import History, Periods
+from backtester.engine.allocate import Decision, target_of
+from backtester.engine.backtest import Backtest, Rebalance
+from backtester.engine.decide import Decider
+from backtester.engine.forecast import Forecaster
+from backtester.engine.keys import code_hash, digest, versions
+from backtester.engine.ledger import Ledger
 from backtester.engine.plan import Plan
-from backtester.engine.study import Strategy, Study, Timeline
-from backtester.engine.tuning import Scores, choose, score
 from backtester.engine.view import View
-from backtester.tasks import Runner
+from backtester.tasks import Cache, Runner
+from backtester.tasks.cache import Entry
 
-Key: TypeAlias = tuple[int, int]
-"""A timeline's number and a strategy's."""
+TASKS_WANTED = 60
+LONGEST_TASK = 32
+"""Rebalances, counting each draw's."""
 
-
-@dataclass(frozen=True)
-class Walk:
-    """By timeline and strategy, a list over the rebalances. Only tuned strategies have scores."""
-
-    scores: dict[Key, list[Scores]]
-    choices: dict[Key, list[int]]
-    decisions: dict[Key, list[Decision]]
+_outside_code = threading.Lock()
+_reached: dict[str, int] = {}
+"""By walk, the latest row that outside code has seen in this process."""
 
 
-class Task(NamedTuple):
-    number: int
-    """The timeline's."""
-    timeline: Timeline
-    choices: dict[int, list[int]]
-    """For each strategy to work on, the candidate to fit at each of the timeline's rebalances."""
+@dataclass(frozen=True, eq=False)
+class Task:
+    backtests: dict[int, Backtest]
+    """By their numbers in the plan, each with only this task's rebalances."""
+    periods: Periods
+    delisting_return: float
+    walk: str
+    cache: Cache | None
+    seals: dict[frozenset[str], bytes]
+    """By a strategy's outside modules, the hash of all the code that it runs."""
+    run: str
+    """Names the entries that only this run, or its resumption, may use."""
+
+    @property
+    def outside(self) -> frozenset[str]:
+        return frozenset().union(*(each.strategy.outside for each in self.backtests.values()))
+
+    def steps(self) -> list[tuple[Rebalance, int]]:
+        """Each rebalance with its backtest's number: by date, then universe, then candidates."""
+        steps = [
+            (each, n) for n, backtest in self.backtests.items() for each in backtest.rebalances
+        ]
+        return sorted(steps, key=lambda step: (*_place(step), self.fits(step)))
+
+    def fits(self, step: tuple[Rebalance, int]) -> tuple[str, ...]:
+        return self.backtests[step[1]].strategy.candidate_keys
 
 
-def walk(plan: Plan, runner: Runner) -> Walk:
-    study = plan.study
-    strategies = {
-        (number, index): strategy
-        for number, timeline in enumerate(plan.timelines)
-        for index, strategy in enumerate(study.settings[timeline.setting].strategies)
+class Done(NamedTuple):
+    decisions: dict[int, list[Decision]]
+    versions: dict[str, str]
+    unsaved: list[Entry]
+    """What a machine without the cache's file has to add to it."""
+
+
+def walk(
+    plan: Plan, runner: Runner, cache: Cache | None
+) -> tuple[list[list[Decision]], list[dict[str, str]]]:
+    """Each backtest's decisions, up to any ruin, and the versions that ran each task."""
+    seals, run = {}, ""
+    if cache:
+        seals = {outside: code_hash(outside) for outside in {s.outside for s in plan.strategies}}
+        keys = [(s.candidate_keys, s.mandate_key, s.window) for s in plan.strategies]
+        run = digest(plan.market.fingerprint(), keys).hex() if any(seals) else ""
+    blank = Task(
+        {}, plan.periods, plan.config.data.delisting_return, uuid4().hex, cache, seals, run
+    )
+    tasks = [replace(blank, backtests=part) for part in _divided(plan.backtests)]
+    with cache.running(run) if cache else nullcontext():
+        finished = _finish(tasks, plan.history, runner, cache)
+    decisions: list[list[Decision]] = [[] for _ in plan.backtests]
+    for done in finished:
+        for number, decided in done.decisions.items():
+            decisions[number] += decided
+    return decisions, [done.versions for done in finished]
+
+
+def _finish(tasks: list[Task], history: History, runner: Runner, cache: Cache | None) -> list[Done]:
+    sent, finished = tasks, {}
+    if cache and runner.scheduler:
+        sent = [replace(task, cache=cache.excerpt(_scopes(history, task))) for task in tasks]
+    for number, done in runner.each(_perform, history, sent, "Portfolios"):
+        if done is not None:
+            finished[number] = done
+            if cache and done.unsaved and done.versions == versions(tasks[number].outside):
+                cache.unsaved += done.unsaved
+                cache.save()
+    if left := [number for number in range(len(tasks)) if number not in finished]:
+        again = [replace(tasks[number], walk=f"{tasks[0].walk} again") for number in left]
+        here = _finish(again, history, Runner(jobs=1), cache)
+        finished.update(zip(left, here, strict=True))
+    return [finished[number] for number in range(len(tasks))]
+
+
+def _divided(backtests: list[Backtest]) -> Iterator[dict[int, Backtest]]:
+    """Stretches of dates, in order. Then, whole, the backtests that need their own past.
+
+    Those that share fits stay together. So does all outside code, which may share state.
+    """
+
+    def family(backtest: Backtest) -> Any:
+        strategy = backtest.strategy
+        return "outside" if strategy.outside else (strategy.candidate_keys, backtest.draw)
+
+    whole: dict[Any, dict[int, Backtest]] = {
+        family(each): {} for each in backtests if each.strategy.needs_earlier_rebalances
     }
-    choices = {key: [0] * len(plan.timelines[key[0]].rebalances) for key in strategies}
-
-    def stretches(wanted: Callable[[Strategy], Any]) -> list[Task]:
-        return _stretches(plan, {key: choices[key] for key in choices if wanted(strategies[key])})
-
-    def perform(work: Any, tasks: list[Task], stage: str) -> dict[Key, list[Any]]:
-        joined: dict[Key, list[Any]] = defaultdict(list)
-        for task, outcome in zip(tasks, runner.map(work, study, tasks, stage), strict=True):
-            for index, stretch in zip(task.choices, outcome, strict=True):
-                joined[task.number, index] += stretch
-        return dict(joined)
-
-    scores = perform(_score, stretches(lambda strategy: strategy.tuning), "Tuning")
-    for key, scored in scores.items():
-        choices[key] = choose(scored, pooled=strategies[key].tuning == "pooled")
-
-    # A strategy that minds its holdings must take its dates in order, so each is one long task.
-    in_order = [
-        Task(number, plan.timelines[number], {index: choices[number, index]})
-        for (number, index), strategy in strategies.items()
-        if strategy.mandate.follows_holdings
-    ]
-    tasks = stretches(lambda strategy: not strategy.mandate.follows_holdings) + in_order
-    return Walk(scores, choices, perform(_decide, tasks, "Portfolios"))
+    units: dict[tuple[int, int], list[tuple[int, Rebalance]]] = defaultdict(list)
+    for number, backtest in enumerate(backtests):
+        if family(backtest) in whole:
+            whole[family(backtest)][number] = backtest
+            continue
+        for rebalance in backtest.rebalances:
+            units[rebalance.row, backtest.draw or 0].append((number, rebalance))
+    ordered, size = sorted(units), min(max(len(units) // TASKS_WANTED, 1), LONGEST_TASK)
+    for start in range(0, len(ordered), size):
+        parts = defaultdict(list)
+        for unit in ordered[start : start + size]:
+            for number, rebalance in units[unit]:
+                parts[number].append(rebalance)
+        yield {
+            number: backtests[number]._replace(rebalances=part) for number, part in parts.items()
+        }
+    yield from whole.values()
 
 
-def _stretches(plan: Plan, choices: dict[Key, list[int]]) -> list[Task]:
-    by_timeline: dict[int, dict[int, list[int]]] = defaultdict(dict)
-    for (number, index), chosen in choices.items():
-        by_timeline[number][index] = chosen
-    size = min(max(sum(len(timeline.rebalances) for timeline in plan.timelines) // 60, 1), 16)
-    tasks = []
-    for number, strategies in by_timeline.items():
-        timeline = plan.timelines[number]
-        for start in range(0, len(timeline.rebalances), size):
-            part = slice(start, start + size)
-            stretch = timeline._replace(rebalances=timeline.rebalances[part])
-            tasks.append(Task(number, stretch, {i: each[part] for i, each in strategies.items()}))
-    return tasks
+def _place(step: tuple[Rebalance, int]) -> tuple[int, bytes]:
+    return step[0].row, step[0].assets.tobytes()
 
 
-def _score(study: Study, task: Task) -> list[list[Scores]]:
-    strategies = [study.settings[task.timeline.setting].strategies[index] for index in task.choices]
-    scores: list[list[Scores]] = [[] for _ in strategies]
-    for rebalance in task.timeline.rebalances:
-        view = View(study, rebalance)
-        for strategy, scored in zip(strategies, scores, strict=True):
-            with study.naming(task.timeline, strategy, rebalance.period):
-                scored.append(score(strategy, view))
-    return scores
+def _scopes(history: History, task: Task) -> set[bytes]:
+    return {View(history, each.row, each.assets).scope for each, _ in task.steps()}
 
 
-def _decide(study: Study, task: Task) -> list[list[Decision]]:
-    strategies = [study.settings[task.timeline.setting].strategies[index] for index in task.choices]
-    if strategies[0].mandate.follows_holdings:
-        return [_decide_in_order(study, task.timeline, strategies[0], *task.choices.values())]
-    decisions: list[list[Decision]] = [[] for _ in strategies]
-    for rebalance, *chosen in zip(task.timeline.rebalances, *task.choices.values(), strict=True):
-        view = View(study, rebalance)
-        for strategy, choice, decided in zip(strategies, chosen, decisions, strict=True):
-            with study.naming(task.timeline, strategy, rebalance.period):
-                decided.append(decide(strategy, strategy.candidates[choice], view))
+def _perform(history: History, task: Task) -> Done | None:
+    """Outside code may keep state that we cannot see, so a process in which it has seen a later
+    date hands the task back. Only a cluster does that: its workers take tasks in any order.
+    """
+    steps = task.steps()
+    with _outside_code if task.outside else nullcontext():
+        if task.outside:
+            if _reached.get(task.walk, -1) > steps[0][0].row:
+                return None
+            _reached[task.walk] = steps[-1][0].row
+        with closing(task.cache) if task.cache else nullcontext():
+            decisions = _decide_all(history, task, steps)
+    return Done(decisions, versions(task.outside), task.cache.unsaved if task.cache else [])
+
+
+def _decide_all(
+    history: History, task: Task, steps: list[tuple[Rebalance, int]]
+) -> dict[int, list[Decision]]:
+    forecaster = Forecaster()
+    deciders = {
+        number: Decider(backtest, forecaster, by_contents=task.cache is not None)
+        for number, backtest in task.backtests.items()
+    }
+    ledgers = {
+        number: Ledger(history, task.periods, backtest.strategy.costs, task.delisting_return)
+        for number, backtest in task.backtests.items()
+        if backtest.strategy.mandate.follows_holdings
+    }
+    decisions: dict[int, list[Decision]] = {number: [] for number in task.backtests}
+    for _, together in groupby(steps, _place):
+        here = list(together)
+        view, known = View(history, here[0][0].row, here[0][0].assets), dict[bytes, Any]()
+        for _, sharing in groupby(here, task.fits):
+            group = list(sharing)
+            forecaster.begin(keeping=len(group) > 1)
+            for rebalance, number in group:
+                backtest, ledger, holdings = task.backtests[number], ledgers.get(number), None
+                if ledger:
+                    ledger.advance(rebalance.row)
+                    if ledger.ruined:
+                        continue
+                    holdings = ledger.weights if ledger.turnovers else None
+                recall = partial(_recall, task, backtest, view, known)
+                with backtest.naming(view.date):
+                    decision = deciders[number].decide(rebalance, view, holdings, recall)
+                decisions[number].append(decision)
+                if ledger:
+                    assets, weights = target_of(rebalance, decision)
+                    ledger.order(rebalance.row + backtest.strategy.lag, assets, weights)
+        if task.cache:
+            task.cache.save()
     return decisions
 
 
-def _decide_in_order(
-    study: Study, timeline: Timeline, strategy: Strategy, choices: list[int]
-) -> list[Decision]:
-    account, decisions = Account(study, study.settings[timeline.setting].costs), []
-    ends = holding_ends(study, timeline.rebalances)
-    for rebalance, choice, end in zip(timeline.rebalances, choices, ends, strict=True):
-        view, holdings = View(study, rebalance), account.holdings(rebalance)
-        with study.naming(timeline, strategy, rebalance.period):
-            decisions.append(decide(strategy, strategy.candidates[choice], view, holdings))
-        if end > rebalance.period:
-            account.trade(rebalance, decisions[-1])
-            account.hold(end)
-        if account.ruined:
-            break
-    return decisions
+def _recall(
+    task: Task,
+    backtest: Backtest,
+    view: View,
+    known: dict[bytes, Any],
+    key: bytes,
+    work: Callable[[], Any],
+) -> Any:
+    """What another backtest found on this date, or an earlier run, or else the work's result."""
+    if key in known:
+        return known[key]
+    if task.cache is None:
+        return known.setdefault(key, work())
+    strategy = backtest.strategy
+    run = task.run if strategy.outside and not strategy.entry.cache else None
+    sealed = digest(key, task.seals[strategy.outside], run)
+    if (found := task.cache.get(sealed)) is None:
+        found = work()
+        task.cache.put(sealed, found, view.scope, run)
+    return known.setdefault(key, found)

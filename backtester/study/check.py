@@ -1,23 +1,33 @@
 """What a run would do, in words."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
 from backtester import data
 from backtester.config.loader import Document
 from backtester.data import Market
-from backtester.engine.study import Strategy
+from backtester.data.corrections import proposed
+from backtester.engine.backtest import Strategy
+from backtester.engine.facts import name_of
+from backtester.errors import InputError
 from backtester.estimators.registry import describe
-from backtester.study.prepared import prepare
+from backtester.files import write_atomically
+from backtester.study.planning import planned
+from backtester.study.tables import to_csv
 
 FINDINGS_SHOWN = 20
 
 
-def check(document: Document, *, refresh: bool, all_findings: bool) -> Iterator[str]:
-    prepared = prepare(document, refresh=refresh)
-    market, study, timelines = prepared.market, prepared.plan.study, prepared.plan.timelines
-    yield f"{prepared.facts.name}: the config is valid."
+def check(
+    document: Document, *, refresh: bool, all_findings: bool, corrections: Path | None
+) -> Iterator[str]:
+    if corrections and corrections.exists():
+        raise InputError(f"{corrections} exists, and may hold your review. Choose a new file.")
+    plan = planned(document, refresh=refresh)
+    market = plan.market
+    yield f"{name_of(plan.config, document)}: the config is valid."
     yield ""
     yield f"Data: {market.source}"
     yield (
@@ -27,17 +37,17 @@ def check(document: Document, *, refresh: bool, all_findings: bool) -> Iterator[
     yield from _references(market)
     yield from (f"  {limit}" for limit in market.limits)
 
-    first = timelines[0].rebalances
-    sizes = [len(rebalance.assets) for timeline in timelines for rebalance in timeline.rebalances]
+    first = plan.backtests[0].rebalances
+    sizes = [len(rebalance.assets) for each in plan.backtests for rebalance in each.rebalances]
     yield ""
     yield (
-        f"A run would rebalance {len(first):,} times from {study.date(first[0].period):%Y-%m-%d}, "
+        f"A run would rebalance {len(first):,} times from {market.dates[first[0].row]:%Y-%m-%d}, "
         f"among {' to '.join(map(str, sorted({min(sizes), max(sizes)})))} assets, and report "
-        f"{len(study.closes) - 1 - first[0].period:,} {study.frequency} returns."
+        f"{len(plan.closes) - 1:,} {plan.periods.frequency} returns."
     )
-    if len(timelines) > 1:
-        yield f"  It would repeat that on {len(timelines):,} combinations of draw and setting."
-    yield from map(_line, study.settings[0].strategies)
+    if (repeats := len(plan.backtests) // len(plan.config.strategies)) > 1:
+        yield f"  It would repeat that on {repeats:,} combinations of draw and setting."
+    yield from map(_line, plan.strategies[: len(plan.config.strategies)])
 
     findings = data.audit(market)
     shown = findings if all_findings else findings.head(FINDINGS_SHOWN)
@@ -47,6 +57,14 @@ def check(document: Document, *, refresh: bool, all_findings: bool) -> Iterator[
         yield f"  {ticker:<8} {date:%Y-%m-%d}  {kind}: {detail}"
     if len(shown) < len(findings):
         yield f"  --all lists the other {len(findings) - len(shown):,}."
+    if corrections:
+        write_atomically(corrections, to_csv(mendings := proposed(market)))
+        kept = (mendings["action"] == "keep").sum()
+        yield ""
+        yield (
+            f"Wrote {len(mendings) - kept:,} proposed corrections to {corrections}, and {kept:,} "
+            "moves marked keep that may be real. Review them, then set data.corrections."
+        )
 
 
 def _references(market: Market) -> Iterator[str]:
@@ -60,18 +78,19 @@ def _references(market: Market) -> Iterator[str]:
 
 
 def _line(strategy: Strategy) -> str:
-    window = strategy.window
-    line = (
-        f"  {strategy.label}: {describe(strategy.estimator)['estimator']} on {window.length} "
-        f"{window.frequency} {window.returns} returns"
-    )
-    if strategy.tuning:
-        line += f", tuned ({strategy.tuning}) over {len(strategy.candidates)} candidates"
-    mandate = strategy.mandate
-    given = (f"{key} {value:g}" for key, value in mandate if isinstance(value, float) and value)
+    entry, window, mandate = strategy.entry, strategy.window, strategy.mandate
+    line = f"the weights in {entry.weights}"
+    if entry.model:
+        name = describe(entry.model)["estimator"]
+        line = f"{name} on {window.length} {window.frequency} {window.returns} returns"
+    if entry.tune:
+        line += f", tuned ({entry.tuning}) over {len(strategy.candidates)} candidates"
+    given = (f"{key} {value:g}" for key, value in mandate if type(value) in (int, float) and value)
     limits = [*(["long only"] if mandate.min_weight == 0 else []), *given]
+    if mandate.objective == "tracking_error":
+        limits.insert(0, "least tracking error")
     if mandate.bounds:
         limits.append(f"own bounds on {len(mandate.bounds)} assets")
     if mandate.groups:
         limits.append(f"limits on {len(mandate.groups.members)} groups")
-    return f"{line}; {', '.join(limits) or 'no limits'}"
+    return f"  {strategy.label}: {line}; {', '.join(limits) or 'no limits'}"

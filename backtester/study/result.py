@@ -1,6 +1,8 @@
 """A finished study."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import date
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -9,9 +11,10 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from backtester import analysis, report
+from backtester.config.loader import Document
 from backtester.engine.record import Record
 from backtester.files import amend, publish
-from backtester.study.storage import read_record, record_files
+from backtester.study.storage import read_record, record_files, way_to
 from backtester.study.tables import to_csv
 
 if TYPE_CHECKING:
@@ -20,44 +23,100 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """The tables that most users want. ``record`` holds these and the rest."""
+    """A finished study, as `run` and `load` return it.
+
+    Returns, volatilities and weights are decimals. With a sweep every table has a leading
+    ``setting``, and with draws a ``draw``.
+
+    Attributes
+    ----------
+    record
+        Every table that is saved, also those with no attribute here: ``validation``, ``events``,
+        ``exposures``, ``flagged``, ``audit`` and more.
+
+    Examples
+    --------
+    >>> import backtester
+    >>> result = backtester.run({
+    ...     "data": {"sample": "sp500", "start": 2007, "end": "2010-12-31"},
+    ...     "universe": {"tickers": ["GE", "JNJ", "KO", "XOM"]},
+    ...     "strategies": {"1/N": "equal_weight", "Ledoit-Wolf": "ledoit_wolf"},
+    ... })
+    >>> result.between(2010, 2010).daily_returns.shape
+    (252, 2)
+    """
 
     record: Record
+    _source: Document = field(default_factory=lambda: Document({}))
+    _home: Path | None = None
+    """The folder of the files and modules that the config names, if it names any."""
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        """A row per strategy, as decimals."""
+        """A row per strategy, of annual figures."""
         return analysis.summarize(self.record)
 
     @cached_property
     def comparisons(self) -> pd.DataFrame:
-        """The tests of every pair of strategies."""
+        """A row per pair of strategies: the ratio of their volatilities, and its test."""
         return analysis.comparisons(self.record)
 
     @cached_property
     def verdict(self) -> str:
+        """What the numbers allow one to say, in a few sentences."""
         return " ".join(analysis.verdict(self.record))
 
     @property
     def returns(self) -> pd.DataFrame:
-        """By date, a column per strategy: simple returns net of costs."""
+        """Dates by strategies: simple returns net of costs, at ``window.frequency``."""
         return self.record.returns
 
     @property
+    def daily_returns(self) -> pd.DataFrame | None:
+        """The same on every row of a daily source, or None for a coarser one."""
+        return self.record.books if self.record.facts.books_frequency == "daily" else None
+
+    @property
     def weights(self) -> pd.DataFrame:
+        """``date``, ``strategy``, ``asset`` and ``weight``: every non-zero target."""
         return self.record.weights
 
     @property
     def rebalances(self) -> pd.DataFrame:
+        """A row per date and strategy: turnover, forecast and realized risk, what the fit chose."""
         return self.record.rebalances
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """A row per covariance forecast: ``bias``, ``qlike`` and ``scale_free``."""
+        return self.record.scores
+
+    def between(self, start: str | int | date | None, end: str | int | date | None) -> "Result":
+        """The result of one stretch of time, with no refit.
+
+        Parameters
+        ----------
+        start, end
+            Both included: a date, a month such as "2008-09", or a year. None leaves that end open.
+        """
+        return replace(self, record=analysis.between(self.record, start, end))
 
     def figure(self, name: str) -> "Figure":
         """One of the report's charts, by its file's name in ``figures/``, to restyle or save."""
         return report.figure(self.record, name)
 
     def save(self, folder: str | PathLike[str]) -> None:
-        """Write the report and the tables. The folder appears whole or not at all."""
-        publish(Path(folder).expanduser(), record_files(self.record) | _derived_files(self))
+        """Write the report and the tables. The folder appears whole or not at all.
+
+        Parameters
+        ----------
+        folder
+            A new one, or one that holds an earlier run of the same study.
+        """
+        source, target = self._source, Path(folder).expanduser()
+        home = way_to(self._home, target) if self._home else "."
+        files = record_files(self.record, home) | _derived_files(self)
+        publish(target, _encoded(files), source.path, source.inputs)
 
     def __repr__(self) -> str:
         return f"{self.record.facts.name}\n\n{self.summary}"
@@ -67,15 +126,37 @@ class Result:
 
 
 def load(folder: str | PathLike[str]) -> Result:
-    """Reopen a saved run."""
-    return Result(read_record(Path(folder).expanduser()))
+    """Reopen a saved run, of this release or an earlier one.
+
+    Parameters
+    ----------
+    folder
+        One that ``backtester run`` or `Result.save` wrote.
+
+    Examples
+    --------
+    >>> import backtester
+    >>> backtester.run({
+    ...     "data": {"sample": "sp500", "start": 2010},
+    ...     "universe": {"tickers": ["GE", "JNJ", "KO", "XOM"]},
+    ...     "strategies": {"1/N": "equal_weight"},
+    ... }).save("four-stocks")
+    >>> backtester.load("four-stocks").summary.index.tolist()
+    ['1/N']
+    """
+    record, home = read_record(Path(folder).expanduser())
+    return Result(record, _home=home)
 
 
 def redraw(folder: Path) -> None:
     """Make the report, the figures and the summaries of a saved run again from its tables."""
-    amend(folder, _derived_files(load(folder)))
+    amend(folder, _encoded(_derived_files(load(folder))))
 
 
-def _derived_files(result: Result) -> dict[str, bytes]:
+def _derived_files(result: Result) -> dict[str, bytes | pd.DataFrame]:
     tables = {"summary.csv": result.summary, "comparisons.csv": result.comparisons}
-    return {name: to_csv(table) for name, table in tables.items()} | report.render(result.record)
+    return {**tables, **report.render(result.record)}
+
+
+def _encoded(files: Mapping[str, bytes | pd.DataFrame]) -> dict[str, bytes]:
+    return {name: each if isinstance(each, bytes) else to_csv(each) for name, each in files.items()}

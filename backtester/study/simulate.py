@@ -5,10 +5,10 @@ from os import PathLike
 from pathlib import Path
 
 from backtester.config.loader import ConfigSource, Document, read_document
-from backtester.engine.facts import versions
+from backtester.engine.keys import versions
 from backtester.files import check_publishable, publish
 from backtester.report import simulation as report
-from backtester.simulation.outcome import Outcome, run_trials
+from backtester.simulation.outcome import Simulation, run_trials
 from backtester.simulation.settings import SimulationSettings
 from backtester.study.tables import to_csv
 from backtester.tasks import Runner
@@ -17,7 +17,7 @@ FORMAT_VERSION = 1
 TABLES = ("summary", "candidates", "replications")
 
 
-class SimulationResult(Outcome):
+class SimulationResult(Simulation):
     """A finished simulation."""
 
     @property
@@ -26,11 +26,14 @@ class SimulationResult(Outcome):
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the report and the tables. The folder appears whole or not at all."""
+        publish(Path(folder).expanduser(), self._files())
+
+    def _files(self) -> dict[str, bytes]:
         config = self.settings.model_dump(mode="json", fallback=repr)
         facts = {"format_version": FORMAT_VERSION, "config": config, "versions": versions()}
         files = {f"{name}.csv": to_csv(getattr(self, name)) for name in TABLES}
         files["simulation.json"] = (json.dumps(facts, indent=1) + "\n").encode()
-        publish(Path(folder).expanduser(), files | report.render(self, config, versions()))
+        return files | report.render(self, config, versions())
 
     def __repr__(self) -> str:
         return f"{self.settings.name}\n\n{self.summary}"
@@ -47,7 +50,8 @@ def simulate(config: ConfigSource, *, jobs: int | None = None) -> SimulationResu
 
 def simulate_into(folder: Path, document: Document, *, jobs: int | None) -> SimulationResult:
     """Run and save. A folder that cannot be written is refused before the work starts."""
-    check_publishable(folder, ["report.html", "simulation.json", *(f"{t}.csv" for t in TABLES)])
+    names = ["report.html", "simulation.json", *(f"{table}.csv" for table in TABLES)]
+    check_publishable(folder, names, document.path)
     result = simulate(document, jobs=jobs)
-    result.save(folder)
+    publish(folder, result._files(), document.path, document.inputs)
     return result

@@ -1,53 +1,113 @@
 """A record as the files of a run's folder, and back."""
 
 import json
+import os
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
+import yaml
 
+from backtester.config.window import WindowSettings
+from backtester.data.calendar import ROWS_A_YEAR
 from backtester.engine.record import Facts, Record
 from backtester.errors import InputError
-from backtester.study.tables import from_csv, to_csv
+from backtester.study.tables import from_csv
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 TABLES = tuple(field.name for field in fields(Record) if field.name != "facts")
-TEXT_COLUMNS = ("setting", "strategy", "asset", "ticker", "kind", "detail", "skipped")
 WIDE_TABLES = ("returns", "reference", "books", "books_reference")
+TEXT_COLUMNS = ("setting", "strategy", "asset", "ticker", "kind", "detail", "skipped", "limit")
+FILES = ("report.html", "run.json", "resolved.yaml", "summary.csv", "comparisons.csv")
+FILES += tuple(f"{name}.csv" for name in TABLES if not name.startswith("books"))  # type: ignore[assignment]
+"""What every run writes, whatever its data."""
+NEW_IN_FORMAT_2 = {
+    "scores": ["bias", "qlike", "scale_free"],
+    "flagged": ["asset", "kind", "weight", "contribution"],
+    "exposures": ["limit", "value", "low", "high"],
+}
 
 
-def record_files(record: Record) -> dict[str, bytes]:
-    tables: dict[str, pd.DataFrame] = {name: getattr(record, name) for name in TABLES}
+def file_name(table: str, facts: Facts) -> str:
+    """The books are named by their frequency, as in daily_returns.csv."""
+    names = {"books": "returns", "books_reference": "reference"}
+    return f"{facts.books_frequency}_{names[table]}.csv" if table in names else f"{table}.csv"
+
+
+def record_files(record: Record, home: str) -> dict[str, bytes | pd.DataFrame]:
+    """``home`` leads from the run's folder to that of the study's own files."""
+    tables = {name: getattr(record, name) for name in TABLES}
     description = {
         "format_version": FORMAT_VERSION,
         **record.facts.model_dump(mode="json"),
+        "folder": home,
         "rows": {name: len(table) for name, table in tables.items()},
     }
-    files = {f"{name}.csv": to_csv(table) for name, table in tables.items()}
-    return files | {"run.json": (json.dumps(description, indent=1) + "\n").encode()}
+    return {file_name(name, record.facts): table for name, table in tables.items()} | {
+        "run.json": (json.dumps(description, indent=1) + "\n").encode(),
+        "resolved.yaml": _resolved(description).encode(),
+    }
 
 
-def read_record(folder: Path) -> Record:
+def way_to(home: Path, folder: Path) -> str:
+    try:
+        return Path(os.path.relpath(home.resolve(), folder.resolve())).as_posix()
+    except ValueError:  # They are on different drives.
+        return home.as_posix()
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes all text, since a config's rules for what is a number are not quite YAML's."""
+
+    def represent_str(self, text: str) -> yaml.ScalarNode:
+        plain = text.isidentifier()
+        return self.represent_scalar("tag:yaml.org,2002:str", text, None if plain else '"')
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+
+
+def _resolved(description: dict[str, Any]) -> str:
+    notes = ["This runs the study again: backtester run resolved.yaml"]
+    if description["unrecorded"]:
+        notes = [
+            "This cannot run the study again until it is completed:",
+            *description["unrecorded"],
+        ]
+    config = {"folder": description["folder"]} | description["config"]
+    text = yaml.dump(config, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+    return "".join(f"# {' '.join(note.split())}\n" for note in notes) + text
+
+
+def read_record(folder: Path) -> tuple[Record, Path | None]:
+    """The record, and the folder of the study's own files."""
     path = folder / "run.json"
     if not path.is_file():
         raise InputError(f"{folder} has no run.json. Give a folder that `backtester run` wrote.")
     try:
         description = json.loads(path.read_bytes())
-        if description["format_version"] > FORMAT_VERSION:
+        if (version := description["format_version"]) > FORMAT_VERSION:
             raise InputError(
-                f"{folder} has format version {description['format_version']}, and this release "
-                f"reads up to {FORMAT_VERSION}. Upgrade backtester."
+                f"{folder} has format version {version}, and this release reads up to "
+                f"{FORMAT_VERSION}. Upgrade backtester."
             )
-        facts, tables = Facts.model_validate(description), {}
+        facts = Facts.model_validate(
+            description if version > 1 else _facts_of_format_1(description)
+        )
+        tables = {}
         for name in TABLES:
-            path = folder / f"{name}.csv"
-            tables[name] = _read_table(path, name in WIDE_TABLES, description["rows"][name])
+            if version > 1 or name in description["rows"]:
+                path = folder / file_name(name, facts)
+                tables[name] = _read_table(path, name in WIDE_TABLES, description["rows"][name])
+        record = Record(facts, **tables if version > 1 else _tables_of_format_1(tables))
     except (OSError, ValueError, KeyError, TypeError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(
             f"{path} is missing or damaged ({cause}). Restore it, or run the study again."
         ) from None
-    return Record(facts, **tables)
+    home = description.get("folder", ".")
+    return record, None if home == "." else (folder / home).resolve()
 
 
 def _read_table(path: Path, wide: bool, rows: int) -> pd.DataFrame:
@@ -60,3 +120,43 @@ def _read_table(path: Path, wide: bool, rows: int) -> pd.DataFrame:
     if len(table) != rows:
         raise ValueError(f"it has {len(table)} rows of {rows}")
     return table
+
+
+def _facts_of_format_1(old: dict[str, Any]) -> dict[str, Any]:
+    """Its books were kept at the window's frequency, so that is what it goes on being judged by."""
+    frequency, config = old["frequency"], old["config"]
+
+    def longest_window(label: str) -> dict[str, Any]:
+        windows = []
+        for values in old["settings"].values() or [{}]:
+            blocks = {"window": config["window"], f"strategies.{label}.window": {}}
+            blocks[f"strategies.{label}.window"] = config["strategies"][label].get("window", {})
+            common, own = (
+                WindowSettings(**values.get(place, block) | _under(place, values))
+                for place, block in blocks.items()
+            )
+            windows.append(
+                own.resolve(frequency, common.model_copy(update={"frequency": frequency}))
+            )
+        window = max(windows, key=lambda each: each.length / ROWS_A_YEAR[each.frequency])
+        return {"window_frequency": window.frequency, "window_length": window.length}
+
+    return old | {
+        "config": config | {"evaluation": {"frequency": frequency}},
+        "strategies": {k: v | longest_window(k) for k, v in old["strategies"].items()},
+        "books_frequency": frequency,
+        "books_per_year": old["periods_per_year"],
+        "evaluation": {"frequency": frequency},
+        "unrecorded": ["Release 0.1.0 made this run. Set folder to that of the study's files."],
+    }
+
+
+def _under(place: str, values: dict[str, Any]) -> dict[str, Any]:
+    inside = (key for key in values if key.startswith(f"{place}."))
+    return {key.removeprefix(f"{place}."): values[key] for key in inside}
+
+
+def _tables_of_format_1(tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    leading = tables["weights"].drop(columns=["asset", "weight"]).iloc[:0]
+    empty = {k: leading.reindex(columns=[*leading, *v]) for k, v in NEW_IN_FORMAT_2.items()}
+    return tables | empty | {"books": tables["returns"], "books_reference": tables["reference"]}

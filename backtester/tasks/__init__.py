@@ -1,6 +1,6 @@
-"""Independent tasks, run here, on all cores or on a cluster, and resumed after a kill."""
+"""Independent tasks, run here, on all cores or on a cluster, and a cache of their results."""
 
-from backtester.tasks.checkpoint import Checkpoint
+from backtester.tasks.cache import Cache
 from backtester.tasks.runner import Runner
 
-__all__ = ["Checkpoint", "Runner"]
+__all__ = ["Cache", "Runner"]

@@ -5,6 +5,26 @@ import pytest
 import backtester
 from tests.markets import ragged_prices, random_prices, run
 
+
+class Nosy:
+    """Its estimate depends on all that it can reach: context, its own state and its class's."""
+
+    recursive = True
+    latest = pd.Timestamp.min
+
+    def __init__(self, memory=0.5):
+        self.memory = memory
+
+    def fit(self, X, context):
+        Nosy.latest = max(Nosy.latest, context.dates[-1])
+        known = [context.benchmark, context.factors, context.market_caps]
+        self.level = sum(np.nansum(np.sin(each)) for each in known if each is not None)
+        if context.previous:
+            self.level += self.memory * context.previous.level
+        tilt = np.sin((self.level + Nosy.latest.toordinal()) * np.arange(X.shape[1]))
+        self.covariance_ = np.diag(2 + tilt)
+
+
 STRATEGIES = {
     "Daily": {"estimator": "ledoit_wolf", "window": {"frequency": "daily", "length": 60}},
     "Monthly": {"estimator": "sample", "window": {"frequency": "monthly", "length": 5}},
@@ -34,18 +54,52 @@ def scrambled(prices):
     return changed.assign(AA=changed["B"].where(later))
 
 
-@pytest.mark.parametrize("universe", [{}, {"draws": {"count": 2, "size": 5}}])
+def study(prices, folder, leaves_index, **config):
+    """Everything that a study can be given follows from the prices, and so changes with them."""
+    Nosy.latest = pd.Timestamp.min
+    spells = [f"{a},2015-01-01,{leaves_index if a == 'B' else ''}" for a in prices]
+    (folder / "members.csv").write_text("\n".join(["ticker,start_date,end_date", *spells]))
+    moves = prices[["A", "B"]].ffill().pct_change()[1:]
+    data = {
+        "delisting_return": -0.3,
+        "market_caps": 1e6 * prices.assign(D=10 * prices["D"]),
+        "benchmark": prices["B"],
+    }
+    config["data"] = data | {"factors": moves.set_axis(["F", "G"], axis=1)}
+    config["universe"] = config["universe"] | {"membership": folder / "members.csv"}
+    nosy = {"Nosy": Nosy, "Nosy, tuned": {"estimator": Nosy, "tune": {"memory": [0.2, 0.7]}}}
+    config |= CONFIG | {"strategies": STRATEGIES | nosy, "execution_lag": 2}
+    return backtester.run(config, prices=prices, jobs=1, cache=folder)
+
+
+@pytest.mark.parametrize("universe", [{"largest": 5}, {"draws": {"count": 2, "size": 7}}])
 @pytest.mark.parametrize("change", [scrambled, lambda prices: prices[:"2016-04-01"]])
-def test_later_data_change_nothing_earlier(change, universe):
+def test_later_data_change_nothing_earlier(change, universe, tmp_path):
     prices = ragged_prices()
-    whole = run(prices, STRATEGIES, universe=universe, **CONFIG)
-    changed = run(change(prices), STRATEGIES, universe=universe, **CONFIG)
+    prices.loc["2016-02-01":"2016-04-15", "D"] = np.nan
+    whole = study(prices, tmp_path, "", universe=universe)
+    if change is scrambled:
+        prices.loc["2016-02-01":, "D"] = np.nan
+        (tmp_path := tmp_path / "another cache").mkdir()
+    changed = study(change(prices), tmp_path, "2016-03-29", universe=universe)
     assert until(whole.rebalances, CUT)["date"].max() == CUT
-    for name in ("weights", "rebalances", "validation"):
+    assert until(whole.record.events, CUT)["kind"].eq("ended").any()
+    for name in ("weights", "rebalances", "validation", "exposures"):
         ours, theirs = (until(getattr(each.record, name), CUT) for each in (whole, changed))
+        # What the last order traded and earned is known only later.
+        outcomes = ours.columns.intersection(["turnover", "cost", "realized_volatility"])
+        for table in (ours, theirs):
+            table.loc[table["date"] == CUT, outcomes] = 0
         pd.testing.assert_frame_equal(ours, theirs, rtol=1e-10)
-    ours, theirs = (until(each.returns.reset_index(), CUT) for each in (whole, changed))
+    ours, theirs = (until(each.daily_returns.reset_index(), CUT) for each in (whole, changed))
     pd.testing.assert_frame_equal(ours, theirs, rtol=1e-10)
+
+
+def test_todays_forecast_is_the_backtests(caplog):
+    prices, config = random_prices(900, 8, "B"), CONFIG | {"strategies": {"LW": "ledoit_wolf"}}
+    expected = backtester.run(config, prices=prices).rebalances.iloc[-1]
+    backtester.weights(config, prices=prices[: expected["date"]])
+    assert f"forecast volatility is {expected['forecast_volatility']:.1%}" in caplog.text
 
 
 @pytest.mark.parametrize("labels", [["Daily", "Tyler"], list(STRATEGIES)])

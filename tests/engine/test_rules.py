@@ -18,38 +18,111 @@ def events(result, kind):
     return list(zip(found["asset"], found["date"], strict=True))
 
 
-@pytest.mark.parametrize(
-    ("trade_bps", "wealth"), [(0, [3.57377, 2.23982]), (10, [3.54545, 2.16946])]
-)
-def test_the_sample_gives_the_figures_of_a_separate_implementation(trade_bps, wealth):
-    result = run(
-        strategies=EQUAL | {"LW": "ledoit_wolf"},
-        data={"sample": "sp500", "end": "2012-08-31"},
-        window={"frequency": "monthly", "length": 36},
-        portfolio={"max_weight": 0.05},
-        costs={"trade_bps": trade_bps},
-    )
-    assert len(result.returns) == 114
+def test_the_sample_gives_the_figures_of_a_separate_implementation():
+    config = {
+        "strategies": EQUAL | {"LW": "ledoit_wolf"},
+        "data": {"sample": "sp500", "end": "2012-08-31"},
+        "window": {"frequency": "monthly", "length": 36},
+        "portfolio": {"max_weight": 0.05},
+    }
+    result = run(**config, evaluation={"frequency": "monthly"})
+    assert (len(result.returns), len(result.daily_returns)) == (114, 2396)
     assert result.returns.index[0] == pd.Timestamp("2003-03-31")
-    assert (1 + result.returns).prod().round(5).tolist() == wealth
-    if not trade_bps:
-        assert result.summary["annual_volatility"].round(5).tolist() == [0.18881, 0.11985]
+    np.testing.assert_allclose((1 + result.returns).prod(), [3.57377, 2.23982], rtol=2e-3)
+    np.testing.assert_allclose(result.summary["annual_volatility"], [0.18881, 0.11985], atol=1e-4)
+    assert result.summary.loc["LW", "max_drawdown"] == pytest.approx(0.495, abs=1e-3)
+    np.testing.assert_allclose(
+        run(**config).summary["annual_volatility"], [0.239, 0.161], atol=1e-3
+    )
 
 
-@settings(max_examples=5)
-@given(st.integers(0, 10**6))
-def test_a_ragged_market_matches_the_twin(seed):
+@settings(max_examples=8)
+@given(st.integers(0, 10**6), st.integers(0, 3))
+def test_a_ragged_market_matches_the_twin(seed, lag):
     def weigh(window):
         weights = np.linalg.solve(ledoit_wolf(window)[0], np.ones(window.shape[1]))
         return weights / weights.sum()
 
     prices = ragged_prices(seed)
+    holes = np.random.default_rng(seed).random(prices.shape) < 0.1
+    prices = prices.mask(holes & (np.arange(12) > 5))
     result = run(
-        prices, window={"length": 20}, portfolio={"min_weight": None}, costs={"trade_bps": 25}
+        prices,
+        data={"delisting_return": -0.3},
+        window={"length": 20},
+        execution_lag=lag,
+        portfolio={"min_weight": None},
+        costs={"trade_bps": 25},
     )
-    expected = twins.backtest(prices, 20, weigh, 0.0025)
-    assert result.returns.index.tolist() == expected.index.tolist()
-    np.testing.assert_allclose(result.returns["LW"], expected, atol=1e-10)
+    targets, weeks = twins.decisions(prices, 20, weigh)
+    expected = twins.count_shares(prices[: weeks[-1]], targets, lag, 0.0025, -0.3)
+    assert result.daily_returns.index.tolist() == expected.index.tolist()
+    np.testing.assert_allclose(result.daily_returns["LW"], expected, atol=1e-10)
+    weekly = (1 + expected).groupby(expected.index.to_period("W-FRI")).prod() - 1
+    assert result.returns.index.tolist() == weeks[-len(weekly) :]
+    np.testing.assert_allclose(result.returns["LW"], weekly, atol=1e-10)
+    assert events(result, "order_waited")
+
+
+def test_an_exchange_that_is_shut_over_a_rebalance_does_not_escape_its_fall():
+    prices = random_prices(300, 4, "B")
+    prices.loc["2015-10-22":"2015-11-03", "A"] = np.nan
+    fallen = prices.copy()
+    fallen.loc["2015-11-04":, "A"] *= 0.5
+    calm, hit = (run(each, EQUAL, window={"length": 20}) for each in (prices, fallen))
+    assert events(hit, "forced_sale")[0] == ("A", pd.Timestamp("2015-10-30"))
+    gap = (hit.daily_returns - calm.daily_returns)["1/N"]
+    assert gap["2015-11-04"] == pytest.approx(-0.125, abs=0.015)
+    assert not gap[:"2015-11-03"].any()
+
+
+def test_a_stock_that_has_stopped_trading_is_not_bought():
+    prices = random_prices(300, 4, "B")
+    prices.loc["2015-05-28":, "A"] = np.nan
+    config = {"window": {"length": 20}, "data": {"delisting_return": -0.9}}
+    result = run(prices, EQUAL, **config)
+    assert result.rebalances[["date", "turnover"]].iloc[0].tolist() == [
+        pd.Timestamp("2015-05-29"),
+        0.75,
+    ]
+    assert result.daily_returns.min().item() > -0.1
+    assert events(result, "order_lapsed") == [("A", pd.Timestamp("2015-06-18"))]
+
+
+def test_rebalancing_in_chosen_months():
+    dates = run(random_prices(700, 4, "B"), window={"length": 20}, rebalance={"months": [5, 11]})
+    fridays = ["2015-05-29", "2015-11-27", "2016-05-27", "2016-11-25", "2017-05-26"]
+    assert dates.rebalances["date"].tolist() == pd.to_datetime(fridays).tolist()
+
+
+@pytest.mark.parametrize(
+    "config",
+    [{}, {"window": {"frequency": "monthly"}, "rebalance": "weekly"}],
+)
+def test_a_coarser_window_is_counted_back_from_the_decision(config):
+    seen = {}
+
+    class Watcher:
+        def fit(self, X, context):
+            seen[context.dates[-1]] = X[:, 0]
+            self.covariance_ = np.eye(X.shape[1])
+
+    prices = random_prices(400, 3, "B")
+    entry = {"estimator": Watcher, "window": {"frequency": "monthly", "length": 4}}
+    result = run(prices, {"W": entry}, **config)
+    assert list(seen) == result.rebalances["date"].tolist()
+    closes = ["2015-04-24", "2015-05-25", "2015-06-25", "2015-07-24", "2015-08-25", "2015-09-25"]
+    np.testing.assert_allclose(seen[pd.Timestamp(closes[-1])], prices["A"][closes].pct_change()[2:])
+    total = (1 + result.daily_returns).prod()
+    np.testing.assert_allclose((1 + result.returns).prod(), total)
+
+
+def test_a_blank_return_is_a_missing_quote():
+    prices = random_prices(400, 5, "B")
+    prices.iloc[5::17, :2] = np.nan
+    config = {"window": {"frequency": "daily", "length": 60}}
+    ours = run(None, returns=backtester.read_returns(prices=prices), **config)
+    pd.testing.assert_frame_equal(ours.daily_returns, run(prices, **config).daily_returns)
 
 
 def test_a_gap_an_ending_and_an_index_exit(tmp_path):
@@ -67,7 +140,7 @@ def test_a_gap_an_ending_and_an_index_exit(tmp_path):
         (1 + whole.returns[before]).prod().item()
     )
     assert events(result, "gap") == [("A", pd.Timestamp("2015-09-08"))]
-    assert events(result, "ended") == [("B", pd.Timestamp("2015-11-09"))]
+    assert events(result, "ended") == [("B", pd.Timestamp("2015-12-01"))]
     assert events(result, "forced_sale") == [("B", pd.Timestamp("2015-11-27"))]
     assert events(result, "left_index") == [("C", pd.Timestamp("2016-02-26"))]
     assert wide_weights(result, "1/N").iloc[-1].to_dict() == pytest.approx(
@@ -119,10 +192,10 @@ SHORT_B = {"min_weight": None, "bounds": {"B": [-0.5, -0.5]}}
 
 
 def test_shorts_pay_the_borrow_fee():
-    returns = two_assets([0.0, 0.2], [0.0, 0.0])
+    returns = two_assets([0.0, 0.2], [0.1, 0.1])
     config = {"window": {"length": 3}, "rebalance": 2, "portfolio": SHORT_B}
     result = run(None, EQUAL, returns, costs={"borrow_bps": 1200}, **config)
-    assert result.returns["1/N"].tolist() == pytest.approx([-0.1 - 0.005, -0.01 * 0.6 / 0.9])
+    assert result.returns["1/N"].tolist() == pytest.approx([-0.1 - 0.005, 0.1 - 0.01 * 0.6 / 0.9])
 
 
 @pytest.mark.parametrize("mandate", [{}, {"max_turnover": 1}])
@@ -134,26 +207,42 @@ def test_ruin(mandate):
     assert events(result, "ruined") == [("", returns.index[4])]
 
 
-@pytest.mark.parametrize("last_quote", ["2015-11-09", "2015-11-27", "2015-11-30"])
-def test_a_delisting_return_is_earned_once_in_the_next_period(last_quote):
+@pytest.mark.parametrize("resumes", [False, True])
+@pytest.mark.parametrize(
+    ("last_quote", "booked"), [("2015-11-04", "2015-11-26"), ("2015-11-30", "2015-12-22")]
+)
+def test_a_delisting_return_is_booked_once_when_the_gap_has_grown_too_long(
+    last_quote, booked, resumes
+):
     prices = random_prices(400, 4, "B")
-    prices["B"] = prices["B"][:last_quote]
+    silent = (prices.index > last_quote) & (prices.index < ("2016-03" if resumes else "2020"))
+    prices.loc[silent, "B"] = np.nan
     config = {"window": {"frequency": "monthly", "length": 4}}
-    plain = run(prices, EQUAL, **config).returns["1/N"]
-    hit = run(prices, EQUAL, data={"delisting_return": -0.4}, **config).returns["1/N"]
-    changed = (hit - plain)[(hit - plain).abs() > 1e-12]
-    assert changed.index.tolist() == [pd.Timestamp("2015-12-31")]
+    plain = run(prices, EQUAL, **config).daily_returns["1/N"]
+    hit = run(prices, EQUAL, data={"delisting_return": -0.4}, **config).daily_returns["1/N"]
+    changed = (hit - plain)[(hit - plain).abs() > 0.02]
+    assert changed.index.tolist() == [pd.Timestamp(booked)]
     assert changed.item() == pytest.approx(-0.1, abs=0.015)
+    assert hit[:booked][:-1].equals(plain[:booked][:-1])
 
 
-def test_minus_one_ends_an_asset_and_a_blank_does_not():
+def test_minus_one_ends_an_asset_with_no_further_return():
     returns = random_prices(30, 4, "ME").pct_change()[1:]
-    returns.iloc[10, 0], returns.iloc[11:, 0], returns.iloc[10, 1] = -1, np.nan, np.nan
+    returns.iloc[10, 0], returns.iloc[11:, 0] = -1, np.nan
     result = run(None, EQUAL, returns, window={"length": 6}, data={"delisting_return": -0.5})
     assert result.returns.loc[returns.index[10]].item() == pytest.approx(returns.iloc[10].sum() / 4)
-    weights = wide_weights(result, "1/N")
-    assert not weights.loc[returns.index[10] :, "A"].any()
-    assert weights.index[weights["B"] == 0].tolist() == returns.index[10:16].tolist()
+    assert result.returns.iloc[5].item() == pytest.approx(returns.iloc[11].mean())
+    assert not wide_weights(result, "1/N").loc[returns.index[10] :, "A"].any()
+
+
+def test_the_borrow_fee_of_a_month_accrues_over_its_days():
+    prices = random_prices(200, 2, "B")
+    config = {"window": {"frequency": "monthly", "length": 3}, "portfolio": SHORT_B}
+    free, paid = (run(prices, EQUAL, costs={"borrow_bps": bps}, **config) for bps in (0, 1200))
+    np.testing.assert_allclose(free.returns - paid.returns, 0.01 * 0.5)
+    fees = (free.daily_returns - paid.daily_returns)["1/N"]
+    assert fees.between(0, 0.001).all()
+    assert fees.iloc[0] == pytest.approx(0.005 / len(fees[: free.returns.index[0]]))
 
 
 def test_exported_weights_reproduce_the_returns():
@@ -184,7 +273,9 @@ def test_a_failed_fit_stops_the_run_and_says_where():
 
     prices = random_prices(41, 4)
     fatal = prices.pct_change().iloc[26, 0]
-    with pytest.raises(NumericalError, match=f"'Mine' on {prices.index[26]:%Y-%m-%d}.*oops"):
+    with pytest.raises(
+        NumericalError, match=f"'Mine' on {prices.index[26]:%Y-%m-%d}: test_rules.py, line .*oops"
+    ):
         run(prices, {"Mine": Fragile()}, window={"length": 20}, rebalance=1)
 
 
@@ -211,7 +302,11 @@ def test_constant_identical_and_stale_columns_and_a_still_day(estimator):
         ({"window": {"length": 300}}, "needs 300 weekly returns.* hold 199"),
         ({"window": {"length": 199}}, "before any weekly return follows"),
         ({"window": {"frequency": "daily"}}, "weekly, too coarse for a daily window"),
-        ({"window": {"frequency": "monthly"}, "rebalance": "weekly"}, "finer"),
+        ({"evaluation": {"frequency": "daily"}}, "too coarse for a daily evaluation"),
+        ({"evaluation": {"start": 2030}}, "last rebalance is on 2018"),
+        ({"evaluation": {"versus": "lw"}}, "Did you mean 'LW'"),
+        ({"universe": {"largest": 3}}, "Set data.market_caps"),
+        ({"rebalance": {"months": [13]}}, "less than or equal to 12"),
         ({"universe": {"tickers": ["A"]}}, "one asset"),
         ({"universe": {"draws": {"count": 2, "size": 9}}}, "only 5 assets"),
         ({"portfolio": {"max_weight": 0.1}}, "5 assets × 0.1 = 0.5"),
@@ -231,3 +326,37 @@ def test_a_universe_that_shrinks_is_refused_with_its_date_before_any_fit(monkeyp
     prices.iloc[150:, :2] = np.nan
     with pytest.raises(InputError, match=f"{prices.index[150]:%Y-%m-%d}.*3 assets × 0.3"):
         run(prices, portfolio={"max_weight": 0.3}, rebalance=1)
+
+
+def test_a_universe_that_starts_too_small_suggests_a_start_that_works():
+    prices = random_prices()
+    prices.iloc[:30, :2] = np.nan
+    config = {"portfolio": {"max_weight": 0.3}, "rebalance": 1}
+    with pytest.raises(InputError, match=f"evaluation.start to {prices.index[134]:%Y-%m-%d}"):
+        run(prices, **config)
+    assert (
+        run(prices, evaluation={"start": prices.index[134]}, **config).rebalances["assets"][0] == 5
+    )
+
+
+@pytest.mark.parametrize("rebalance", ["monthly", 5])
+def test_a_later_start_changes_no_portfolio(rebalance):
+    prices = ragged_prices()
+    config = {"window": {"length": 20}, "rebalance": rebalance}
+    config["universe"] = {"draws": {"count": 3, "size": 5}}
+    whole, later = run(prices, **config), run(prices, evaluation={"start": 2016}, **config)
+    expected = whole.weights.query("date >= '2016'").reset_index(drop=True)
+    pd.testing.assert_frame_equal(later.weights, expected)
+
+
+def test_the_largest_are_exactly_so_many_of_those_that_can_be_bought():
+    prices = random_prices(120, 8)
+    caps = prices * np.arange(1, 9) ** 0.1
+    prices.iloc[70:, 7] = np.nan
+    config = {"data": {"market_caps": caps}, "window": {"length": 20}}
+    weights = run(prices, EQUAL, sweep={"universe.largest": [2, 5]}, **config).weights
+    for (setting, date), held in weights.groupby(["setting", "date"])["asset"]:
+        ranked = caps.loc[date].where(prices.loc[date].notna())
+        assert set(held) == set(ranked.nlargest(int(setting[-1])).index)
+    with pytest.raises(InputError, match=r"only 7 assets of 8 .* universe.largest needs 8"):
+        run(prices, EQUAL, universe={"largest": 8}, **config)

@@ -2,17 +2,17 @@ import numpy as np
 import pytest
 from sklearn.covariance import ShrunkCovariance
 
-from backtester.engine.tuning import choose
+from backtester.config.mandate import Mandate
+from backtester.engine.tuning import ranking
 from backtester.errors import InputError, NoEstimateError
 from backtester.estimators import Tyler
-from backtester.portfolio import Limits
 from tests.markets import random_prices, run, wide_weights
 from tests.portfolio.twins import dense_cvxpy
 
 
 def test_the_split_by_hand():
     prices, grid = random_prices(60, 12), [0.01, 0.3, 0.9]
-    limits = Limits(np.zeros(12), np.full(12, 0.2))
+    limits = Mandate(max_weight=0.2).limits(list(prices), prices.index[0])
     result = run(
         prices,
         {"LW": {"estimator": "sklearn.covariance:ShrunkCovariance", "tune": {"shrinkage": grid}}},
@@ -70,9 +70,28 @@ def test_a_users_names_do_not_collide_with_our_columns():
 
 
 def test_pooling_remembers_earlier_rebalances():
-    scores = [{"variances": row} for row in ([1, 4, np.nan], [1, 0.9, 2], [8, 1, np.nan])]
-    assert choose(scores, pooled=False) == [0, 1, 1]
-    assert choose(scores, pooled=True) == [0, 0, 1]
+    scores = [[1, 4, np.nan], [1, 0.9, 2], [8, 1, np.nan]]
+    assert [ranking(scores[:n], pooled=False)[0] for n in (1, 2, 3)] == [0, 1, 1]
+    assert [ranking(scores[:n], pooled=True)[0] for n in (1, 2, 3)] == [0, 0, 1]
+
+
+def test_a_candidate_that_fails_is_skipped_and_a_winner_that_fails_gives_way():
+    class Brittle:
+        def __init__(self, fails_on=0):
+            self.fails_on = fails_on
+
+        def fit(self, X):
+            if len(X) == self.fails_on:
+                raise FloatingPointError("too ill-conditioned")
+            self.covariance_ = np.cov(X.T)
+
+    entry = {"estimator": Brittle, "tune": {"fails_on": [30, 40, 0]}}
+    result = run(random_prices(60), {"B": entry}, window={"length": 40})
+    assert set(result.rebalances["fails_on"]) == {0}
+    skipped = result.record.validation.groupby("fails_on")["skipped"].first()
+    assert "test_tuning.py, line" in skipped[30]
+    assert skipped[40].startswith("On the whole window")
+    assert skipped[0] == ""
 
 
 def test_yang_couillet_mckay_uses_the_whole_window():

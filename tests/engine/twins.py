@@ -30,23 +30,45 @@ def may_be_bought(past, window):
             yield asset
 
 
-def backtest(prices, length, weigh, trade_cost):
-    """Counts shares, and returns the weekly returns."""
+def decisions(prices, length, weigh):
+    """By date, the target weights. Then the last date of each finished week."""
     labels = prices.index.to_series().groupby(prices.index.to_period("W-FRI")).max()
     if labels.iloc[-1].day_of_week != 4:
         labels = labels[:-1]
-    last_value = prices.ffill()
-    shares, wealth = pd.Series(dtype=float), {}
-    for count, (week, date) in enumerate(labels.items()):
-        values = shares * last_value.loc[date, shares.index]
-        if wealth:
-            wealth[date] = values.sum()
-        if count >= length and week.end_time.month != (week + 1).end_time.month:
-            wealth.setdefault(date, 1.0)
+    targets = {}
+    for week, date in list(labels.items())[length:-1]:
+        if week.end_time.month != (week + 1).end_time.month:
             window = weekly_window(prices[:date], length)
             window = window[list(may_be_bought(prices[:date], window))]
-            target = pd.Series(weigh(window.to_numpy()), window.columns)
-            turnover = target.sub(values / wealth[date], fill_value=0).abs().sum()
-            invested = wealth[date] * (1 - trade_cost * turnover)
-            shares = invested * target / last_value.loc[date, target.index]
+            targets[date] = dict(zip(window, weigh(window.to_numpy()), strict=True))
+    return targets, labels.tolist()
+
+
+def count_shares(prices, targets, lag, trade_cost, delisting_return):
+    """The daily returns of a book of shares and cash."""
+    dates = list(prices.index)
+    trades = {dates[dates.index(date) + lag]: target for date, target in targets.items()}
+    shares, cash, orders, last, quoted_on, wealth = {}, 1.0, {}, {}, {}, {}
+    for date, quotes in prices.iterrows():
+        quotes = quotes.dropna().to_dict()
+        last |= quotes
+        quoted_on |= dict.fromkeys(quotes, date)
+        ended = {asset for asset, day in quoted_on.items() if (date - day).days > 21}
+        for asset in ended & set(shares):
+            cash += shares.pop(asset) * last[asset] * (1 + delisting_return)
+        worth = cash + sum(count * last[asset] for asset, count in shares.items())
+        if wealth or date in trades:
+            wealth[date] = worth
+        for waiting in (True, False) if date in trades else (True,):
+            placed = orders if waiting else dict.fromkeys(shares, 0) | trades[date]
+            orders = {asset: weight for asset, weight in placed.items() if asset not in ended}
+            paid = 0
+            for asset in set(orders) & set(quotes):
+                bought = orders.pop(asset) * worth - shares.get(asset, 0) * last[asset]
+                shares[asset] = shares.get(asset, 0) + bought / last[asset]
+                cash -= bought
+                paid += trade_cost * abs(bought)
+            left = 1 - paid / worth
+            shares = {asset: count * left for asset, count in shares.items()}
+            cash, worth = cash * left, worth * left
     return pd.Series(wealth).pct_change()[1:]

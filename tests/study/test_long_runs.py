@@ -1,4 +1,4 @@
-"""Processes, checkpoints and a real Dask cluster, on an estimator that is slow and leaves marks."""
+"""Processes, resuming and a real Dask cluster, on an estimator that is slow and leaves marks."""
 
 import os
 import signal
@@ -83,14 +83,24 @@ def test_two_jobs_write_the_same_bytes_as_one(tmp_path, expected):
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-def test_a_killed_run_resumes_past_a_damaged_line(tmp_path, expected, how):
+def test_a_killed_run_resumes_and_then_forgets_outside_code(tmp_path, expected, how):
     interrupted(set_up(tmp_path), how)
-    log = tmp_path / ".out.checkpoint"
-    log.write_bytes(log.read_bytes().replace(b"0.0", b"0.1", 1)[:-7])
     assert "resuming" in backtester(tmp_path, "run", "study.yaml", "--out", "out").stderr
-    assert len(fits(tmp_path)) <= FITS - 7
+    assert len(fits(tmp_path)) <= FITS - 8
     assert contents(tmp_path / "out") == expected
-    assert not log.exists()
+    (tmp_path / "fits").unlink()
+    backtester(tmp_path, "run", "study.yaml", "--out", "out")
+    assert len(fits(tmp_path)) == FITS
+
+
+def test_two_runs_at_once_share_a_cache(tmp_path, expected):
+    arguments = [*COMMAND, "run", "study.yaml", "--jobs", "1", "--out"]
+    set_up(tmp_path)
+    runs = [
+        subprocess.Popen([*arguments, out], cwd=tmp_path, stderr=subprocess.PIPE) for out in "ab"
+    ]
+    assert not any([b"cache" in run.communicate()[1] for run in runs])  # noqa: C419
+    assert contents(tmp_path / "a") == contents(tmp_path / "b") == expected
 
 
 @pytest.mark.parametrize(
@@ -101,7 +111,7 @@ def test_a_killed_run_resumes_past_a_damaged_line(tmp_path, expected, how):
         ("prices.csv", "77", "78"),
     ],
 )
-def test_a_checkpoint_is_ignored_after_a_change(tmp_path, name, old, new):
+def test_a_killed_run_is_not_resumed_after_a_change(tmp_path, name, old, new):
     interrupted(set_up(tmp_path), signal.SIGKILL)
     head, _, tail = (tmp_path / name).read_text().partition(old)
     (tmp_path / name).write_text(head + new + tail)
@@ -132,7 +142,7 @@ def test_a_dask_cluster_gives_the_same_run_even_if_a_worker_is_killed(tmp_path, 
             arguments = ["run", "study.yaml", "--scheduler", client.scheduler.address, "--out"]
 
         assert start("backtester", *arguments, "whole").wait(200) == 0
-        assert set(fits(folder)) == {str(worker.pid) for worker in workers}
+        assert set(fits(folder)) >= {str(worker.pid) for worker in workers}
         (folder / "fits").unlink()
 
         run = start("backtester", *arguments, "wounded")

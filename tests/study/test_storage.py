@@ -1,4 +1,5 @@
 import csv
+import hashlib
 import io
 import json
 import shutil
@@ -16,6 +17,16 @@ from tests.study.commands import contents
 SAVED = Path(__file__).with_name("saved_run_v1")
 TICKERS = ["=1+1", "NA", "0700", "@x", "../up", "'q", "<script>", "-1", "$a_b$", "a,b", "7", "é"]
 TUNED = {"estimator": "tyler", "tune": {"strength": [0.2, 0.6]}}
+KEEPING = """
+import numpy as np
+
+class Keeping:
+    def __init__(self, keep=0.5):
+        self.keep = keep
+
+    def fit(self, X):
+        self.covariance_ = self.keep * np.cov(X.T) + (1 - self.keep) * np.diag(X.var(axis=0))
+"""
 
 
 def hostile_result():
@@ -51,10 +62,11 @@ def test_a_run_saved_in_format_1_opens_whole(tmp_path):
         assert result.summary[column].tolist() == pytest.approx(stored[column].tolist())
     assert set(result.weights["asset"]) <= set(TICKERS)
     result.save(tmp_path / "again")
-    for name in TABLES:
+    for name in json.loads((SAVED / "run.json").read_text())["rows"]:
         assert (tmp_path / "again" / f"{name}.csv").read_text() == (
             SAVED / f"{name}.csv"
         ).read_text()
+    pd.testing.assert_frame_equal(backtester.load(tmp_path / "again").summary, result.summary)
 
 
 @pytest.mark.parametrize(
@@ -82,3 +94,40 @@ def test_the_resolved_config_runs_to_the_same_result(sweep):
     first = run(prices, strategies, sweep=sweep, **config)
     second = backtester.run(first.record.facts.config, prices=prices, jobs=1)
     pd.testing.assert_frame_equal(first.returns, second.returns, check_exact=True)
+
+
+def test_resolved_yaml_runs_the_study_again_from_anywhere(tmp_path, monkeypatch):
+    home = tmp_path / "paper"
+    home.mkdir()
+    (home / "keeping.py").write_text(KEEPING)
+    ragged_prices().set_axis(TICKERS, axis=1).to_csv(home / "prices.csv")
+    (home / "study.yaml").write_text(
+        "data: {prices: prices.csv}\nwindow: {length: 20}\nrebalance: {months: [3, 9]}\n"
+        "portfolio: {bounds: {'0700': [0.1, 0.2], '7': [0.00001, null]}}\n"
+        "strategies: {'1e5': {estimator: 'keeping:Keeping', keep: 0.3}, 'null': sample}"
+    )
+    first = backtester.run(home / "study.yaml")
+    first.save(tmp_path / "reports" / "one")
+    backtester.load(tmp_path / "reports" / "one").save(tmp_path / "two")
+    monkeypatch.chdir(tmp_path / "reports")
+    for folder in ("one", "../two"):
+        again = backtester.run(Path(folder, "resolved.yaml"))
+        pd.testing.assert_frame_equal(again.returns, first.returns, check_exact=True)
+    digest = hashlib.sha256(KEEPING.encode()).hexdigest()
+    assert (first.record.facts.outside_code, first.record.facts.unrecorded) == (
+        {"keeping": digest},
+        [],
+    )
+    assert str(tmp_path) not in (tmp_path / "two" / "run.json").read_text()
+
+
+def test_resolved_yaml_says_what_it_could_not_record_and_does_not_run_without_it(tmp_path):
+    portfolio = {"constraints": [lambda weights, assets, date: weights[0] == 0.5]}
+    run(ragged_prices(), data={"sample": "sp500"}, portfolio=portfolio, window={"length": 20}).save(
+        tmp_path / "run"
+    )
+    text = (tmp_path / "run" / "resolved.yaml").read_text()
+    assert "prices came from a DataFrame" in text
+    assert "constraints are Python functions" in text
+    with pytest.raises(InputError, match="constraints"):
+        backtester.run(tmp_path / "run" / "resolved.yaml")

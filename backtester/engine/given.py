@@ -1,0 +1,33 @@
+"""A file of weights as a backtest's rebalances."""
+
+import numpy as np
+import pandas as pd
+
+from backtester.data.calendar import DAY, as_days, period_ends
+from backtester.data.membership import spelling
+from backtester.data.periods import History
+from backtester.errors import InputError
+from backtester.settings import some, suggest
+
+WEEKEND = 3 * DAY
+
+
+def weights_by_row(table: pd.DataFrame, history: History) -> dict[int, pd.Series]:
+    """By the source's row, in order: the non-zero weights by the asset's column.
+
+    Weights count from the last close on or before their date. Of several at one close, the latest.
+    """
+    table = table[table["weight"] != 0]
+    tickers = history.assets.tolist()
+    known = {spelling(t): j for j, t in enumerate(tickers)} | {t: j for j, t in enumerate(tickers)}
+    columns = {t: known.get(t, known.get(spelling(t))) for t in table["asset"].unique()}
+    days = period_ends(as_days(pd.DatetimeIndex(table["date"])), history.frequency)
+    rows = np.searchsorted(history.days, days, side="right") - 1
+    table = table.assign(row=rows.clip(0))[days < history.days[-1] + WEEKEND]
+    table = table[table["date"] == table.groupby("row")["date"].transform("max")]
+    if unknown := [ticker for ticker in table["asset"].unique() if columns[ticker] is None]:
+        raise InputError(f"the data lack {some(unknown)}. {suggest(unknown[0], tickers)}")
+    if table.empty:
+        raise InputError(f"it has no weights up to {history.dates[-1]:%Y-%m-%d}. Check its dates.")
+    totals = table.groupby(["row", table["asset"].map(columns).astype(int)])["weight"].sum()
+    return {row: weights.droplevel(0) for row, weights in totals.groupby(level=0)}

@@ -1,0 +1,48 @@
+"""A config and its data, read and checked in full."""
+
+import logging
+
+import pandas as pd
+
+from backtester.config.loader import Document
+from backtester.config.study import StudySettings, each_setting
+from backtester.data import load_market
+from backtester.data.settings import SOURCES
+from backtester.engine.facts import notices
+from backtester.engine.plan import Plan, make_plan
+from backtester.settings import SettingError
+
+
+def planned(
+    document: Document,
+    *,
+    prices: pd.DataFrame | None = None,
+    returns: pd.DataFrame | None = None,
+    refresh: bool = False,
+    today: bool = False,
+) -> Plan:
+    if "distributions" in document.values:
+        cause = "this config describes a simulation. Run it with `backtester simulate`."
+        raise document.located(SettingError(cause, ("distributions",)))
+    config = document.validate(StudySettings)
+    settings = each_setting(document, config)
+    if prices is not None or returns is not None:
+        data = config.data.model_copy(update=dict.fromkeys(SOURCES))
+        config = config.model_copy(update={"data": data})
+    try:
+        market = load_market(
+            config.data,
+            prices=prices,
+            returns=returns,
+            tickers=config.universe.tickers,
+            membership=config.universe.membership,
+            refresh=refresh,
+            reported_at=config.window.frequency or "weekly",
+        )
+        plan = make_plan(config, settings, market, today=today)
+    except SettingError as error:
+        raise document.located(error) from None
+    document.inputs.extend(market.inputs)
+    for notice in notices(plan):
+        logging.getLogger("backtester").warning(notice)
+    return plan

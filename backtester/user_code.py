@@ -1,0 +1,75 @@
+"""Importing the modules that lie beside a config, afresh for each study."""
+
+import sys
+from contextlib import suppress
+from importlib import import_module, invalidate_caches
+from importlib.machinery import PathFinder
+from pathlib import Path
+
+from backtester.errors import is_installed
+
+_added: list[str] = []
+"""What this study has put on ``sys.path``."""
+_folders: dict[Path, frozenset[str]] = {}
+"""Where this study's modules lie, and which modules were loaded before it looked there."""
+
+
+def make_importable(module: str, folder: Path) -> None:
+    """An installed module comes first, then one in this folder, then one in the working folder."""
+    name = module.partition(".")[0]
+    homes = list(dict.fromkeys([folder.resolve(), Path.cwd()]))
+    rivals = [entry for entry in sys.path if _holds(Path(entry).resolve(), name)]
+    home = next((each for each in homes if _holds(each, name)), None)
+    if home is None or (rivals and is_installed(Path(rivals[0]).resolve())):
+        return
+    if name in sys.modules and _home(name) != home and is_users(name):
+        _unload({name})
+    for each in homes:
+        _folders.setdefault(each, frozenset(sys.modules))
+        shadowed = each == home and rivals and Path(rivals[0]).resolve() != home
+        if shadowed or str(each) not in sys.path:
+            sys.path.insert(sys.path.index(rivals[0]) if shadowed else len(sys.path), str(each))
+            _added.append(str(each))
+    # Cached bytecode is judged by whole seconds, so it could outlive an edit.
+    sys.dont_write_bytecode, before = True, sys.dont_write_bytecode
+    with suppress(Exception):  # Whoever looks the name up reports why that fails.
+        import_module(module)
+    sys.dont_write_bytecode = before
+
+
+def forget() -> None:
+    """Undo the last study's imports, so that the next sees its own files as they are now."""
+    for folder, earlier in _folders.items():
+        later = (name for name in sys.modules.keys() - earlier if "." not in name)
+        _unload({name for name in later if is_users(name) and _home(name) == folder})
+    for entry in _added:
+        if entry in sys.path:
+            sys.path.remove(entry)
+    _folders.clear()
+    _added.clear()
+    invalidate_caches()
+
+
+def location(name: str) -> Path | None:
+    """A loaded module's file, or a package's folder."""
+    known = getattr(sys.modules.get(name), "__dict__", {})
+    place = next(iter(known.get("__path__") or ()), None) or known.get("__file__")
+    return Path(place).resolve() if isinstance(place, str) else None
+
+
+def _home(name: str) -> Path | None:
+    return place.parent if (place := location(name)) else None
+
+
+def is_users(name: str) -> bool:
+    """Whether a loaded module comes from the user's own files."""
+    return (place := location(name)) is not None and not is_installed(place)
+
+
+def _holds(folder: Path, name: str) -> bool:
+    return PathFinder.find_spec(name, [str(folder)]) is not None
+
+
+def _unload(packages: set[str]) -> None:
+    for name in [name for name in sys.modules if name.partition(".")[0] in packages]:
+        del sys.modules[name]
