@@ -141,3 +141,81 @@ def test_the_french_library_as_downloaded(shared):
     market = market_of(returns=industries, risk_free=factors, benchmark=factors, end=2018)
     np.testing.assert_allclose(market.risk_free[:2], [0.0022, 0.0025])
     np.testing.assert_allclose(market.benchmark[:2], [0.0318, 0.0289])
+
+
+TOTAL = walk(40)
+SPLIT = pd.Series(np.where(np.arange(40) < 20, 2.0, 1.0), TOTAL.index)
+DIVIDEND = pd.Series(np.where(np.arange(40) < 30, 1.0, 1.02), TOTAL.index)
+TRADED = TOTAL.mul(SPLIT / DIVIDEND, axis=0)
+
+
+def long_table(**fields):
+    wide = {
+        name: each if isinstance(each, pd.DataFrame) else (0 * TOTAL).add(each, axis=0)
+        for name, each in fields.items()
+    }
+    stacked = pd.concat({name: each.stack() for name, each in wide.items()}, axis=1)
+    return stacked.rename_axis(["date", "tic"]).reset_index()
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"prccd": TRADED, "ajexdi": SPLIT, "trfd": DIVIDEND},
+        {"prccd": TRADED, "ajexdi": SPLIT, "trfd": DIVIDEND.mask(np.arange(40) % 7 == 0)},
+        {"PRC": -TOTAL.mul(SPLIT, axis=0), "CFACPR": SPLIT},
+        {"close": TRADED, "adj_factor": DIVIDEND / SPLIT},
+        {"Close (unadjusted)": TRADED, "Close (adjusted)": TOTAL},
+        {"Close": TRADED, "Price (Adj.)": TOTAL},
+        {"Split-adjusted close": TOTAL.div(DIVIDEND, axis=0), "Adjusted Close": TOTAL},
+    ],
+    ids=lambda fields: ",".join(fields),
+)
+def test_a_split_is_no_loss(fields):
+    assert_same(
+        read_returns(prices=long_table(**fields)[::-1]).iloc[:, ::-1], TOTAL.pct_change()[1:]
+    )
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"prccd": TRADED}, {"Close (unadjusted)": TRADED}, {"close": TRADED, "split_ratio": SPLIT}],
+)
+def test_prices_known_to_be_unadjusted_are_refused_even_if_named(fields):
+    for column in None, next(iter(fields)):
+        with pytest.raises(InputError, match="not adjusted for splits"):
+            read_returns(prices=long_table(**fields), column=column)
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "Name,A INC,A INC - TOT RETURN IND,#ERROR\nCode,U:A(P),U:A(RI)~U$,\nCURRENCY,U$,U$,NA",
+        "Name,A,A - TOT RETURN IND,#ERROR",
+        "Instrument,A,A,#ERROR\nField,P,RI,\nDates,,,",
+    ],
+)
+def test_datastreams_return_index_is_read(tmp_path, caplog, head):
+    rows = pd.concat([TRADED["A"], TOTAL["A"]], axis=1).assign(error="")
+    rows.iloc[0, 2] = "$$ER: E100 NO DATA VALUES FOUND"
+    path = write(tmp_path, f"{head}\n{rows.to_csv(header=False)}")
+    assert_same(read_returns(prices=path), TOTAL[["A"]].pct_change()[1:])
+    assert "#ERROR in column 4" in caplog.text
+
+
+def test_bloombergs_total_return_beats_its_price():
+    returns = TOTAL.pct_change().fillna(0)
+    fields = {"PX_LAST": TRADED, "DAY_TO_DAY_TOT_RETURN_GROSS_DVDS": 100 * returns}
+    table = pd.concat(fields, axis=1).swaplevel(axis=1)
+    assert_same(read_returns(returns=table, unit="percent"), returns)
+    with pytest.raises(InputError, match=r"under data\.returns"):
+        read_returns(prices=table)
+
+
+def test_crsps_newer_layout_has_the_delisting_return_inside():
+    table = long_table(MthRet=TOTAL.pct_change())[3:].rename(columns={"date": "MthCalDt"})
+    table = table.assign(datadate="2023-12-31", MthDelFlg=[*"N" * 114, "N", "A", "M"])
+    market = market_of(returns=table)
+    assert list(market.delisted) == [False, True, False]
+    np.testing.assert_allclose(market.values, TOTAL.pct_change()[1:])
+    assert "No delisting return is given for C," in market.notices[0]

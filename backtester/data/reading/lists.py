@@ -21,7 +21,7 @@ from backtester.errors import InputError
 from backtester.settings import some
 
 SEARCHED_ROWS = 30
-TOTAL = re.compile(r"(?i)((account|grand|portfolio|sub) ?)?(totals?|summe?|gesamt)\b")
+TOTAL = re.compile(r"(?i)\b((account|grand|portfolio|sub) ?)?(totals?|summe?|gesamt)\b")
 GROUPS = (
     "sector",
     "gicssector",
@@ -185,17 +185,22 @@ def by_ticker(path: Path, columns: str, reading: Reading | None = None) -> tuple
 def _labelled_rows(table: Table, column: int) -> tuple[Table, list[str]]:
     """The rows that name an asset, without comments."""
     labels = list(names_in(table.columns[column]))
+    refuse_extra_cells(table, (row for row, label in enumerate(labels) if label[:1] != "#"))
     for row, label in enumerate(labels):
-        if table.widths.get(table.lines[row], 0) > len(table.columns) and not label.startswith("#"):
-            raise table.fault(
-                row, "it has more cells than the others. Quote any cell that holds a separator."
-            )
         if not label and any(is_number(cell) or is_date(cell) for cell in table.row(row)):
             raise table.fault(row, "it names no asset. Fill in its ticker, or delete the row.")
     rows = [i for i, label in enumerate(labels) if label not in ("", "-") and label[0] not in "#`"]
     if not rows:
         raise InputError(f"{table.name} has a header but no rows. Add a row for each asset.")
     return table.take(np.array(rows)), [labels[row] for row in rows]
+
+
+def refuse_extra_cells(table: Table, rows: Iterable[int]) -> None:
+    for row in rows:
+        if table.widths.get(table.lines[row], 0) > len(table.columns):
+            raise table.fault(
+                row, "it has more cells than the header. Quote any cell that holds a separator."
+            )
 
 
 def _refuse_repeats(table: Table, assets: list[str]) -> None:

@@ -14,7 +14,7 @@ from backtester.data.reading.body import Body
 from backtester.data.reading.fields import NOT_QUOTES, Content, Kind, choose
 from backtester.data.reading.header import Column, Header, header_of, is_empty
 from backtester.data.reading.numbers import Numbers
-from backtester.data.reading.table import check_size, names_in
+from backtester.data.reading.table import check_size, names_in, refuse_several
 from backtester.data.reading.vendors import fold
 from backtester.data.settings import Reading
 from backtester.errors import InputError
@@ -78,9 +78,9 @@ def quotes_of(body: Body, content: Content, reading: Reading) -> Quotes:
         quotes.notices.append(
             f"{table.name}: left out {some(header.skipped)}, for holding no quotes."
         )
-    if content == "weights":
-        _refuse_several_portfolios(body, header)
-    elif content != "market caps":
+    if content == "weights" and tickers is not None:
+        refuse_several(table, vendors.PORTFOLIOS)
+    if content != "weights" and content != "market caps":
         quotes.kind = content
         _make_quotes(quotes, values, chosen, body, header, numbers, tickers)
     quotes.faults += _unread_cells(body, header, numbers, tickers)
@@ -135,17 +135,6 @@ def _unread_cells(
                 day = body.days[row] if counts[asset] < MOST_FAULTS_DATED else None
                 error = numbers.fault(row, column.number, column.field or column.asset)
                 yield Fault(asset, day, str(error))
-
-
-def _refuse_several_portfolios(body: Body, header: Header) -> None:
-    for column in header.columns:
-        if fold(column.field) in ("strategy", "setting", "draw", "portfolio"):
-            names = names_in(body.table.columns[column.number]).categories
-            if len(names) > 1:
-                raise InputError(
-                    f"{body.table.name} has weights for more than one {column.field} "
-                    f"({some(names, 3)}). Keep the rows of one."
-                )
 
 
 def _currencies(

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, SupportsInt
 
@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from backtester.data.reading.vendors import fold
 from backtester.errors import InputError
 from backtester.settings import some
 
@@ -127,6 +128,19 @@ class Table:
         return InputError(
             f"{self.name}, {'line' if self.separator else 'row'} {self.lines[int(row)]}: {cause}"
         )
+
+
+def refuse_several(table: Table, labels: Collection[str]) -> None:
+    """Refuse weights among which a column with one of these folded names has several values."""
+    for column, label in zip(table.columns, table.head[-1], strict=True):
+        if (
+            fold(label) in labels
+            and len(names := names_in(column).categories.drop("", "ignore")) > 1
+        ):
+            raise InputError(
+                f"{table.name} has weights for more than one {label} ({some(names, 3)}). Keep the "
+                "rows of one."
+            )
 
 
 def by_cause(notices: Iterable[str]) -> list[str]:

@@ -57,6 +57,29 @@ WEIGHTS = _names(
     "weight weights indexweight benchmarkweight portfolioweight targetweight weighting weightpct "
     "ofportfolio ofaccount percentofaccount ofnetassets ofnav allocation gewichtung"
 )
+POSITIONS = {
+    "ticker": [
+        *TICKERS,
+        "symbolcusip",
+        "tickersymbol",
+        "financialinstrument",
+        "securityid",
+        "holding",
+    ],
+    "weight": [*WEIGHTS, "ofacct", "ofholdings", "ofassets", "oftotal", "percent", "held"],
+    "value": _names(
+        "marketvalue mktval mktvalue currentvalue positionvalue totalvalue value valueusd "
+        "marketvalueusd mv amount kurswert wert"
+    ),
+    "shares": _names("shares quantity qty sharesheld units position pos nominal stuck anzahl"),
+    "price": _names(
+        "price lastprice marketprice currentprice markprice closeprice closingprice shareprice "
+        "last close kurs"
+    ),
+    "side": _names("side longshort"),
+}
+"""The columns of a broker's list of positions."""
+PORTFOLIOS = _names("strategy setting draw")
 OTHER_FIELDS = _names(
     "open high low volume vol dividends stocksplits capitalgains change openint adjopen adjhigh "
     "adjlow adjvolume pxopen pxhigh pxlow pxvolume turnover vwap shares sharesoutstanding"

@@ -62,12 +62,8 @@ def dated_weights(source: Path | str | pd.DataFrame, reading: Reading) -> Quotes
             f"{quotes.source} has no finite weights. Give rows of date, asset, weight."
         )
     net, gross = frame.sum(axis=1), frame.abs().sum(axis=1)
-    is_large = gross.median() > (
-        1.5 if any(map(says_percent, quotes.fields)) else LARGEST_GROSS_IN_DECIMALS
-    )
-    in_percent = (
-        reading.unit == "percent" if reading.unit else is_large and abs(net.median() - 1) > 0.01
-    )
+    look_so = are_percent(net.median(), gross.median(), any(map(says_percent, quotes.fields)))
+    in_percent = reading.unit == "percent" if reading.unit else look_so
     if in_percent and not quotes.signed:
         frame, net = frame / 100, net / 100
     odd = (net.abs() > LARGEST_SUM) | ((gross > 0) & (gross < gross.max() / 50) & in_percent)
@@ -78,6 +74,11 @@ def dated_weights(source: Path | str | pd.DataFrame, reading: Reading) -> Quotes
         )
     quotes.frame = frame
     return quotes
+
+
+def are_percent(net: float, gross: float, says_so: bool) -> bool:
+    """From the sum of a portfolio's weights, the sum of their sizes, and their column's name."""
+    return gross > (1.5 if says_so else LARGEST_GROSS_IN_DECIMALS) and abs(net - 1) > 0.01
 
 
 def _without_total(frame: pd.DataFrame) -> pd.DataFrame:
