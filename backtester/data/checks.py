@@ -192,6 +192,7 @@ def refuse_faults(quotes: Quotes, found: Mapping[str, str]) -> None:
     ]
     if not faults:
         return
+    faults.sort(key=lambda fault: fault[0])
     assets = list(dict.fromkeys(asset for asset, _ in faults))
     lines = [message for _, message in faults]
     if len(assets) == frame.shape[1]:

@@ -86,7 +86,7 @@ def _levels(market: Market) -> Panel:
     """What each asset was worth. It stands still before its first quote and in a gap."""
     if market.kind == "prices":
         return pd.DataFrame(market.values).ffill().bfill().to_numpy()
-    return np.cumprod(1 + np.nan_to_num(market.values), axis=0, dtype=float)
+    return np.asarray(np.cumprod(1 + np.nan_to_num(market.values), axis=0), float)
 
 
 def _alive(market: Market, closes: Days) -> NDArray[np.bool_]:
