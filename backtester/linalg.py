@@ -27,7 +27,18 @@ def cholesky_in_place(matrix: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Dense:
-    """A p × p matrix, held as it is."""
+    """A p × p matrix, held as it is.
+
+    Parameters
+    ----------
+    values : array, p × p
+        Symmetric and positive semidefinite.
+
+    Examples
+    --------
+    >>> Dense(np.array([[4.0, 0], [0, 1]])).solve(np.ones(2)).tolist()
+    [0.25, 1.0]
+    """
 
     values: Array
 
@@ -78,7 +89,18 @@ class Dense:
 
 @dataclass(frozen=True, eq=False)
 class LowRank:
-    """diag(specific) + factor factorᵀ, where factor is p × r. Only ``dense`` builds p × p."""
+    """diag(specific) + factor factorᵀ. Only ``dense`` builds a p × p matrix.
+
+    Parameters
+    ----------
+    specific : array of p variances
+    factor : array, p × r
+
+    Examples
+    --------
+    >>> LowRank(np.ones(2), np.array([[1.0], [2.0]])).dense().tolist()
+    [[2.0, 2.0], [2.0, 5.0]]
+    """
 
     specific: Array
     factor: Array
@@ -130,7 +152,18 @@ Matrix: TypeAlias = Dense | LowRank
 
 
 def diagonal_plus_low_rank(specific: Array | float, factor: Array) -> Matrix:
-    """diag(specific) + factor factorᵀ, in whichever form is smaller."""
+    """diag(specific) + factor factorᵀ, in whichever form is smaller.
+
+    Parameters
+    ----------
+    specific : float, or array of p variances
+    factor : array, p × r
+
+    Examples
+    --------
+    >>> type(diagonal_plus_low_rank(1.0, np.ones((500, 3)))).__name__
+    'LowRank'
+    """
     assets, rank = factor.shape
     if rank < assets:
         return LowRank(np.full(assets, specific, dtype=float), factor)

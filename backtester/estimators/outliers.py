@@ -18,6 +18,8 @@ ROWS_PER_COLUMN_FOR_CHI_SQUARE = 10
 
 
 class Outliers(NamedTuple):
+    """What ``find_outliers`` returns."""
+
     rows: Indices
     """The rows beyond the cutoff, the farthest first."""
     distances: Array
@@ -26,7 +28,27 @@ class Outliers(NamedTuple):
 
 
 def find_outliers(X: ArrayLike, estimator: MRCD | None = None) -> Outliers:
-    """The rows of X that are far from the bulk, for any shape of X."""
+    """The rows of X that are far from the bulk, for any shape of X.
+
+    Parameters
+    ----------
+    X : array or DataFrame, n rows by p columns
+        In any units, with none missing. There may be more columns than rows.
+    estimator : MRCD, optional
+        What the distances are measured under. Default: ``MRCD(max_condition=1000)``.
+
+    Returns
+    -------
+    Outliers
+        ``rows``, the flagged positions; ``distances``, n squared distances; and their ``cutoff``.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(36, 100))
+    >>> X[[3, 17]] += 1.5
+    >>> sorted(find_outliers(X).rows.tolist())
+    [3, 17]
+    """
     fit = (estimator or MRCD(max_condition=LOOSE_CONDITION)).fit(X)
     distances = _left_out_distances(fit, fit.distances(X))
     cutoff = _cutoff(distances, len(fit.location))

@@ -12,6 +12,11 @@ class Sample(Estimator):
     """The sample covariance, which is singular unless there are more rows than assets.
 
     ``scatter`` divides by n, as the Gaussian likelihood does, and ``covariance`` by n − 1.
+
+    Examples
+    --------
+    >>> Sample().fit([[1, 0], [3, 4]]).covariance.round(6).tolist()
+    [[2.0, 4.0], [4.0, 8.0]]
     """
 
     name = "sample"

@@ -82,7 +82,32 @@ def first_guess(
 
 
 class Cauchy(Shrinkage):
-    """The Cauchy likelihood's mean and scatter, estimated jointly and each shrunk to a target."""
+    """The Cauchy likelihood's mean and scatter, estimated jointly and each shrunk to a target.
+
+    ``covariance`` is the scatter, scaled to the assets' robust variances.
+
+    Parameters
+    ----------
+    alpha : float, optional
+        The penalty's weight α. 0 gives the plain estimator. Its valid range depends on the window.
+    strength : float, default 0.2
+        In place of ``alpha``: from 0, the least α that gives an estimate, to 1, all target.
+    target : {"identity", "diagonal", "single_index"} or p × p matrix, default "identity"
+        What the scatter is shrunk towards.
+    gamma : float, optional
+        The weight γ of the penalty on the mean. Default: α. Below α there may be several minima.
+    gamma_ratio : float, optional
+        In place of ``gamma``: γ as a multiple of α.
+    target_mean : {"spatial_median", "median", "mean"}, float or p floats, default 0
+        What the mean is shrunk towards, in the units of the returns.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).standard_t(4, size=(36, 100))
+    >>> X[5] *= 20
+    >>> int(Cauchy().fit(X).row_weights.argmin())
+    5
+    """
 
     name = "cauchy"
     source = "Sun, Babu and Palomar (2015), IEEE Transactions on Signal Processing 63(12)"

@@ -130,7 +130,21 @@ def update(
 
 
 class FactorT(Estimator):
-    """A statistical factor model, fitted by the Student-t likelihood."""
+    """A statistical factor model, fitted by the Student-t likelihood.
+
+    Parameters
+    ----------
+    factors : int, default 3
+        The number of factors. No more than the number of assets are used.
+    nu : float, optional
+        The degrees of freedom, from 1 to 10,000. Default: by maximum likelihood.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).standard_t(4, size=(60, 20))
+    >>> FactorT(factors=2).fit(X).matrix.factor.shape
+    (20, 2)
+    """
 
     name = "factor_t"
     source = "Zhou, Liu, Kumar and Palomar's method, as in the R package fitHeavyTail"

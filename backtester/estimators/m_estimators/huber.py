@@ -33,7 +33,21 @@ def reweightings(z: Array, cutoff: float, consistency: float) -> Iterator[tuple[
 
 
 class Huber(Estimator):
-    """The sample mean and covariance, with the pull of distant rows capped."""
+    """The sample mean and covariance, with the pull of distant rows capped.
+
+    It needs more rows than assets.
+
+    Parameters
+    ----------
+    quantile : float, default 0.9
+        The share of Gaussian rows that keep their full weight.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(1000, 3))
+    >>> round(float(np.mean(Huber().fit(X).row_weights == 1)), 1)
+    0.9
+    """
 
     name = "huber"
     source = "Maronna (1976), Annals of Statistics 4(1)"

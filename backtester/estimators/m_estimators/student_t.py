@@ -126,7 +126,20 @@ def weighted_moments(rows: Array, on_mean: Array, on_scatter: Array) -> tuple[Ar
 
 
 class StudentT(Estimator):
-    """The Student-t likelihood's mean and scatter. It needs more rows than assets."""
+    """The Student-t likelihood's mean and scatter. It needs more rows than assets.
+
+    Parameters
+    ----------
+    nu : float, optional
+        The degrees of freedom, from 1 to 10,000. Default: by maximum likelihood.
+
+    Examples
+    --------
+    >>> random = np.random.default_rng(0)
+    >>> X = random.normal(size=(2000, 3)) / np.sqrt(random.chisquare(4, (2000, 1)) / 4)
+    >>> round(StudentT().fit(X).info["nu"])
+    4
+    """
 
     name = "student_t"
     source = "Kent and Tyler (1991), Annals of Statistics 19(4)"

@@ -65,7 +65,31 @@ def chen_wiesel_hero_intensity(z: Directions) -> float:
 
 
 class Tyler(Shrinkage):
-    """Tyler's scatter, which uses only each row's direction, shrunk towards a target."""
+    """Tyler's scatter, which uses only each row's direction, shrunk towards a target.
+
+    ``scatter`` has no units. ``covariance`` is scaled to the assets' robust variances.
+
+    Parameters
+    ----------
+    alpha : float, optional
+        The penalty's weight α. 0 gives the plain estimator. Its valid range depends on the window.
+    strength : float, default 0.2
+        In place of ``alpha``: from 0, the least α that gives an estimate, to 1, all target.
+    target : {"identity", "diagonal", "single_index"} or p × p matrix, default "identity"
+        What the scatter is shrunk towards.
+    centre : {"spatial_median", "median", "mean"}, float or p floats, default "spatial_median"
+        How the rows are centred, or their known mean, in the units of the returns.
+    form : {"kl", "wiesel", "loading"}, default "kl"
+        The Kullback-Leibler penalty, Wiesel's (the same at trace 1), or diagonal loading.
+    loading : float, optional
+        With ``form="loading"``, the target's weight. Default: Chen, Wiesel and Hero's.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).standard_t(4, size=(100, 5))
+    >>> Tyler(strength=0.2).fit(X).info["alpha"]
+    12.5
+    """
 
     name = "tyler"
     source = (

@@ -1,6 +1,6 @@
 """Ledoit and Wolf's linear shrinkage, δ F + (1 − δ) S, with divisor n.
 
-Every sum over pairs of assets is rewritten as a sum over rows, so S itself is never built.
+Every sum over pairs of assets is rewritten as a sum over rows, so on wide data S is never built.
 """
 
 from typing import Literal, NamedTuple
@@ -25,7 +25,8 @@ class Prior(NamedTuple):
 
 
 def identity_target(x: Array, variances: Array) -> Prior:
-    return Prior(np.full_like(variances, variances.mean()), 0.0, np.zeros_like(variances), 0.0)
+    p = len(variances)
+    return Prior(np.full(p, variances.sum() / p), 0.0, np.zeros(p), 0.0)
 
 
 def constant_correlation_target(x: Array, variances: Array) -> Prior:
@@ -55,18 +56,18 @@ def _diagonal_pi(x: Array, variances: Array) -> float:
     return float(np.sum((x * x - variances) ** 2) / len(x))
 
 
-def shrinkage_intensity(x: Array, variances: Array, target: Prior) -> float:
-    """δ = (π − ρ) / (n ‖S − F‖²), clipped to [0, 1], for centred rows x."""
-    n, p = x.shape
-    gram = x @ x.T if n < p else x.T @ x
+def shrinkage_intensity(x: Array, gram: Array, variances: Array, target: Prior) -> float:
+    """δ = (π − ρ) / (n ‖S − F‖²), clipped to [0, 1], for centred rows x and xᵀx or x xᵀ."""
+    n, squares = len(x), np.vecdot(x, x)
     sample_norm = np.vdot(gram, gram) / n**2
-    pi = np.mean(np.einsum("ij,ij->i", x, x) ** 2) - sample_norm
+    pi = squares @ squares / n - sample_norm
     d, w, b, rho = target
-    target_norm = d @ d + 2 * w * d @ b**2 + (w * b @ b) ** 2
-    gap = sample_norm + target_norm - 2 * (d @ variances + w * np.mean((x @ b) ** 2))
+    gap = sample_norm + d @ (d - 2 * variances)
+    if w:
+        gap += w * (2 * d @ b**2 + w * (b @ b) ** 2 - 2 * np.mean((x @ b) ** 2))
     if gap <= 1e-13 * sample_norm:
         return 0.0
-    return float(np.clip((pi - rho) / (n * gap), 0, 1))
+    return float(min(max((pi - rho) / (n * gap), 0), 1))
 
 
 TARGETS = {
@@ -77,7 +78,21 @@ TARGETS = {
 
 
 class LedoitWolf(Estimator):
-    """The sample covariance, shrunk towards a target by the intensity of least expected error."""
+    """The sample covariance, shrunk towards a target by the intensity of least expected error.
+
+    The divisor is the number of rows. ``info["shrinkage"]`` is the weight on the target.
+
+    Parameters
+    ----------
+    target : {"identity", "constant_correlation", "single_index"}, default "identity"
+        What the sample covariance is shrunk towards.
+
+    Examples
+    --------
+    >>> fit = LedoitWolf().fit([[1, 2], [2, 5], [4, 6], [5, 11]])
+    >>> round(fit.info["shrinkage"], 2)
+    0.49
+    """
 
     name = "ledoit_wolf"
     source = (
@@ -98,16 +113,21 @@ class LedoitWolf(Estimator):
 
     def estimate(self, data: Observations) -> Estimate:
         self.check_rows(data)
-        mean = data.values.mean(axis=0)
+        n, p = data.n, data.p
+        mean = data.values.sum(axis=0) / n
         x = data.values - mean
-        variances = np.einsum("ij,ij->j", x, x) / data.n
+        gram = x @ x.T if n < p else x.T @ x
+        variances = (np.einsum("ij,ij->j", x, x) if n < p else gram.diagonal()) / n
         target = TARGETS[self.target](x, variances)
-        delta = shrinkage_intensity(x, variances, target)
+        delta = shrinkage_intensity(x, gram, variances, target)
         specific, common = delta * target.specific, delta * target.weight
-        factor = np.sqrt((1 - delta) / data.n) * x.T
-        if common > 0:
-            factor = np.column_stack([factor, np.sqrt(common) * target.loading])
-        matrix = diagonal_plus_low_rank(specific, factor)
-        if common < 0:
-            matrix = Dense(matrix.dense() + common * np.outer(target.loading, target.loading))
-        return Estimate(mean, matrix, {"shrinkage": delta})
+        if n < p and common >= 0:
+            factor = np.sqrt((1 - delta) / n) * x.T
+            if common:
+                factor = np.column_stack([factor, np.sqrt(common) * target.loading])
+            return Estimate(mean, diagonal_plus_low_rank(specific, factor), {"shrinkage": delta})
+        values = (1 - delta) / n * (x.T @ x if n < p else gram)
+        values.ravel()[:: p + 1] += specific
+        if common:
+            values += common * np.outer(target.loading, target.loading)
+        return Estimate(mean, Dense(values), {"shrinkage": delta})

@@ -27,7 +27,24 @@ KEPT_SHARE = 0.975
 
 
 class MCD(Estimator):
-    """The covariance of the rows that have the least determinant, and of those near them."""
+    """The covariance of the rows that have the least determinant, and of those near them.
+
+    It needs at least two more rows than assets.
+
+    Parameters
+    ----------
+    subset : float, default 0.75
+        The subset's size, from (rows + assets + 1) / 2 at 0.5 to all the rows at 1.
+    reweight : bool, default True
+        Whether to refit on all rows within the 97.5% χ² distance of the subset's estimate.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(100, 3))
+    >>> X[:4] += 10
+    >>> MCD().fit(X).row_weights[:4].tolist()
+    [0.0, 0.0, 0.0, 0.0]
+    """
 
     name = "mcd"
     source = (

@@ -57,7 +57,34 @@ def least_rho(rows: Array, consistency: float, max_condition: float) -> float:
 
 
 class MRCD(Estimator):
-    """The covariance of the most concentrated rows, shrunk just enough to be well conditioned."""
+    """The covariance of the most concentrated rows, shrunk just enough to be well conditioned.
+
+    ``info`` holds ``rho`` and the kept rows, as ``subset``.
+
+    Parameters
+    ----------
+    subset : float, default 0.75
+        The share of the rows to keep, from 0.5 to 1, rounded up.
+    subset_rows : int, optional
+        In place of ``subset``: the number of rows to keep.
+    max_condition : float, default 50
+        The condition number, relative to the target, that sets ``rho``.
+    target : {"identity", "equicorrelation", "single_index"} or p × p matrix, default "identity"
+        The correlations to shrink towards. The variances that go with them are robust ones.
+    rho : float, optional
+        A fixed weight on the target, in place of the one that ``max_condition`` gives.
+    starts : lists of row numbers, optional
+        Subsets to start from, in place of the six deterministic ones.
+    exchange : bool, default True
+        Whether single rows are swapped after the C-steps, which stall on wide data.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(36, 100))
+    >>> X[:4] += 10
+    >>> MRCD().fit(X).row_weights[:4].tolist()
+    [0.0, 0.0, 0.0, 0.0]
+    """
 
     name = "mrcd"
     source = "Boudt, Rousseeuw, Vanduffel and Verdonck (2020), Statistics and Computing 30"

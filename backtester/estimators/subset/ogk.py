@@ -26,7 +26,20 @@ KEPT_SHARE = 0.9
 
 
 class OGK(Estimator):
-    """Robust variances along the principal axes of robust pairwise correlations."""
+    """Robust variances along the principal axes of robust pairwise correlations.
+
+    Parameters
+    ----------
+    reweight : bool, default False
+        Whether to refit on the rows within the 90% distance. Singular on wide data.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(200, 3))
+    >>> X[:4] += 10
+    >>> OGK().fit(X).covariance.diagonal().round().tolist()
+    [1.0, 1.0, 1.0]
+    """
 
     name = "ogk"
     source = "Maronna and Zamar (2002), Technometrics 44(4)"
