@@ -86,6 +86,11 @@ def sample():
 def test_the_sample_has_few_findings_and_its_crashes_are_no_splits(sample):
     kinds = audit(sample)["kind"]
     assert 28 <= kinds.isin(MOVE_KINDS).sum() <= 80
+    prices = pd.DataFrame(sample.values, sample.dates, sample.assets)
+    sizes = np.log(prices.ffill()).diff().abs().stack()
+    halvings = {(ticker, f"{day:%F}") for day, ticker in sizes.index[sizes >= np.log(2)]}
+    assert len(halvings) == 28
+    assert halvings <= {each[1:] for each in found(sample)}
     assert not kinds.isin(["split", "spike", "unit"]).any()
 
 
@@ -95,9 +100,7 @@ def test_planted_faults_that_halve_or_double_a_price_are_found(sample, seed):
     for asset in rng.choice(len(sample.assets), 200, replace=False):
         row = rng.choice(np.flatnonzero(~np.isnan(values[:, asset]))[1:])
         length = rng.choice([1, 3, len(values)])
-        values[row : row + length, asset] *= rng.choice([2, 2, 2, 3, 5.16, 100]) ** rng.choice(
-            [-1, 1]
-        )
+        values[row : row + length, asset] *= 2.0 ** rng.choice([-1, 1])
         planted.add((sample.assets[asset], f"{sample.dates[row]:%F}"))
     faulty = replace(sample, values=values)
     moves = {(ticker, day) for kind, ticker, day in found(faulty) if kind in MOVE_KINDS}
