@@ -7,9 +7,10 @@ from backtester.errors import BacktesterError, InputError
 
 if TYPE_CHECKING:
     from backtester.data import read_returns
-    from backtester.study.backtest import run, weights
+    from backtester.study.backtest import run
     from backtester.study.result import Result, load
     from backtester.study.simulate import simulate
+    from backtester.study.today import trades, weights
 
 __all__ = [
     "BacktesterError",
@@ -19,6 +20,7 @@ __all__ = [
     "read_returns",
     "run",
     "simulate",
+    "trades",
     "weights",
 ]
 
@@ -29,7 +31,8 @@ _MODULES = {
     "read_returns": "data",
     "run": "study.backtest",
     "simulate": "study.simulate",
-    "weights": "study.backtest",
+    "trades": "study.today",
+    "weights": "study.today",
 }
 
 

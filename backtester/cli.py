@@ -12,7 +12,7 @@ import typer
 from backtester.errors import BacktesterError, InputError, explained
 
 if TYPE_CHECKING:
-    from backtester.report.tables import Table as Cells
+    from backtester.report.tables import Cells
 
 app = typer.Typer(
     help="Which covariance estimator gives the least risky portfolio, and is the difference real?",
@@ -103,13 +103,38 @@ def weights(
 ) -> None:
     """Print, as CSV, each strategy's portfolio as of the last date in the data."""
     from backtester.config.loader import read_document
-    from backtester.study.backtest import weights
     from backtester.study.tables import to_csv
+    from backtester.study.today import weights
 
     document = read_document(config, assignments or ())
     typer.echo(
         to_csv(weights(document, jobs=jobs, refresh=refresh, cache=_cache(no_cache))), nl=False
     )
+
+
+@app.command()
+def trades(
+    config: Config,
+    holdings: Annotated[
+        Path, typer.Option(metavar="FILE", help="Tickers with weights, values or shares.")
+    ],
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write a page here too.")] = None,
+    jobs: Jobs = None,
+    assignments: Assignments = None,
+    refresh: Refresh = False,
+    no_cache: NoCache = False,
+    debug: Debug = False,
+) -> None:
+    """Print, as CSV, the trades from your holdings to each strategy's portfolio."""
+    from backtester.config.loader import read_document
+    from backtester.study.tables import to_csv
+    from backtester.study.today import trades
+
+    document = read_document(config, assignments or ())
+    table = trades(document, holdings, out=out, jobs=jobs, refresh=refresh, cache=_cache(no_cache))
+    if "shares" in table:
+        table["shares"] = table["shares"].convert_dtypes()
+    typer.echo(to_csv(table), nl=False)
 
 
 @app.command()

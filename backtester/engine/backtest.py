@@ -78,6 +78,12 @@ class Backtest(NamedTuple):
     draw: int | None
     rebalances: list[Rebalance]
     """Backtests with the same schedule and universe share one list."""
+    holdings: Array | None = None
+    """What a fund really holds at the last one, by asset. Assets that the data lack come last."""
+
+    @property
+    def name(self) -> str:
+        return ", ".join([self.strategy.label, *(f"{k} {v}" for k, v in self.labels.items())])
 
     @property
     def labels(self) -> dict[str, str | int]:

@@ -19,6 +19,7 @@ from backtester.engine.keys import code_hash, digest, versions
 from backtester.engine.ledger import Ledger
 from backtester.engine.plan import Plan
 from backtester.engine.view import View
+from backtester.linalg import Array
 from backtester.tasks import Cache, Runner
 from backtester.tasks.cache import Entry
 
@@ -186,7 +187,7 @@ def _decide_all(
                     ledger.advance(rebalance.row)
                     if ledger.ruined:
                         continue
-                    holdings = ledger.weights if ledger.turnovers else None
+                    holdings = _holdings(backtest, rebalance, ledger)
                 recall = partial(_recall, task, backtest, view, known)
                 with backtest.naming(view.date):
                     decision = deciders[number].decide(rebalance, view, holdings, recall)
@@ -197,6 +198,13 @@ def _decide_all(
         if task.cache:
             task.cache.save()
     return decisions
+
+
+def _holdings(backtest: Backtest, rebalance: Rebalance, ledger: Ledger) -> Array | None:
+    """None at the first purchase, which no limit on turnover holds back."""
+    real = backtest.holdings is not None and rebalance is backtest.rebalances[-1]
+    held = backtest.holdings if real else ledger.weights
+    return held if held is not None and held.any() else None
 
 
 def _recall(
