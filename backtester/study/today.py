@@ -168,7 +168,7 @@ def _remarks(trades: TradeList) -> Iterator[str]:
         f"{trades.volatility_after:.1%} a year, with a turnover of {trades.turnover:.1%}."
     )
     if trades.cap_raised:
-        yield f"{name}: the other limits need more than max_turnover, so it trades the least it can."
+        yield f"{name}: the other limits need more than max_turnover, so that is exceeded."
     for note, assets in table[table["note"] != ""].groupby("note"):
         action = "Traded" if assets["target"].any() else "Sold"
         yield f"{action} ({note}): {some(assets.index)}."
