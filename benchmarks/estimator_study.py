@@ -1,136 +1,173 @@
-"""The table of docs/choosing-an-estimator.md. Run: python -m benchmarks.estimator_study [NAME ...]
+"""Writes the tables of docs/choosing-an-estimator.md.
 
-It needs skfolio and PyPortfolioOpt. All but the sample's studies read the evaluation data in the
-folder that BACKTESTER_SHARED names.
+Run: python -m benchmarks.estimator_study [sample] [others]
+
+It needs skfolio. Most of the other studies read the evaluation data in the folder that
+BACKTESTER_SHARED names. Fits are cached under reports/, so a second run is quick.
 """
 
 import os
+import re
 import sys
-from dataclasses import replace
+import warnings
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 import backtester
-from benchmarks.peer_estimators import PEERS
 
+ROOT = Path(__file__).parents[1]
+PAGE = ROOT / "docs" / "choosing-an-estimator.md"
 EVALUATION = Path(os.environ.get("BACKTESTER_SHARED", ""), "data", "evaluation")
-FIRST_UNSEEN_DAY = "2003-01-01"
 
-TYLER = {"estimator": "tyler", "target": "single_index", "tune": {"alpha": "auto"}}
-COMPOSITE = {"composite": "composite"}
-OURS = COMPOSITE | {
+AFM = {"estimator": "factor_model", "residual": "dcc_nl"}
+DYNAMIC = {
+    "composite": "composite",
+    "Blend": {"estimator": "blend", "estimators": ["composite", AFM]},
+    "AFM-DCC-NL": AFM,
+    "dcc_nl": "dcc_nl",
+}
+STATIC = {
     "time_varying qis": {"estimator": "time_varying", "base": "qis"},
     "qis": "qis",
     "rcnl": "rcnl",
-    "tyler, tuned": TYLER,
-    "factor_t": "factor_t",
+    "ledoit_wolf": "ledoit_wolf",
+    "Single index": {"estimator": "ledoit_wolf", "target": "single_index"},
+    "Constant correlation": {"estimator": "ledoit_wolf", "target": "constant_correlation"},
 }
-MRCD = {"mrcd": "mrcd"}
-TUNING_RULES = {
-    f"tyler, identity target, {rule}": TYLER | {"target": "identity", "tuning": rule}
-    for rule in ("split", "pooled", "yang_couillet_mckay")
-} | {"tyler, pooled": TYLER | {"tuning": "pooled"}}
+EWMA = {"ewma": "ewma"}
+ROBUST = {
+    "tyler": {"estimator": "tyler", "target": "single_index", "tune": {"alpha": "auto"}},
+    "factor_t": "factor_t",
+    "mrcd": "mrcd",
+}
+SKFOLIO = {
+    "skfolio": {
+        "estimator": "skfolio.moments:DenoiseCovariance",
+        "covariance_estimator": {
+            "estimator": "skfolio.moments:RegimeAdjustedEWCovariance",
+            "half_life": 40,
+            "corr_half_life": 120,
+        },
+        "cache": True,
+    }
+}
 
-CAPPED = {"min_weight": 0, "max_weight": 0.05}
+CAPPED, SHORT = {"min_weight": 0, "max_weight": 0.05}, {"min_weight": None, "max_weight": None}
+# Each cap is below the mean monthly turnover of every estimator without it.
+MANDATES = {"long-only": (CAPPED, 0.2), "short": (SHORT, 0.8)}
 SAMPLE = {
     "data": {"sample": "sp500", "end": "2012-08-31"},
     "window": {"frequency": "daily", "length": 252},
+    "strategies": DYNAMIC | STATIC | EWMA | SKFOLIO,
 }
-MONTHLY = {
-    "data": {
-        "prices": EVALUATION / "sp500_monthly_1980_2019.csv.gz",
-        "start": "1983-12",
-        "end": 2017,
+OTHERS = {
+    "Five years": SAMPLE
+    | {
+        "window": {"frequency": "daily", "length": 1260},
+        "portfolio": SHORT,
+        "strategies": DYNAMIC | {name: STATIC[name] for name in ("qis", "ledoit_wolf")},
     },
-    "window": {"frequency": "monthly", "length": 36},
-    "portfolio": CAPPED,
-}
-DRAWS = {
-    "data": {"prices": EVALUATION / "sp500_weekly_1980_2019.csv.gz", "start": 2001, "end": 2014},
-    "universe": {"draws": {"count": 20, "size": 40, "seed": 0}},
-    "window": {"frequency": "weekly", "length": 104},
-}
-INDUSTRIES = {
-    "data": {
-        "returns": EVALUATION / "french" / "49_Industry_Portfolios.CSV",
-        "start": 1970,
-        "end": 2021,
+    "Monthly": {
+        "data": {
+            "prices": EVALUATION / "sp500_monthly_1980_2019.csv.gz",
+            "start": "1999-12",
+            "end": 2017,
+        },
+        "window": {"frequency": "monthly", "length": 36},
+        "portfolio": CAPPED,
+        "strategies": DYNAMIC | STATIC | ROBUST,
     },
-    "window": {"frequency": "monthly", "length": 60},
+    "Draws": {
+        "data": {
+            "prices": EVALUATION / "sp500_weekly_1980_2019.csv.gz",
+            "start": 2001,
+            "end": 2014,
+        },
+        "universe": {"draws": {"count": 5, "size": 40, "seed": 0}},
+        "window": {"frequency": "weekly", "length": 104},
+        "strategies": DYNAMIC | STATIC | EWMA | ROBUST,
+    },
+    "Industries": {
+        "data": {
+            "returns": EVALUATION / "french" / "49_Industry_Portfolios.CSV",
+            "start": 1998,
+            "end": 2021,
+        },
+        "window": {"frequency": "monthly", "length": 60},
+        "strategies": DYNAMIC | STATIC | EWMA | ROBUST,
+    },
 }
-NASDAQ = {
-    "data": {"prices": EVALUATION / "nasdaq_weekly_2003_2008.csv.gz"},
-    "window": {"frequency": "weekly", "length": 104},
-    "portfolio": CAPPED,
-}
-STUDIES = {
-    "sample": (SAMPLE | {"portfolio": CAPPED}, OURS),
-    "sample-short": (SAMPLE | {"portfolio": {"min_weight": None}}, OURS),
-    "monthly": (MONTHLY, OURS | MRCD),
-    "monthly-2003": (MONTHLY | {"data": MONTHLY["data"] | {"start": "1999-12"}}, COMPOSITE),
-    "draws": (DRAWS, OURS | MRCD | TUNING_RULES),
-    "industries": (INDUSTRIES, OURS | MRCD),
-    "nasdaq": (NASDAQ, OURS),
-}
 
 
-def before_costs(net):
-    """The same result without costs. A cost falls in the period after its trade."""
-    trades = net.rebalances
-    dates = net.returns.index.unique("date")
-    trades = trades.assign(date=dates[dates.searchsorted(trades["date"], side="right")])
-    costs = trades.pivot(index=net.returns.index.names, columns="strategy", values="cost")
-    gross = (1 + net.returns) / (1 - costs.reindex_like(net.returns).fillna(0)) - 1
-    return replace(net, record=replace(net.record, returns=gross))
+def run(config):
+    return backtester.run(config, jobs=1, cache=ROOT / "reports" / "estimator-study-cache")
 
 
-def p_values(result, versus):
-    pairs = result.comparisons
-    both_ways = pd.concat(
-        [pairs, pairs.rename(columns={"strategy": "versus", "versus": "strategy"})]
-    )
-    return both_ways[both_ways["versus"] == versus].set_index("strategy")["p_value"]
+def volatilities(summary):
+    """In bold for the estimators that may be the best."""
+    text = summary["annual_volatility"].map("{:.2%}".format)
+    return text.where(~summary["in_best_set"].astype(bool), "**" + text + "**")
 
 
-def unseen_volatility(result):
-    """Over the years that played no part in the composite's design."""
-    returns = result.returns[result.returns.index.get_level_values("date") >= FIRST_UNSEEN_DAY]
-    by_draw = (
-        returns.groupby("draw") if "draw" in returns.index.names else returns.groupby(lambda _: 0)
-    )
-    return by_draw.std().mean() * np.sqrt(result.record.facts.periods_per_year)
+def markdown(table):
+    rows = [["Estimator", *table.columns], *table.fillna("").itertuples()]
+    lines = ["| " + " | ".join(row) + " |" for row in rows]
+    return "\n".join([lines[0], "|---|" + "--:|" * table.shape[1], *lines[1:]])
 
 
-def table(name):
-    config, ours = STUDIES[name]
-    net = backtester.run(config | {"costs": {"trade_bps": 10}, "strategies": ours | PEERS}, jobs=1)
-    gross = before_costs(net)
-    volatility = gross.summary["annual_volatility"]
-    best_peer = volatility[list(PEERS)].idxmin()
-    tested = p_values(gross, best_peer).map(lambda p: "<0.001" if p < 0.001 else f"{p:.3f}")
-    percent = "{:.2%}".format
-    columns = {
-        "Volatility": volatility.map(percent),
-        "From 2003": unseen_volatility(gross).map(percent),
-        "p": tested.reindex(volatility.index, fill_value="best peer"),
-        "Turnover": net.summary["turnover"].map("{:.1f}".format),
-        "Net volatility": net.summary["annual_volatility"].map(percent),
-        "Net Sharpe": net.summary["sharpe"].map("{:.2f}".format),
+def write(name, table):
+    pattern = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.S)
+    page, count = pattern.subn(f"\n{markdown(table)}\n\n", PAGE.read_text("utf-8"))
+    assert count == 1, f"the page has no place for {name}"
+    PAGE.write_text(page, "utf-8")
+
+
+def by_setting(table):
+    return [part.droplevel("setting") for _, part in table.groupby("setting", sort=False)]
+
+
+def against_composite(pairs):
+    """By estimator, its ratio of volatility to the composite's in a typical month, and the p."""
+    first = pairs[pairs["versus"] == "composite"].set_index("strategy")
+    second = pairs[pairs["strategy"] == "composite"].set_index("versus")
+    ratios = pd.concat([first["typical_ratio"], 1 / second["typical_ratio"]])
+    p_values = pd.concat([first["p_value"], second["p_value"]])
+    return {
+        "Typical ratio": ratios.map("{:.3f}".format),
+        "p": p_values.map(lambda p: "<0.001" if p < 0.001 else f"{p:.3f}"),
     }
-    return pd.DataFrame(columns).loc[volatility.sort_values().index]
 
 
-def main(names):
-    for number, name in enumerate(names):
-        rows = table(name)
-        if not number:
-            print("| Study | Estimator |", " | ".join(rows.columns), "|")
-            print("|---|---|" + "--:|" * len(rows.columns))
-        for label, cells in rows.iterrows():
-            print("|", " | ".join([name, label, *cells]), "|", flush=True)
+def sample():
+    free = [mandate for mandate, _ in MANDATES.values()]
+    capped = [mandate | {"max_turnover": cap} for mandate, cap in MANDATES.values()]
+    whole = run(SAMPLE | {"sweep": {"portfolio": free + capped}})
+    unpinned = run(SAMPLE | {"sweep": {"portfolio": free}, "universe": {"skip_pinned": True}})
+    summaries, settings = by_setting(whole.summary), whole.summary.index.unique("setting")
+    unseen = by_setting(whole.between(2003, None).summary)
+    for i, name in enumerate(MANDATES):
+        summary, held_back = summaries[i], summaries[i + len(MANDATES)]
+        columns = {
+            "Volatility": volatilities(summary),
+            **against_composite(whole.comparisons[whole.comparisons["setting"] == settings[i]]),
+            "Sharpe": summary["sharpe"].map("{:.2f}".format),
+            "Turnover": summary["turnover"].map("{:.1f}".format),
+            "From 2003": volatilities(unseen[i]),
+            "Without pinned": volatilities(by_setting(unpinned.summary)[i]),
+            "Equal turnover": volatilities(held_back)
+            + held_back["turnover"].map(" ({:.1f})".format),
+        }
+        write(name, pd.DataFrame(columns).loc[summary["annual_volatility"].sort_values().index])
+
+
+def others():
+    columns = {name: volatilities(run(config).summary) for name, config in OTHERS.items()}
+    write("others", pd.DataFrame(columns).loc[list(DYNAMIC | STATIC | EWMA | ROBUST)])
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or STUDIES)
+    # skfolio says so at every fit with more assets than rows.
+    warnings.filterwarnings("ignore", "The covariance matrix is not positive definite")
+    for name in sys.argv[1:] or ["sample", "others"]:
+        {"sample": sample, "others": others}[name]()
