@@ -66,7 +66,7 @@ OTHERS = {
     | {
         "window": {"frequency": "daily", "length": 1260},
         "portfolio": SHORT,
-        "strategies": DYNAMIC | {name: STATIC[name] for name in ("qis", "ledoit_wolf")},
+        "strategies": DYNAMIC | {"qis": "qis"},
     },
     "Monthly": {
         "data": {
@@ -76,7 +76,7 @@ OTHERS = {
         },
         "window": {"frequency": "monthly", "length": 36},
         "portfolio": CAPPED,
-        "strategies": DYNAMIC | STATIC | ROBUST,
+        "strategies": DYNAMIC | STATIC,
     },
     "Draws": {
         "data": {

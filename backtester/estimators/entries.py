@@ -8,7 +8,6 @@ import hashlib
 import inspect
 import math
 import pkgutil
-import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from enum import Enum
@@ -17,6 +16,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
+from backtester.errors import where_raised
 from backtester.settings import SettingError
 
 # An argument by one of these names stands under `arguments`, apart from a strategy's own keys.
@@ -188,10 +188,3 @@ def _contents(value: Any) -> list[Any]:
 
 def _is_model(kind: Any) -> bool:
     return isinstance(kind, type) and (hasattr(kind, "fit") or hasattr(kind, "get_params"))
-
-
-def where_raised(error: Exception) -> str:
-    if isinstance(error, SyntaxError):
-        return f"{error.filename}, line {error.lineno}"
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{frame.filename}, line {frame.lineno}"

@@ -5,7 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from backtester.config.strategy import Candidate
-from backtester.errors import InputError, NoEstimateError, NumericalError
+from backtester.errors import (
+    BacktesterError,
+    InputError,
+    NoEstimateError,
+    NumericalError,
+    explained,
+)
 from backtester.estimators.context import Context
 from backtester.estimators.observations import Observations
 from backtester.simulation.measures import MEASURES
@@ -49,7 +55,8 @@ def trial(experiment: Experiment, task: tuple[Cell, int]) -> dict[str, list[Meas
             return Measurement(np.nan, {}, str(error))
         except Exception as error:
             place = f"{cell.distribution}, {cell.rows} × {cell.assets}, replication {replication}"
+            known = error if isinstance(error, BacktesterError) else explained(error)
             kind = InputError if isinstance(error, InputError) else NumericalError
-            raise kind(f"{label} failed on {place}. {error}") from error
+            raise kind(f"{label} failed on {place}. {known}") from error
 
     return {label: [score(label, each) for each in grid] for label, grid in contestants.items()}
