@@ -4,7 +4,7 @@ from itertools import permutations
 
 import numpy as np
 
-from backtester.analysis import metrics
+from backtester.analysis import flagged, metrics
 from backtester.analysis.inference.difference import LEVEL
 from backtester.analysis.inference.pairwise import Contest, contests
 from backtester.analysis.inference.typical import BLOCK_NAME
@@ -23,8 +23,10 @@ def verdict(record: Record) -> list[str]:
     paths = Paths.of(record)
     if paths.universes_differ:
         each = contests(paths).items()
-        return [f"With {label}: {' '.join(_findings(one, brief=True))}" for label, one in each]
-    return _findings(Contest.of(paths), brief=False)
+        found = [f"With {label}: {' '.join(_findings(one, brief=True))}" for label, one in each]
+    else:
+        found = _findings(Contest.of(paths), brief=False)
+    return [*found, *flagged.sentences(record)]
 
 
 def _findings(contest: Contest, brief: bool) -> list[str]:

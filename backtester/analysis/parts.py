@@ -111,6 +111,10 @@ def _span(start: Any, end: Any) -> tuple[date, date]:
         last = date.max if end is None else last_day(end)
     except ValueError as error:
         raise InputError(f"A date of the stretch is wrong: {error}") from None
+    if pd.isna(first) or pd.isna(last):
+        raise InputError(
+            "A date of the stretch is missing. Write 2012-08-31, or None for no limit."
+        )
     if first > last:
         raise InputError(f"The stretch starts on {first}, after its end on {last}. Swap them.")
     return first, last

@@ -1,5 +1,7 @@
 """Records made from given returns, without running the engine."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -9,12 +11,21 @@ from backtester.engine.record import Facts, Record, StrategyFacts
 CALENDAR = {"monthly": ("ME", 12), "weekly": ("W-FRI", 52), "daily": ("B", 252)}
 
 
-def record_of(returns, frequency="monthly", settings=None, reference=None, **tables):
-    """``returns`` maps labels to arrays: dates, draws by dates, or settings by draws by dates."""
+def record_of(
+    returns, frequency="monthly", settings=None, reference=None, closes=None, window=None, **tables
+):
+    """``returns`` maps labels to arrays: dates, draws by dates, or settings by draws by dates.
+
+    ``closes`` are the first rebalance and those dates. With a ``window``, a length and a frequency,
+    the strategies rebalance monthly. Without, they buy once.
+    """
     arrays = {label: np.asarray(values, dtype=float) for label, values in returns.items()}
     shape = next(iter(arrays.values())).shape
     step, per_year = CALENDAR[frequency]
-    closes = pd.date_range("2004-12-31", periods=shape[-1] + 1, freq=step, name="date")
+    if closes is None:
+        closes = pd.date_range("2004-12-31", periods=shape[-1] + 1, freq=step)
+    closes = pd.DatetimeIndex(closes, name="date")
+    window_length, window_frequency = window or (per_year, frequency)
     levels = {"setting": list(settings)} if settings else {}
     if len(shape) > 1 + bool(settings):
         levels["draw"] = range(shape[-2])
@@ -27,10 +38,14 @@ def record_of(returns, frequency="monthly", settings=None, reference=None, **tab
     def empty(*columns):
         return pd.DataFrame(columns=[*levels, *columns])
 
-    rebalances = index(date=closes[:1], strategy=list(arrays)).to_frame(index=False)
+    month_ends = closes[:-1][(closes.month[:-1] != closes.month[1:]) | (closes[:-1] == closes[0])]
+    rebalances = index(date=month_ends if window else closes[:1], strategy=list(arrays)).to_frame(
+        index=False
+    )
+    bought = (rebalances["date"] == closes[0]).astype(float)
     defaults = {
         "rebalances": rebalances.assign(
-            assets=1, turnover=1.0, cost=0.0, predicted_volatility=np.nan, singular=False
+            assets=1, turnover=bought, cost=0.0, predicted_volatility=np.nan, singular=False
         ),
         "weights": rebalances.assign(asset="A", weight=1.0),
         "validation": empty("date", "strategy", "variance", "chosen", "skipped"),
@@ -48,8 +63,8 @@ def record_of(returns, frequency="monthly", settings=None, reference=None, **tab
             label: StrategyFacts(
                 description="A method.",
                 source="",
-                window_frequency=frequency,
-                window_length=per_year,
+                window_frequency=window_frequency,
+                window_length=window_length,
             )
             for label in arrays
         },
@@ -80,6 +95,18 @@ def record_of(returns, frequency="monthly", settings=None, reference=None, **tab
         books_reference=known,
         **defaults | tables,
     )
+
+
+def rebalanced(returns, frequency="monthly", window=(12, "monthly"), **options):
+    return record_of(returns, frequency, window=window, **options)
+
+
+def with_facts(record, **facts):
+    return replace(record, facts=record.facts.model_copy(update=facts))
+
+
+def judged(record, **evaluation):
+    return with_facts(record, evaluation=record.facts.evaluation.model_copy(update=evaluation))
 
 
 def market_returns(scales, shape=(120,), noise=0.1, seed=0):

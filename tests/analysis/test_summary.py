@@ -80,7 +80,7 @@ def test_each_setting_has_the_mean_of_its_draws_in_the_configs_order():
     returns = market_returns({"Z": 1, "A": 2}, (2, 3, 30), noise=1)
     summary = summarize(record_of(returns, settings={"n=9": {"n": 9}, "n=10": {"n": 10}}))
     assert summary.index.tolist() == [("n=9", "Z"), ("n=9", "A"), ("n=10", "Z"), ("n=10", "A")]
-    alone = pd.DataFrame([figures(draw) for draw in returns["Z"][1]])
+    alone = pd.DataFrame([figures(draw) for draw in returns["Z"][1]]).drop(columns="in_best_set")
     row = summary.loc["n=10", "Z"]
     assert row[alone.columns].tolist() == pytest.approx(alone.mean().tolist())
     assert row["volatility_p90"] == pytest.approx(alone["annual_volatility"].quantile(0.9))

@@ -1,73 +1,89 @@
 import numpy as np
+import pandas as pd
 import pytest
 
-from backtester.analysis import comparisons, sharpe_test, summarize, variance_test, verdict
-from tests.analysis import garch
-from tests.analysis.records import market_returns, record_of
+from backtester.analysis import comparisons, summarize, verdict
+from tests.analysis.records import judged, market_returns, rebalanced, with_facts
 
 SWEEP = {f"n={n}": {"n": n} for n in (1, 2, 3)}
+DAYS = 1304
+"""Five years of weekdays, in 60 whole months."""
 
 
 def text(returns, **options):
-    return " ".join(verdict(record_of(returns, **options)))
+    return " ".join(verdict(rebalanced(returns, **options)))
 
 
-def test_pairs_are_the_two_series_tests_corrected_for_their_number():
-    returns = market_returns({"Wild": 1.5, "Calm": 1, "Close": 1.04})
-    table = comparisons(record_of(returns)).set_index(["strategy", "versus"])
-    assert table.index.tolist() == [("Calm", "Close"), ("Calm", "Wild"), ("Close", "Wild")]
-    row, two = table.loc["Calm", "Close"], (returns["Calm"], returns["Close"])
-    risk, sharpe = variance_test(*two), sharpe_test(*two, periods_per_year=12)
-    assert [row["volatility_ratio"], row["p_value"]] == pytest.approx([risk.estimate, risk.p_value])
-    assert row["corrected_p_value"] == pytest.approx(3 * risk.p_value)
-    assert row["ratio_low"] < risk.low < risk.high < row["ratio_high"]
-    assert [row["sharpe_difference"], row["sharpe_p_value"]] == pytest.approx(sharpe[::3])
+def daily(returns):
+    return text({label: values / 5 for label, values in returns.items()}, frequency="daily")
 
 
-def test_the_verdict_names_the_winner_its_margin_and_its_equals():
+def test_the_verdict_names_the_winner_the_best_set_and_the_margins():
     returns = market_returns({"Wild": 2, "Calm": 1, "Close": 1.02})
-    headline, beaten, close, _ = verdict(record_of(returns))
-    volatility = {label: values.std(ddof=1) * 12**0.5 for label, values in returns.items()}
-    assert headline == f"Calm had the least risk: a volatility of {volatility['Calm']:.2%} a year."
-    assert beaten.startswith("Its lead over Wild is more than chance")
-    assert f"{1 - volatility['Calm'] / volatility['Wild']:.1%} less volatile than Wild" in beaten
-    assert close.startswith("It cannot be told apart from Close.")
-
-
-def test_picking_the_best_of_twelve_equals_rarely_finds_a_winner():
-    studies = 0.01 * garch.shared(np.random.default_rng(0), 150, 12, 120, 0.9)
-    claims = [
-        "Its lead" in text(dict(zip("ABCDEFGHIJKL", study, strict=True))) for study in studies
-    ]
-    assert np.mean(claims) <= 0.05
-
-
-def test_repeating_a_draw_adds_no_evidence():
-    once = market_returns({"A": 1, "B": 1.02})
-    repeated = {label: np.tile(values, (50, 1)) for label, values in once.items()}
-    one, many = (comparisons(record_of(each)).select_dtypes("number") for each in (once, repeated))
-    assert many.to_numpy() == pytest.approx(one.to_numpy())
-
-
-def test_with_draws_the_ratio_is_that_of_the_summary():
-    record = record_of(market_returns({"A": 1, "B": 1.3}, (5, 60), noise=1))
-    volatility = summarize(record)["annual_volatility"]
-    assert comparisons(record)["volatility_ratio"].item() == pytest.approx(
-        volatility["A"] / volatility["B"]
+    record = rebalanced(returns)
+    headline, best_set, margins, _ = verdict(record)
+    volatility = returns["Calm"].std(ddof=1) * 12**0.5
+    assert headline == f"Calm had the least risk: a volatility of {volatility:.2%} a year."
+    assert best_set == "The best may be Calm or Close. The tests rule out Wild."
+    row = comparisons(record).set_index(["strategy", "versus"]).loc["Calm", "Wild"]
+    lead, least, most = 1 - row[["typical_ratio", "ratio_high", "ratio_low"]]
+    assert margins.startswith("In a typical half-year, Calm was")
+    assert (
+        f"{lead:.1%} less volatile than Wild (95% interval: {least:.1%} to {most:.1%})" in margins
     )
 
 
-def test_a_sweep_is_corrected_for_its_settings():
-    table = comparisons(record_of(market_returns({"A": 1, "B": 1.1}, (3, 120)), settings=SWEEP))
-    assert table["setting"].tolist() == ["all settings", *SWEEP]
-    assert (table["corrected_p_value"] / table["p_value"]).tolist() == pytest.approx([1, 3, 3, 3])
+def test_a_worse_strategy_that_stays_in_the_set_is_explained():
+    returns = market_returns({"Calm": 1, "Close": 1.03, "Erratic": 1.1}, (DAYS,), noise=0.02)
+    returns["Erratic"] *= np.exp(0.3 * np.cos(np.linspace(0, 2 * np.pi, DAYS)))
+    said = daily(returns)
+    assert "The best may be Calm or Erratic. The tests rule out Close." in said
+    assert "Erratic trailed Close over the whole period, but by a gap too uncertain" in said
+
+
+def test_one_crisis_makes_the_whole_period_and_the_typical_month_disagree():
+    returns = market_returns({"Steady": 1, "Fragile": 0.8}, (DAYS,))
+    assert "disagree" not in daily(returns)
+    returns["Fragile"][600:620] *= 10
+    said = daily(returns)
+    assert said.startswith("Steady had the least risk")
+    assert "typical month disagree: in a typical month, the volatility of Fragile was" in said
+
+
+def test_stale_prices_change_the_ranking_with_the_horizon():
+    returns = market_returns({"Fresh": 1, "Stale": 1.25}, (DAYS,))
+    assert "horizon" not in daily(returns)
+    returns["Stale"] = (returns["Stale"] + np.roll(returns["Stale"], 1)) / 2
+    assert "Stale leads on daily returns; Fresh leads on weekly and monthly" in daily(returns)
+
+
+def test_runners_up_that_swap_places_are_named_too():
+    returns = market_returns({"Calm": 0.5, "Fresh": 1, "Stale": 1.25}, (DAYS,))
+    returns["Stale"] = (returns["Stale"] + np.roll(returns["Stale"], 1)) / 2
+    assert "Stale is ahead of Fresh on daily returns, and behind on weekly ones" in daily(returns)
+
+
+def test_a_tracking_study_judges_returns_less_the_benchmarks():
+    returns = market_returns({"Calm": 0.5, "Tracker": 1, "Index": 1})
+    index = returns.pop("Index")
+    record = with_facts(rebalanced(returns, reference={"benchmark": index}), active=True)
+    error = np.std(returns["Tracker"] - index, ddof=1) * 12**0.5
+    headline, *_ = said = verdict(record)
+    assert headline == f"Tracker had the least risk: a tracking error of {error:.2%} a year."
+    assert "volatil" not in " ".join(said)
+    assert summarize(record)["in_best_set"].tolist() == [False, True]
+
+
+def test_the_verdict_names_a_test_that_is_not_the_default():
+    record = judged(rebalanced(market_returns({"A": 1, "B": 1.5})), test="hac")
+    assert verdict(record)[2].startswith("By Ledoit and Wolf's HAC test, A was")
 
 
 @pytest.mark.parametrize(
     ("scales", "noise", "finding"),
     [
-        ([1, 1, 1], 0.1, "it cannot be told apart from the others"),
-        ([1.5, 1, 1], 0.1, "it beats n=1."),
+        ([1, 1, 1], 0.1, "Chance could explain that."),
+        ([1.5, 1, 1], 0.1, "The tests rule out n=1."),
         ([1, 1, 1], 0, "The settings made no difference to A."),
     ],
 )
@@ -76,10 +92,31 @@ def test_settings_are_compared_too(scales, noise, finding):
     assert finding in text({"A": returns}, settings=SWEEP)
 
 
+def test_different_universes_get_a_verdict_each_and_no_average():
+    settings = {f"N={n}": {"universe.largest": n} for n in (100, 500)}
+    returns = market_returns({"A": 1, "B": 1}, (2, 120))
+    returns["B"] *= [[1.5], [0.5]]
+    record = rebalanced(returns, settings=settings)
+    small, large = verdict(record)
+    assert small.startswith("With N=100: A had the least risk")
+    assert large.startswith("With N=500: B had the least risk")
+    assert "average" not in small + large
+    assert comparisons(record)["setting"].tolist() == list(settings)
+    assert summarize(record)["in_best_set"].tolist() == [True, False, False, True]
+
+
+def test_a_flagged_move_that_matters_ends_the_verdict():
+    returns = market_returns({"A": 1, "B": 1.2})
+    returns["A"][0] += 0.4
+    move = {"date": pd.Timestamp("2005-01-31"), "strategy": "A", "asset": "XYZ", "kind": "spike"}
+    flagged = pd.DataFrame([move | {"weight": 0.1, "contribution": 0.4}])
+    assert "XYZ" in text(returns, flagged=flagged)
+
+
 @pytest.mark.parametrize("noise", [0, 1e-11])
 def test_one_strategy_under_two_names(noise):
     returns = market_returns({"A": 1})["A"]
-    record = record_of({"A": returns, "B": returns * (1 + noise)})
+    record = rebalanced({"A": returns, "B": returns * (1 + noise)})
     assert verdict(record)[1:] == ["There is no difference between it and B."]
     row = comparisons(record).iloc[0]
     assert row.notna().all()
@@ -88,7 +125,7 @@ def test_one_strategy_under_two_names(noise):
 
 def test_a_ruined_strategy_never_wins():
     returns = {"Ruined": [-0.99, -1] + [np.nan] * 8, "Wild": [0.5, -0.3] * 5}
-    record = record_of(returns)
+    record = rebalanced(returns)
     assert summarize(record)["annual_volatility"].idxmin() == "Ruined"
     assert verdict(record)[0].startswith("Wild had")
     assert verdict(record)[-1] == "Ruined lost all its wealth, so it is not ranked."

@@ -81,7 +81,7 @@ class Contest:
     def tests(self) -> PairTests:
         """Of the log of the ratio of volatilities, by ``evaluation.test``."""
         books = self.select(self.paths.books.values).swapaxes(0, 1)
-        return PairTests(self.ranking, books, self._risk)
+        return PairTests(self.ranking, books, self.risk_test)
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -90,7 +90,7 @@ class Contest:
         first, second = tests.first, tests.second
         names, whole = np.array(self.labels, dtype=object), metrics.floored_log(self.volatility)
         gaps = self.losses[first] - self.losses[second]
-        sharpe = np.array([self._sharpe(*pair) for pair in tests.pairs]).reshape(-1, 4)
+        sharpe = np.array([self.sharpe_test(*pair) for pair in tests.pairs]).reshape(-1, 4)
         corrected = hochberg(np.where(tests.identical, np.nan, sharpe[:, 3]))
         sharpe_p_value = np.where(tests.identical, 1, sharpe[:, 3])
         columns = {
@@ -129,13 +129,13 @@ class Contest:
     def _sharpe_terms(self) -> Array:
         return typical.sharpe_terms(self._excess).mean(axis=0)
 
-    def _risk(self, a: int, b: int, level: float) -> Difference:
+    def risk_test(self, a: int, b: int, level: float = LEVEL) -> Difference:
         if self.method == "typical_month":
             return cosine_test(self.losses[a] - self.losses[b], self.windows[[a, b]].min(), level)
         pair = self.select(self.paths.judged)[:, [a, b]]
         return self._ledoit_wolf(ledoit_wolf.log_volatility_ratio, pair, level)
 
-    def _sharpe(self, a: int, b: int) -> Difference:
+    def sharpe_test(self, a: int, b: int) -> Difference:
         gaps = self._sharpe_terms[a] - self._sharpe_terms[b]
         found = cosine_test(gaps, self.windows[[a, b]].min())
         if self.method == "typical_month":
