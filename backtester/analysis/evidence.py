@@ -1,39 +1,63 @@
-"""Everything that a report shows of one record, each part worked out when first asked for."""
+"""What a report's tables and charts share, each part worked out when first asked for."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 
-from backtester.analysis import fits, history, metrics, portfolios
-from backtester.analysis.metrics import Array
-from backtester.analysis.pairwise import compare
-from backtester.analysis.paths import Paths, reference
-from backtester.analysis.summary import performance, summarize
-from backtester.analysis.words import counted, share
+from backtester.analysis import fits, history, parts, portfolios
+from backtester.analysis.inference.pairwise import Contest
+from backtester.analysis.labels import short_labels
+from backtester.analysis.paths import Paths
+from backtester.analysis.summary import benchmark_figures, summarize
+from backtester.analysis.words import counted, listed, share
 from backtester.engine.record import Record
+from backtester.errors import InputError
 
-OFTEN = 0.25
-"""A grid's edge is worth a caution when it is chosen at least this often."""
+MOST_PANELS = 12
+"""In a chart."""
 
 
 class Evidence:
     def __init__(self, record: Record) -> None:
-        self.record = record
+        self.record, self.facts = record, record.facts
         self.paths = Paths.of(record)
-        self.closes = self.paths.dates.insert(0, pd.Timestamp(record.facts.first_rebalance))
-        """The dates of wealth: the first rebalance, then those of the returns."""
-        self.benchmark_label = f"{record.facts.benchmark_name or 'Index'} (benchmark)"
+        self.contest = Contest.of(self.paths)
+        self.closes = history.closes(self.paths.books)
+        self.benchmark_label = history.benchmark_label(self.paths)
+        self.risk_name = "tracking error" if self.paths.active else "volatility"
+        self.has_costs = bool(record.rebalances["cost"].any())
 
     @cached_property
-    def benchmark(self) -> Array | None:
-        returns = reference(self.record, "benchmark")
-        return None if returns is None else returns.reindex(self.paths.dates).to_numpy(float)
+    def panels(self) -> dict[str, "Evidence"]:
+        """Each setting by its short label if their universes differ. Else itself, unlabelled."""
+        if not self.paths.universes_differ:
+            return {"": self}
+        settings = parts.panels(self.record, "setting").values()
+        return dict(zip(short_labels(self.facts), map(Evidence, settings), strict=True))
+
+    @property
+    def charted_panels(self) -> dict[str, "Evidence"]:
+        return dict(islice(self.panels.items(), MOST_PANELS))
+
+    def stacked(
+        self, measure: Callable[["Evidence"], pd.DataFrame], *, charted: bool = False
+    ) -> pd.DataFrame:
+        """The panels' tables under a leading index level, ``setting``."""
+        panels = self.charted_panels if charted else self.panels
+        return pd.concat({name: measure(each) for name, each in panels.items()}, names=["setting"])
 
     @cached_property
-    def market(self) -> Array | None:
-        """The benchmark, if it is known on every date, so that its figures are comparable."""
-        return None if self.benchmark is None or np.isnan(self.benchmark).any() else self.benchmark
+    def periods(self) -> dict[str, "Evidence"]:
+        """Those of ``evaluation.periods`` that the study reaches."""
+        found = {}
+        for name, span in self.facts.evaluation.periods.items():
+            with suppress(InputError):
+                found[name] = Evidence(parts.between(self.record, *span))
+        return found
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -42,60 +66,41 @@ class Evidence:
     @cached_property
     def overall(self) -> pd.DataFrame:
         """The summary with a row per strategy: with a sweep, the mean over settings."""
-        by_setting = self.summary.to_numpy().reshape(
-            len(self.paths.values), -1, self.summary.shape[1]
+        if not self.paths.settings:
+            return self.summary
+        shape = len(self.paths.settings), -1, self.summary.shape[1]
+        means = self.summary.to_numpy(float).reshape(shape).mean(axis=0)
+        table = pd.DataFrame(
+            means, pd.Index(self.paths.strategies, name="strategy"), self.summary.columns
         )
-        index = pd.Index(self.paths.strategies, name="strategy")
-        return pd.DataFrame(by_setting.mean(axis=0), index, self.summary.columns)
+        return table.assign(in_best_set=self.contest.tests.in_best_set)
 
     @cached_property
     def overall_and_market(self) -> pd.DataFrame:
-        if self.market is None:
+        if (figures := benchmark_figures(self.paths)) is None:
             return self.overall
-        row = pd.DataFrame(performance(self.market[None], self.paths), [self.benchmark_label])
-        return pd.concat([self.overall, row]).rename_axis("strategy")
+        row = pd.DataFrame(figures, pd.Index([self.benchmark_label], name="strategy"))
+        return pd.concat([self.overall, row])
 
     @cached_property
-    def pairs(self) -> pd.DataFrame:
-        return compare(self.paths.pooled, self.paths.strategies, self.paths)
-
-    @cached_property
-    def periods(self) -> dict[str, pd.DataFrame]:
-        """Strategies and the market by period: ``returns`` and ``volatility``, and ``falls``."""
-        returns, labels = self.paths.pooled, self.overall_and_market.index
-        if self.market is None:
-            market = metrics.mean(returns.reshape(-1, returns.shape[-1]).T)
-        else:
-            market = self.market
-            returns = np.insert(returns, len(self.paths.strategies), market, axis=1)
-        growth, volatility = history.by_year(returns, self.paths)
-        falls = history.in_worst_falls(returns, market, self.closes).reindex(range(len(labels)))
-        tables = {"returns": growth, "volatility": volatility, "falls": falls}
-        return {name: table.set_axis(labels) for name, table in tables.items()}
-
-    @cached_property
-    def predicted_risk(self) -> pd.DataFrame:
-        return portfolios.predicted_risk(self.record, self.paths)
+    def forecasts(self) -> pd.DataFrame:
+        return portfolios.forecasts(self.paths)
 
     @cached_property
     def concentration(self) -> pd.DataFrame:
-        return portfolios.concentration(self.record, self.paths)
-
-    @cached_property
-    def top_holdings(self) -> dict[str, pd.DataFrame]:
-        return portfolios.top_holdings(self.record, self.paths)
+        return portfolios.concentration(self.paths)
 
     @cached_property
     def tuned(self) -> list[fits.Tuned]:
-        return fits.tuned_parameters(self.record, self.paths)
+        return fits.tuned_parameters(self.paths)
 
     @cached_property
     def period_weights(self) -> dict[str, pd.DataFrame]:
-        return fits.period_weights(self.record, self.paths)
+        return fits.period_weights(self.paths)
 
     def cautions(self) -> list[str]:
         """What a reader should know before trusting the figures."""
-        return [*self._degenerate_fits(), *self._grid_edges(), *self._unknown_references()]
+        return [*self._degenerate_fits(), *self._grid_edges(), *self._unknowns()]
 
     def _degenerate_fits(self) -> list[str]:
         table = self.record.rebalances
@@ -117,23 +122,26 @@ class Evidence:
 
     def _grid_edges(self) -> list[str]:
         return [
-            f"{tuned.strategy} chose the {end} {tuned.parameter} on its grid at {share(rate)} of "
-            "its rebalances, so the best value may lie beyond it."
+            f"{tuned.strategy} did best at the {end} {tuned.parameter} on its grid, whose "
+            f"validation {self.risk_name} was {gain:.1%} below the next value's. That is more than "
+            "chance would explain, so the best value may lie beyond the grid."
             for tuned in self.tuned
-            for end, rate in (("lowest", tuned.at_lowest), ("highest", tuned.at_highest))
-            if rate >= OFTEN
+            for end, gain in tuned.still_falling.items()
         ]
 
-    def _unknown_references(self) -> list[str]:
+    def _unknowns(self) -> list[str]:
         gaps = {
             "The benchmark is unknown in {}. The charts hold it flat there, and the tables leave "
-            "it out.": self.benchmark,
+            "those periods or its own row out.": self.paths.relative.benchmark,
             "The risk-free rate is unknown in {}, which Sharpe ratios leave out.": (
                 self.paths.risk_free
             ),
         }
-        return [
+        said = [
             text.format(counted(np.isnan(values).sum(), "period"))
             for text, values in gaps.items()
             if values is not None and np.isnan(values).any()
         ]
+        if outside := [name for name in self.facts.evaluation.periods if name not in self.periods]:
+            said.append(f"The study has too few returns in {listed(outside)} to fill a panel.")
+        return said

@@ -5,11 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from backtester.analysis.inference.cosine import cosine_test
+from backtester.analysis.inference.difference import LEVEL
+from backtester.analysis.inference.typical import windows_spanned
 from backtester.analysis.paths import Paths
-from backtester.engine.record import Record
 
 NOT_PARAMETERS = ("setting", "draw", "date", "strategy", "variance", "chosen", "skipped")
 REGULARIZERS = ("shrinkage", "rho", "alpha")
+FRACTIONS = ("rho", "subset", "loading")
+"""No value lies beyond 1 for these, nor beyond 0 for any parameter."""
+WORTH_A_STEP = 0.002
+"""A relative gain in volatility below which a longer grid would not matter."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +32,9 @@ class Tuned:
     at_lowest: float
     """The share of choices at that end of the grid. NaN unless it has three or more numbers."""
     at_highest: float
+    still_falling: dict[str, float]
+    """For the "lowest" or "highest" end, if the best value may lie beyond it: the share by which
+    its validation volatility is below its neighbour's."""
 
     @property
     def usual(self) -> str:
@@ -33,7 +42,8 @@ class Tuned:
         return self.grid[self.choices.groupby("place")["share"].sum().idxmax()]
 
 
-def tuned_parameters(record: Record, paths: Paths) -> list[Tuned]:
+def tuned_parameters(paths: Paths) -> list[Tuned]:
+    record = paths.record
     names = [name for name in record.validation if name not in NOT_PARAMETERS]
     by_strategy = dict(list(record.validation.groupby("strategy", observed=True)))
     return [
@@ -56,6 +66,13 @@ def _tuned(strategy: str, parameter: str, candidates: pd.DataFrame, paths: Paths
     offered = candidates.groupby(fit, observed=True)["place"]
     low, high, chosen = offered.transform("min"), offered.transform("max"), candidates["chosen"]
     has_inside = ordered & (high - low > 1)
+    open_ends = {"lowest": grid[0] != "0", "highest": grid[-1] != "1" or parameter not in FRACTIONS}
+    windows = windows_spanned(paths)[paths.strategies.index(strategy)]
+    gains = {
+        end: _gain_at_edge(score, end == "lowest", windows)
+        for end, is_open in open_ends.items()
+        if ordered and is_open and len(grid) > 2
+    }
     return Tuned(
         strategy,
         parameter,
@@ -67,7 +84,25 @@ def _tuned(strategy: str, parameter: str, candidates: pd.DataFrame, paths: Paths
         .reset_index(name="share"),
         at_lowest=(low == place)[chosen & has_inside].mean(),
         at_highest=(high == place)[chosen & has_inside].mean(),
+        still_falling={end: gain for end, gain in gains.items() if gain >= WORTH_A_STEP},
     )
+
+
+def _gain_at_edge(score: pd.Series, lowest: bool, windows: float) -> float:
+    """0, unless the edge is the best value on average and beats its neighbour beyond chance.
+
+    How often the edge is chosen tells nothing: noise tilts a smooth curve one way or the other.
+    """
+    fit = list(score.index.names[:-1])
+    log_volatility = np.log(score.where(score > 0)) / 2
+    steps = log_volatility.groupby(fit, observed=True).cumcount(ascending=lowest)
+    table = pd.DataFrame({"loss": log_volatility, "steps": steps}).reset_index()
+    curves = table.pivot(index=fit, columns="steps", values="loss")
+    gains = curves.drop(columns=0).sub(curves[0], axis=0).groupby("date").mean()
+    if gains.empty or (gains.mean() < 0).any():
+        return 0.0
+    step = cosine_test(gains[1].to_numpy(), windows)
+    return 1 - np.exp(-step.estimate) if step.p_value < LEVEL else 0.0
 
 
 def places(values: pd.Series) -> tuple[np.ndarray, list[str], bool]:
@@ -82,9 +117,9 @@ def places(values: pd.Series) -> tuple[np.ndarray, list[str], bool]:
     return ranks[codes], [f"{number:g}" for number in ascending], True
 
 
-def regularization(record: Record, paths: Paths) -> dict[str, pd.DataFrame]:
+def regularization(paths: Paths) -> dict[str, pd.DataFrame]:
     """For each kind of regularization in use, dates by strategies: the median over paths."""
-    fits = record.rebalances
+    fits = paths.record.rebalances
     tables = {
         name: fits.pivot_table(name, "date", "strategy", aggfunc="median", observed=True)
         for name in REGULARIZERS
@@ -93,11 +128,25 @@ def regularization(record: Record, paths: Paths) -> dict[str, pd.DataFrame]:
     return {name: table.filter(items=paths.strategies) for name, table in tables.items()}
 
 
-def period_weights(record: Record, paths: Paths) -> dict[str, pd.DataFrame]:
+def period_weights(paths: Paths) -> dict[str, pd.DataFrame]:
     """For each robust strategy, by period: the ``windows`` that held it and its mean ``weight``."""
-    rows = record.row_weights
+    rows = paths.record.row_weights
     totals = rows.assign(weight=rows["weight"] * rows["windows"])
     sums = totals.groupby(["strategy", "period"], observed=True)[["weight", "windows"]].sum()
     sums["weight"] /= sums["windows"]
     robust = set(rows["strategy"].unique())
     return {label: sums.loc[label] for label in paths.strategies if label in robust}
+
+
+def least_weighted(weights: dict[str, pd.DataFrame], count: int = 3) -> pd.DataFrame:
+    """From ``period_weights``: by strategy, the periods that it gave least weight."""
+    rows = [
+        (label, period, weight)
+        for label, table in weights.items()
+        for period, weight in table.round(9)
+        .sort_values(["weight", "windows"], ascending=[True, False])["weight"][:count]
+        .items()
+    ]
+    return pd.DataFrame(rows, columns=["strategy", "period", "relative_weight"]).set_index(
+        "strategy"
+    )

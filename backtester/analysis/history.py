@@ -1,4 +1,6 @@
-"""How the strategies fared through time. With several paths, each figure is their mean."""
+"""How the strategies and the benchmark fared through time. With several paths, their mean."""
+
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -6,8 +8,32 @@ import pandas as pd
 from backtester.analysis import metrics
 from backtester.analysis.metrics import Array
 from backtester.analysis.paths import Paths
+from backtester.analysis.words import day
+from backtester.data.market import FINEST_FIRST
 
 WORST_FALLS = 4
+
+
+def benchmark_label(paths: Paths) -> str:
+    return f"{paths.record.facts.benchmark_name or 'Index'} (benchmark)"
+
+
+def closes(paths: Paths) -> pd.DatetimeIndex:
+    """The dates of wealth: the first rebalance, then those of the returns."""
+    return paths.dates.insert(0, pd.Timestamp(paths.record.facts.first_rebalance))
+
+
+def wealth(paths: Paths) -> pd.DataFrame:
+    """At both ends of the study, and at the closes of the returns that are judged."""
+    dates = closes(paths.books)
+    table = _lines(paths.books, metrics.wealth, dates)
+    return table.loc[paths.dates.union(dates[[0, -1]])]
+
+
+def drawdown(paths: Paths) -> pd.DataFrame:
+    """On every row of the books, as a negative number."""
+    books = paths.books
+    return -_lines(books, lambda each: metrics.drawdown(metrics.wealth(each)), closes(books))
 
 
 def rolling_window(paths: Paths) -> int:
@@ -15,25 +41,57 @@ def rolling_window(paths: Paths) -> int:
     return max(min(round(paths.periods_per_year), len(paths.dates) // 3), 3)
 
 
-def rolling_volatility(returns: Array, paths: Paths) -> Array:
-    """Annual, over the window that ends on each date. NaN until the window is full."""
-    columns = pd.DataFrame(returns.reshape(-1, returns.shape[-1]).T)
-    deviation = columns.rolling(rolling_window(paths)).std().to_numpy().T
-    return deviation.reshape(returns.shape) * np.sqrt(paths.periods_per_year)
+def rolling_risk(paths: Paths) -> pd.DataFrame:
+    """The annual volatility of the judged returns in the window that ends on each date."""
+
+    def rolling(returns: Array) -> Array:
+        columns = pd.DataFrame(returns.reshape(-1, returns.shape[-1]).T)
+        deviation = columns.rolling(rolling_window(paths)).std().to_numpy().T
+        return deviation.reshape(returns.shape) * np.sqrt(paths.periods_per_year)
+
+    table = pd.DataFrame(rolling(paths.judged).mean(axis=(0, 1)).T, paths.dates, paths.strategies)
+    if paths.benchmark is not None and _has_own_risk(paths):
+        table[benchmark_label(paths)] = rolling(paths.benchmark)
+    return table
 
 
-def by_year(returns: Array, paths: Paths) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The returns and the annual volatilities of paths by series by dates, a column a year.
+def risk_by_year(paths: Paths) -> pd.DataFrame:
+    """The annual volatility of the judged returns, a column a year."""
+    returns = paths.judged.reshape(paths.pooled.shape)
+    returns, labels = _with_market(returns, paths, _market(paths) if _has_own_risk(paths) else None)
+    years, scale = paths.dates.year, np.sqrt(paths.periods_per_year)
+    columns = {
+        label: scale * metrics.deviation(returns[..., years == year]).mean(axis=0)
+        for year, label in _year_labels(paths).items()
+    }
+    return pd.DataFrame(columns, labels)
 
-    A year that is not covered in full has a star.
+
+def return_by_year(paths: Paths) -> pd.DataFrame:
+    books = paths.books
+    returns, labels = _with_market(books.pooled, books, _market(books))
+    columns = {
+        label: _compound(returns[..., books.dates.year == year])
+        for year, label in _year_labels(books).items()
+    }
+    return pd.DataFrame(columns, labels)
+
+
+def in_worst_falls(paths: Paths) -> pd.DataFrame:
+    """Returns from peak to trough, a column for each of the market's worst falls.
+
+    Without a benchmark, the market is the average strategy.
     """
-    growth, volatility = {}, {}
-    for year in paths.dates.year.unique():
-        part = returns[..., paths.dates.year == year]
-        label = f"{year}{'*' if part.shape[-1] < 0.95 * paths.periods_per_year else ''}"
-        growth[label] = _compound(part)
-        volatility[label] = metrics.deviation(part).mean(axis=0) * np.sqrt(paths.periods_per_year)
-    return pd.DataFrame(growth), pd.DataFrame(volatility)
+    rows = paths.books if paths.books.relative is paths.books else paths.relative
+    market, dates = _market(rows), closes(rows)
+    returns, labels = _with_market(rows.pooled, rows, market)
+    if market is None:
+        market = metrics.mean(np.vstack(list(returns)).T)
+    columns = {
+        f"{day(dates[peak])} to {day(dates[trough])}": _compound(returns[..., peak:trough])
+        for peak, trough in worst_falls(market)
+    }
+    return pd.DataFrame(columns, labels)
 
 
 def worst_falls(market: Array) -> list[tuple[int, int]]:
@@ -56,16 +114,37 @@ def worst_falls(market: Array) -> list[tuple[int, int]]:
     return falls
 
 
-def in_worst_falls(returns: Array, market: Array, closes: pd.DatetimeIndex) -> pd.DataFrame:
-    """Each series' return from peak to trough, a column for each of the market's worst falls."""
-    return pd.DataFrame(
-        {
-            f"{closes[peak]:%Y-%m-%d} to\n{closes[trough]:%Y-%m-%d}": _compound(
-                returns[..., peak:trough]
-            )
-            for peak, trough in worst_falls(market)
-        }
-    )
+def _lines(paths: Paths, measure: Callable[[Array], Array], dates: pd.Index) -> pd.DataFrame:
+    table = pd.DataFrame(measure(paths.pooled).mean(axis=0).T, dates, paths.strategies)
+    if paths.benchmark is not None:
+        table[benchmark_label(paths)] = measure(paths.benchmark)
+    return table
+
+
+def _has_own_risk(paths: Paths) -> bool:
+    """Whether the benchmark has a volatility to set beside the strategies' at this frequency."""
+    facts = paths.record.facts
+    own = facts.benchmark_frequency or facts.books_frequency
+    return not paths.active and FINEST_FIRST.index(own) <= FINEST_FIRST.index(paths.frequency)
+
+
+def _market(paths: Paths) -> Array | None:
+    """The benchmark, if it is known on every date, so that its figures are comparable."""
+    return None if paths.benchmark is None or np.isnan(paths.benchmark).any() else paths.benchmark
+
+
+def _with_market(returns: Array, paths: Paths, market: Array | None) -> tuple[Array, pd.Index]:
+    labels = pd.Index(paths.strategies, name="strategy")
+    if market is None:
+        return returns, labels
+    end = len(labels)
+    return np.insert(returns, end, market, axis=1), labels.insert(end, benchmark_label(paths))
+
+
+def _year_labels(paths: Paths) -> dict[int, str]:
+    """A year that is not covered in full has a star."""
+    counts, full = paths.dates.year.value_counts().sort_index(), 0.95 * paths.periods_per_year
+    return {year: f"{year}{'*' if count < full else ''}" for year, count in counts.items()}
 
 
 def _compound(returns: Array) -> Array:

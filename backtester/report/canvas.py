@@ -1,195 +1,189 @@
-"""Empty figures of one width and style, and their export.
+"""Empty charts of a given size, and their files. Lengths are in inches.
 
-Margins are worked out from the labels beforehand, because a layout engine would draw every figure
-once more. Figures must be made and exported inside ``styled()``.
+Margins are worked out from the labels beforehand, because a layout engine would draw every chart
+once more. Charts must be made inside ``styled()``.
 """
 
 import io
-import textwrap
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import lru_cache
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-import matplotlib.style
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib import rcParams
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
-from matplotlib.textpath import text_to_path
+from PIL import Image
 
-from backtester.report.tables import one_line
-from backtester.report.theme import INK, MUTED, RULE, Pen
+from backtester.errors import InputError
+from backtester.report.lettering import LINE, em, fit, height, margin, width
+from backtester.report.style import EMBEDDING
+from backtester.report.theme import COLOURS, Pen, pens
 
-# Lengths are in inches. The width is a journal's text block.
-WIDTH = 6.4
+TEXT_BLOCK = 6.4
 EDGE = 0.06
-TITLE = 0.4
-TICKS = 0.32
-LINE = 0.172
-FONT_SIZE = 10
 DPI = 220
-
-STYLE: dict[str, Any] = {
-    "font.size": FONT_SIZE,
-    "text.color": INK,
-    "text.parse_math": False,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.spines.left": False,
-    "axes.edgecolor": "#aab2ba",
-    "axes.labelcolor": MUTED,
-    "axes.axisbelow": True,
-    "axes.titlesize": FONT_SIZE,
-    "axes.titlelocation": "left",
-    "axes.titley": 1.0,
-    "axes.formatter.useoffset": False,
-    "grid.color": RULE,
-    "xtick.color": "#aab2ba",
-    "xtick.labelcolor": MUTED,
-    "ytick.labelcolor": MUTED,
-    "ytick.left": False,
-    "ytick.major.pad": 1,
-    "lines.linewidth": 1.3,
-    "lines.markersize": 5,
-    "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
-}
+RUN_LENGTH = 3
+"""zlib's strategy. On charts it packs as tightly as the default, in half the time."""
 
 
-@contextmanager
-def styled() -> Iterator[None]:
-    """Our style in place of the user's, which is put back afterwards."""
-    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
-        yield
+class Chart(Figure):
+    """A figure whose fonts are embedded as publishers ask, whenever it is saved."""
+
+    def savefig(self, *args: Any, **kwargs: Any) -> None:
+        with matplotlib.rc_context(EMBEDDING):
+            super().savefig(*args, **kwargs)
 
 
-def export(name: str, figure: Figure) -> dict[str, bytes]:
-    """The figure's files, by their paths in a run's folder."""
-    metadata = {"png": {"Software": None}, "pdf": {"CreationDate": None}}
-    files = {}
-    for kind in metadata:
-        buffer = io.BytesIO()
-        figure.savefig(buffer, format=kind, dpi=DPI, metadata=metadata[kind])
-        files[f"figures/{name}.{kind}"] = buffer.getvalue()
-    return files
+def export(name: str, chart: Figure) -> dict[str, bytes]:
+    """The chart's files, by their paths in a run's folder."""
+    png, pdf = io.BytesIO(), io.BytesIO()
+    chart.set_dpi(DPI)
+    pixels, size = FigureCanvasAgg(chart).print_to_buffer()
+    image = Image.frombuffer("RGBA", size, pixels).convert("RGB")
+    image.save(png, "png", dpi=(DPI, DPI), compress_type=RUN_LENGTH)
+    chart.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return {f"figures/{name}.png": png.getvalue(), f"figures/{name}.pdf": pdf.getvalue()}
 
 
-def panels(
-    title: str,
-    names: Sequence[str] = ("",),
-    legend: Mapping[str, Pen] | None = None,
-    *,
-    height: float = 2.5,
-    left: float = 0.6,
-    right: float = 0.15,
-    xlabel: str = "",
-    columns: int = 2,
-    markers: bool = False,
-) -> tuple[Figure, list[Axes]]:
-    """A figure with one plot for each name, and the legend below them."""
-    columns = min(columns, len(names))
-    cell_width = WIDTH / columns
-    headings = [fit(name, cell_width - 2 * EDGE) for name in names]
-    heading = max(map(_height, headings)) + 0.1 if any(names) else 0
-    cell_height = heading + height + TICKS + (LINE + 0.06) * bool(xlabel)
-    plots_end = TITLE + cell_height * -(-len(names) // columns)
-    entries, legend_height = _flow(list(legend or {}))
-    total = plots_end + legend_height + EDGE
-    figure = Figure(figsize=(WIDTH, total))
-    # Larger, not bold: embedding a second font in a PDF takes as long as drawing the figure.
-    title = fit(title, (WIDTH - 2 * EDGE) / 1.15, 1)
-    figure.text(EDGE / WIDTH, 1 - EDGE / total, title, va="top", size=1.15 * FONT_SIZE)
-    plots = []
-    for i, text in enumerate(headings):
-        x, top = i % columns * cell_width, total - TITLE - i // columns * cell_height
-        width = cell_width - left - right
-        box = ((x + left) / WIDTH, (top - heading - height) / total, width / WIDTH, height / total)
-        axes = figure.add_axes(box)
-        axes.set_title(text, x=(EDGE - left) / width, pad=6)
-        axes.set_xlabel(fit(xlabel, width, 1))
-        axes.xaxis.set_label_coords(0.5, -TICKS / height)
-        axes.yaxis.set_label_coords(0, 0.5)
-        axes.grid(axis="y")
-        plots.append(axes)
-    for (text, x, y), pen in zip(entries, (legend or {}).values(), strict=True):
-        middle = (total - plots_end - y - LINE / 2) / total
-        ends = [x / WIDTH, (x + 0.15) / WIDTH, (x + 0.3) / WIDTH]
-        key = Line2D(ends, [middle] * 3, linewidth=1.8, markevery=[1], **stroke(pen, markers))
-        figure.add_artist(key)
-        figure.text((x + 0.37) / WIDTH, middle + 0.07 / total, text, va="top")
-    return figure, plots
+@dataclass(frozen=True)
+class Canvas:
+    width: float = TEXT_BLOCK
+    height: float | None = None
+    """None leaves it to the chart."""
+    our_style: bool = True
+
+    def pens(self, labels: Iterable[str]) -> dict[str, Pen]:
+        theirs = rcParams["axes.prop_cycle"].by_key().get("color", COLOURS)
+        return pens(labels, COLOURS if self.our_style else theirs)
+
+    def colours(self, labels: Iterable[str], index: pd.MultiIndex) -> list[Any]:
+        """That of each row's label."""
+        pen = self.pens(labels)
+        return [pen[label].color for label in index.get_level_values(-1)]
+
+    def plots(
+        self,
+        title: str,
+        names: Sequence[str] = ("",),
+        legend: Mapping[str, Pen] | None = None,
+        *,
+        tall: float = 17,
+        left: float = 0,
+        right: float = 0,
+        xlabel: str = "",
+        columns: int = 2,
+    ) -> tuple[Figure, list[Axes]]:
+        """A chart with a plot for each name, ``tall`` ems high, and the legend below them."""
+        unit = em()
+        left, right = left or 4.3 * unit, right or 1.1 * unit
+        columns = max(min(columns, len(names), int(self.width / (20 * unit))), 1)
+        cell, tiers = self.width / columns, -(-len(names) // columns)
+        title_scale, heading_scale = em("figure.titlesize") / unit, em("axes.titlesize") / unit
+        title = fit(title, (self.width - 2 * EDGE) / title_scale, 2)
+        headings = [fit(name, (cell - 2 * EDGE) / heading_scale) for name in names]
+        entries, legend_height = self._flow(list(legend or {}))
+        top = EDGE + title_scale * height(title) + unit
+        above = heading_scale * max(map(height, headings)) + 0.7 * unit if any(names) else 0
+        below = 2.3 * unit + 1.7 * em("axes.labelsize") * bool(xlabel)
+        fixed = top + tiers * (above + below) + legend_height + EDGE
+        total = self.height or fixed + tiers * tall * unit
+        across, up = cell - left - right, (total - fixed) / tiers
+        if min(across, up) < unit:
+            raise InputError("The labels leave no room for the plot. Give a larger size.")
+
+        chart = Chart(figsize=(self.width, total))
+        # Larger, not bold: a second font would have to be embedded too.
+        chart.suptitle(title, x=EDGE / self.width, y=1 - EDGE / total, ha="left")
+        plots = []
+        for i, heading in enumerate(headings):
+            x = i % columns * cell + left
+            y = total - top - i // columns * (above + up + below) - above - up
+            axes = chart.add_axes((x / self.width, y / total, across / self.width, up / total))
+            if heading:
+                axes.set_title(heading, x=(EDGE - left) / across, pad=43 * unit)
+            axes.set_xlabel(fit(xlabel, across + 2 * min(left, right), 1))
+            axes.xaxis.set_label_coords(0.5, -2.3 * unit / up)
+            axes.yaxis.set_label_coords(0, 0.5)
+            plots.append(axes)
+        for (text, x, down), pen in zip(entries, (legend or {}).values(), strict=True):
+            y = (EDGE + legend_height - down - LINE * unit / 2) / total
+            ends = (x + unit * np.array([0, 1.1, 2.2])) / self.width
+            chart.add_artist(Line2D(ends, [y] * 3, markevery=[1], **pen._asdict()))
+            place = (x + 2.7 * unit) / self.width, y + 0.5 * unit / total
+            chart.text(*place, text, va="top", size=72 * unit)
+        return chart, plots
+
+    def rows(
+        self,
+        title: str,
+        index: pd.MultiIndex,
+        notes: Sequence[str] = (),
+        xlabel: str = "",
+        legend: Mapping[str, Pen] | None = None,
+    ) -> tuple[Figure, Axes, np.ndarray]:
+        """A chart with a row for each (panel, label), a note on its right, and each row's y."""
+        numbers, panels = pd.factorize(index.get_level_values(0))
+        y = np.arange(len(index)) + (numbers + 1) * any(panels)
+        texts = [fit(label, 0.39 * self.width) for label in index.get_level_values(-1)]
+        notes = [fit(note, self.width / 3, 1) for note in notes]
+        tall = (max(map(height, texts)) / em() + 0.6) * (y[-1] + 1)
+        left, right = margin(texts), max(margin(notes), 1.8 * em())
+        chart, (axes,) = self.plots(
+            title, legend=legend, tall=tall, left=left, right=right, xlabel=xlabel
+        )
+        axes.set_yticks(y, texts, color=rcParams["text.color"])
+        axes.set_ylim(y[-1] + 0.5, -0.5)
+        axes.grid(False, axis="y")
+        axes.grid(rcParams["axes.grid"], axis="x")
+        beside: dict[str, Any] = {
+            "xycoords": (chart.transFigure, axes.transData),
+            "va": "center",
+            "size": 72 * em(),
+        }
+        for place, note in zip(y, notes, strict=False):
+            axes.annotate(note, (1 - EDGE / self.width, place), ha="right", **beside)
+        for number, panel in enumerate(filter(None, panels)):
+            place = EDGE / self.width, y[numbers == number][0] - 0.9
+            axes.annotate(fit(panel, self.width - 2 * EDGE, 1), place, **beside)
+        return chart, axes, y
+
+    def _flow(self, labels: list[str]) -> tuple[list[tuple[str, float, float]], float]:
+        """The legend in columns: each entry's text, left and top, and the height of them all."""
+        unit = em()
+        widest = self.width / (1 + (self.width > 40 * unit)) - 4.5 * unit
+        texts = [fit(label, widest) for label in labels]
+        widths = [width(text) + 3.8 * unit for text in texts]
+        for per_row in range(max(len(texts), 1), 0, -1):
+            columns = [max(widths[i::per_row], default=0) for i in range(per_row)]
+            if sum(columns) <= self.width:
+                break
+        lefts = EDGE + np.cumsum([0, *columns])
+        entries, top = [], 0.0
+        for start in range(0, len(texts), per_row):
+            row = texts[start : start + per_row]
+            entries += [(text, left, top) for text, left in zip(row, lefts, strict=False)]
+            top += max(map(height, row)) + 0.3 * unit
+        return entries, top
 
 
-def rows(
-    title: str, labels: Sequence[str], notes: Sequence[str] = (), xlabel: str = ""
-) -> tuple[Figure, Axes]:
-    """A figure with a row for each label, at y = 0, 1, ... downwards, and a note on its right."""
-    texts = [fit(label, 2.5) for label in labels]
-    step = max(map(_height, texts)) + 0.12
-    figure, (axes,) = panels(
-        title,
-        height=step * len(labels),
-        left=margin(texts),
-        right=max(margin(notes), 0.25),
-        xlabel=xlabel,
-    )
-    axes.set_yticks(range(len(texts)), texts, color=INK)
-    axes.set_ylim(len(texts) - 0.5, -0.5)
-    axes.grid(False, axis="y")
-    axes.grid(axis="x")
-    beside = (figure.transFigure, axes.transData)
-    for y, note in enumerate(notes):
-        axes.annotate(note, (1 - EDGE / WIDTH, y), xycoords=beside, ha="right", va="center")
-    return figure, axes
+def line(axes: Axes, series: pd.Series, legend: Mapping[str, Pen]) -> Line2D:
+    """A line through time with a few markers, placed so that those of two lines seldom meet."""
+    x, y, label = series.index.to_numpy(), series.to_numpy(float), series.name
+    known = np.flatnonzero(~np.isnan(y))
+    count = 3 if inches(axes) < 3.5 else 5
+    shares = (np.arange(count) + (list(legend).index(label) + 0.5) / len(legend)) / count
+    marked = known[(shares * len(known)).astype(int)] if len(known) else known
+    thickness = rcParams["lines.linewidth"] * (1 if len(y) < 80 * inches(axes) else 0.65)
+    edge = {"mec": axes.get_facecolor(), "mew": 0.4, "ms": 1.2 * rcParams["lines.markersize"]}
+    pen = legend[label]._asdict()
+    return axes.plot(x, y, label=label, lw=thickness, markevery=marked.tolist(), **edge, **pen)[0]
 
 
-def stroke(pen: Pen, markers: bool = False) -> dict[str, Any]:
-    """A pen as the keywords of a line."""
-    return pen._asdict() | ({} if markers else {"marker": ""})
-
-
-def margin(texts: Sequence[str]) -> float:
-    """The room that tick labels need."""
-    return max(map(_width, texts), default=0) + 0.16
-
-
-def fit(text: str, width: float, lines: int = 3) -> str:
-    """The text wrapped to a width. A long one loses its middle: labels differ at the ends."""
-    text = one_line(text)
-    for letters in range(min(len(text), int(width * 20)), 2, -1):
-        wrapped = textwrap.wrap(text, letters)
-        if len(wrapped) > lines:
-            end = "…" + text[-(letters // 2) :]
-            wrapped[lines - 1 :] = [wrapped[lines - 1][: letters - len(end)] + end]
-        if _width(result := "\n".join(wrapped)) <= width:
-            return result
-    return text
-
-
-def _flow(labels: list[str]) -> tuple[list[tuple[str, float, float]], float]:
-    """The legend in columns: each entry's text, left and top, and the height of them all."""
-    texts = [fit(label, WIDTH / 2 - 0.62) for label in labels]
-    widths = [_width(text) + 0.55 for text in texts]
-    per_row = max(len(texts), 1)
-    while sum(columns := [max(widths[i::per_row], default=0) for i in range(per_row)]) > WIDTH:
-        per_row -= 1
-    lefts = [sum(columns[:i]) for i in range(per_row)]
-    entries, top = [], 0.06
-    for start in range(0, len(texts), per_row):
-        row = texts[start : start + per_row]
-        entries += [(text, EDGE + left, top) for text, left in zip(row, lefts, strict=False)]
-        top += max(map(_height, row)) + 0.05
-    return entries, top
-
-
-@lru_cache(maxsize=4096)
-def _width(text: str) -> float:
-    font = FontProperties(size=FONT_SIZE)
-    measure = text_to_path.get_text_width_height_descent
-    return max(measure(line, font, ismath=False)[0] for line in text.split("\n")) / 72
-
-
-def _height(text: str) -> float:
-    return LINE * (text.count("\n") + 1)
+def inches(axes: Axes) -> float:
+    """The width of a plot."""
+    return axes.bbox.width / axes.figure.dpi

@@ -6,27 +6,29 @@ from typing import Any
 import pandas as pd
 
 from backtester.analysis.words import counted, listed
-from backtester.report.backtest import config_text
-from backtester.report.page import publish
-from backtester.report.tables import MISSING, Table, tabulate
+from backtester.report.page import config_text, publish
+from backtester.report.tables import MISSING, Cells, tabulate
 from backtester.report.theme import pens
 from backtester.simulation.measures import MEASURES, NAMES
-from backtester.simulation.outcome import CELL, Outcome
+from backtester.simulation.outcome import CELL, Simulation
 from backtester.simulation.settings import shown_label
 from backtester.simulation.trials import CHOICES
 
 
-def render(outcome: Outcome, config: dict[str, Any], versions: dict[str, str]) -> dict[str, bytes]:
+def render(
+    simulation: Simulation, config: dict[str, Any], versions: dict[str, str]
+) -> dict[str, bytes]:
     """The report's files, by their paths in a run's folder."""
-    from backtester.report.canvas import export, styled
+    from backtester.report.canvas import export
     from backtester.report.charts.simulation import errors, regularization
+    from backtester.report.style import styled
 
-    settings, summary = outcome.settings, outcome.summary
+    settings, summary = simulation.settings, simulation.summary
     estimators = {shown_label(label, e): e.estimator for label, e in settings.estimators.items()}
     figures: dict[str, bytes] = {}
-    with styled():
+    with styled([*estimators, *settings.distributions]):
         for draw in (errors, regularization):
-            if chart := draw(outcome):
+            if chart := draw(simulation):
                 figures |= export(draw.__name__, chart)
     table = error_table(summary)
     return publish(
@@ -39,7 +41,7 @@ def render(outcome: Outcome, config: dict[str, Any], versions: dict[str, str]) -
         error_definition=MEASURES[settings.error].__doc__,
         pens=pens(estimators),
         methods={label: (e.description, e.source) for label, e in estimators.items()},
-        verdict=verdict(outcome),
+        verdict=verdict(simulation),
         details={
             name: _details(part) for name, part in summary.groupby("distribution", sort=False)
         },
@@ -49,22 +51,22 @@ def render(outcome: Outcome, config: dict[str, Any], versions: dict[str, str]) -
     )
 
 
-def error_table(summary: pd.DataFrame) -> Table:
+def error_table(summary: pd.DataFrame) -> Cells:
     """A row for each distribution and size, and a column for each estimator."""
     labels = list(summary.index.unique("estimator"))
     rows = [
         [name, str(n), str(p), *map(_with_error, cell["error"], cell["standard_error"])]
         for (name, n, p), cell in summary.groupby(CELL, sort=False)
     ]
-    return Table(
+    return Cells(
         ["Distribution", "Rows", "Assets", *labels], rows, [False] + [True] * (2 + len(labels))
     )
 
 
-def verdict(outcome: Outcome) -> list[str]:
+def verdict(simulation: Simulation) -> list[str]:
     """For each distribution, which estimators are best at how many sizes, and how clearly."""
-    settings, sentences = outcome.settings, []
-    for name, part in outcome.summary.groupby("distribution", sort=False):
+    settings, sentences = simulation.settings, []
+    for name, part in simulation.summary.groupby("distribution", sort=False):
         cells = [cell.dropna(subset="error") for _, cell in part.groupby(CELL)]
         ranked = [cell.sort_values("error", kind="stable") for cell in cells if len(cell)]
         if not ranked:
@@ -92,10 +94,10 @@ def _with_error(value: float, standard_error: float) -> str:
     return f"{value:.{decimals}f} ± {standard_error:.{decimals}f}"
 
 
-def _details(part: pd.DataFrame) -> Table:
+def _details(part: pd.DataFrame) -> Cells:
     frame = part.dropna(subset="error").dropna(axis=1, how="all").reset_index()
     if frame.empty:
-        return Table([], [], [])
+        return Cells([], [], [])
     frame["gap"] = [
         _with_error(g, e) if g else "best"
         for g, e in zip(frame["gap"], frame["gap_standard_error"], strict=True)

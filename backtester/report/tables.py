@@ -1,7 +1,6 @@
 """Tables as cells of text, for the terminal, HTML, LaTeX and Markdown alike."""
 
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
@@ -11,21 +10,34 @@ Form: TypeAlias = str | Callable[[Any], str]
 MISSING = "n/a"
 
 
-class Table(NamedTuple):
+class Cells(NamedTuple):
     headers: list[str]
     rows: list[list[str]]
+    """A row of one cell is the heading of the panel that follows it."""
     numeric: list[bool]
 
+    def is_heading(self, row: list[str]) -> bool:
+        return len(row) < len(self.headers)
 
-def tabulate(frame: pd.DataFrame, columns: Mapping[str, tuple[str, Form]]) -> Table:
-    """``columns`` gives the header and form of each column to show, if the frame has it."""
-    shown = {name: column for name, column in columns.items() if name in frame}
+
+def tabulate(
+    frame: pd.DataFrame, columns: Mapping[str, tuple[str, Form]], panels: Sequence[str] = ()
+) -> Cells:
+    """``columns`` gives the header and form of each column to show, if the frame has it.
+
+    The columns that ``panels`` names give headings between the rows instead.
+    """
+    shown = {
+        name: column for name, column in columns.items() if name in frame and name not in panels
+    }
     cells = [[_cell(value, form) for value in frame[name]] for name, (_, form) in shown.items()]
-    return Table(
-        [header for header, _ in shown.values()],
-        [list(row) for row in zip(*cells, strict=True)],
-        [bool(form) for _, form in shown.values()],
-    )
+    rows, last = [], ""
+    for names, *row in zip(frame.filter(items=panels).to_numpy(), *cells, strict=True):
+        panel = ": ".join(filter(None, names))
+        rows += [row] if panel == last else [[panel], row]
+        last = panel
+    headers, forms = [each[0] for each in shown.values()], [each[1] for each in shown.values()]
+    return Cells(headers, rows, list(map(bool, forms)))
 
 
 def _cell(value: Any, form: Form) -> str:
@@ -38,72 +50,37 @@ def _cell(value: Any, form: Form) -> str:
     return form(value) if callable(form) else format(value, "z" + form)
 
 
+def yes_no(true: bool) -> str:
+    return "yes" if true else "no"
+
+
 SUMMARY: dict[str, tuple[str, Form]] = {
     "setting": ("Setting", ""),
     "strategy": ("Strategy", ""),
     "annual_return": ("Return", ".2%"),
     "annual_volatility": ("Volatility", ".2%"),
+    "tracking_error": ("Tracking error", ".2%"),
     "sharpe": ("Sharpe", ".2f"),
     "max_drawdown": ("Max drawdown", ".1%"),
     "turnover": ("Turnover", ".2f"),
     "final_wealth": ("Final wealth", ",.2f"),
     "win_rate": ("Win rate", ".0%"),
+    "in_best_set": ("Best set", yes_no),
     "ruined": ("Ruined", lambda rate: {0: "no", 1: "yes"}.get(rate, f"{rate:.1%}")),
 }
 
 
-def summary_table(summary: pd.DataFrame) -> Table:
-    unneeded = [] if summary["ruined"].any() else ["ruined"]
-    if "win_rate" in summary and not (summary["volatility_p90"] > summary["volatility_p10"]).any():
-        unneeded.append("win_rate")  # There is only one draw.
-    return tabulate(summary.drop(columns=unneeded).reset_index(), SUMMARY)
-
-
-LATEX = str.maketrans(
-    {symbol: "\\" + symbol for symbol in "&%$#_{}"}
-    # Braces keep these from being read as options of the \\ before them.
-    | {symbol: "{" + symbol + "}" for symbol in "[]*"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "`": r"\textasciigrave{}",
+def summary_table(summary: pd.DataFrame, active: bool = False, panels: Sequence[str] = ()) -> Cells:
+    """``active`` says that tracking error is what the study judges."""
+    frame = summary.reset_index()
+    needed = {
+        "tracking_error": active,
+        "final_wealth": not active,
+        "ruined": frame["ruined"].any(),
+        "in_best_set": frame.dropna(subset="turnover")["strategy"].nunique() > 1,
+        "win_rate": "win_rate" in frame
+        and (frame["volatility_p90"] > frame["volatility_p10"]).any(),
     }
-)
-
-
-def latex(table: Table) -> str:
-    """A ``tabular`` for the booktabs package."""
-
-    def line(cells: list[str], numeric: list[bool]) -> str:
-        texts = [re.sub("-(?=-)", "-{}", one_line(cell).translate(LATEX)) for cell in cells]
-        signed = [t.replace("-", "$-$") if n else t for t, n in zip(texts, numeric, strict=True)]
-        return " & ".join(signed) + r" \\"
-
-    alignment = "".join("r" if numeric else "l" for numeric in table.numeric)
-    lines = [
-        rf"\begin{{tabular}}{{{alignment}}}",
-        r"\toprule",
-        line(table.headers, [False] * len(table.headers)),
-        r"\midrule",
-        *(line(row, table.numeric) for row in table.rows),
-        r"\bottomrule",
-        r"\end{tabular}",
-    ]
-    return "\n".join(lines) + "\n"
-
-
-def markdown(table: Table) -> str:
-    def line(cells: list[str]) -> str:
-        texts = (re.sub(r"[\\`*_\[\]<>|~$&]", r"\\\g<0>", one_line(cell)) for cell in cells)
-        return "| " + " | ".join(texts) + " |\n"
-
-    rule = ["---:" if numeric else ":---" for numeric in table.numeric]
-    return "".join(map(line, [table.headers, rule, *table.rows]))
-
-
-def one_line(text: str) -> str:
-    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    return tabulate(
+        frame, {k: column for k, column in SUMMARY.items() if needed.get(k, True)}, panels
+    )

@@ -1,7 +1,10 @@
 """Colours and pens, shared by the charts and the page."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+Style: TypeAlias = Any
+"""``"report"``, ``"current"``, or whatever ``matplotlib.style.use`` takes."""
 
 INK = "#1f2933"
 MUTED = "#5f6b76"
@@ -13,21 +16,23 @@ COLOURS = (
     *("#332288", "#882255", "#999933", "#000000", "#44aa99", "#8c510a"),
 )
 DASHES = ("solid", "dashed", "dashdot", "dotted")
-MARKERS = "osD^vP"
+MARKERS = "osD^vX"
 
 
 class Pen(NamedTuple):
-    color: str
+    """The marker tells lines apart in greyscale."""
+
+    color: Any
     linestyle: str
     marker: str
 
 
-BENCHMARK = Pen("#8a949e", "dotted", "o")
+BENCHMARK = Pen("#8a949e", "dotted", "")
 
 
-def pens(labels: Iterable[str]) -> dict[str, Pen]:
+def pens(labels: Iterable[str], colours: Sequence[Any] = COLOURS) -> dict[str, Pen]:
     """A pen for each label, by its position."""
     return {
-        label: Pen(COLOURS[i % len(COLOURS)], DASHES[i // 6 % len(DASHES)], MARKERS[i % 6])
+        label: Pen(colours[i % len(colours)], DASHES[i // 6 % len(DASHES)], MARKERS[i % 6])
         for i, label in enumerate(labels)
     }

@@ -21,12 +21,15 @@ def result():
     tickers = ["<img src=x>", r"$\b$", "_A", "../B", "=C", "NA", "0700", "D&E"]
     returns = pd.DataFrame(0.01 + 0.04 * rng.standard_t(5, (60, 8)), dates, tickers)
     returns.iloc[50:, 0] = np.nan
+    groups = dict(zip(tickers, ["<i>$x$", "=D"] * 4, strict=True))
     config = {
         "name": "</title><script>alert(2)</script>",
         "universe": {"draws": {"count": 2, "size": 7}},
         "window": {"frequency": "monthly", "length": 24},
         "rebalance": "quarterly",
         "costs": {"trade_bps": 10},
+        "portfolio": {"groups": {"members": groups, "max_weight": 0.7}},
+        "evaluation": {"periods": {"<b>50% & more": [2013, 2014]}, "versus": "=SUM(A1)"},
         "sweep": {"window.length": [24, 30]},
         "strategies": STRATEGIES,
     }

@@ -2,6 +2,7 @@ import io
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,7 +10,10 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
 from backtester.errors import InputError
-from backtester.report import canvas, figure
+from backtester.report import figure
+from backtester.report.canvas import Canvas
+from backtester.report.lettering import fit, margin
+from backtester.report.style import styled
 from backtester.report.charts import CHARTS
 from backtester.report.theme import pens
 from tests.analysis.records import market_returns, record_of
@@ -80,9 +84,11 @@ def test_twelve_long_labels_stay_whole_and_apart(name, monkeypatch):
 
 @given(st.text(max_size=200))
 def test_any_label_fits_and_can_be_drawn(label):
-    with canvas.styled():
-        assert canvas.margin([canvas.fit(label, 2)]) <= 2 + canvas.margin([])
-        canvas.rows("Title", [label])[0].savefig(io.BytesIO(), format="raw", dpi=30)
+    with styled([]):
+        assert margin([fit(label, 2)]) <= 2 + margin([])
+        Canvas().rows("Title", pd.MultiIndex.from_arrays([[label], [label]]))[0].savefig(
+            io.BytesIO(), format="raw", dpi=30
+        )
 
 
 @pytest.mark.parametrize(

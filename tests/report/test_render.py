@@ -10,7 +10,7 @@ import backtester
 from backtester.analysis import verdict
 from backtester.report import notebook_html, render
 from backtester.report.charts import CHARTS
-from backtester.study.storage import record_files
+from backtester.study.tables import to_csv
 from tests.analysis.records import record_of
 
 
@@ -29,9 +29,14 @@ class Page(HTMLParser):
         self.text += data
 
 
+def written(content):
+    return content if isinstance(content, bytes) else to_csv(content)
+
+
 def test_the_files_are_named_by_chart_and_never_by_a_label(files):
     figures = {f"figures/{name}.{kind}" for name in CHARTS for kind in ("pdf", "png")}
-    assert set(files) == {"report.html", "summary.tex", "summary.md"} | figures
+    texts = {"report.html", "summary.tex", "summary.md", "table.tex"}
+    assert {path for path in files if not path.endswith(".csv")} == texts | figures
     assert all(files[path].startswith((b"%PDF", b"\x89PNG")) for path in figures)
     assert not any(b"/Type3" in files[path] for path in figures)
 
@@ -60,13 +65,12 @@ def test_text_stays_text_in_the_page_and_in_a_notebook(result, files):
 
 
 def test_a_saved_run_draws_the_same_bytes_whatever_the_users_style(result, files, tmp_path):
-    for name, content in record_files(result.record).items():
-        (tmp_path / name).write_bytes(content)
+    result.save(tmp_path / "run")
     with matplotlib.rc_context({"font.size": 30, "text.usetex": True, "savefig.bbox": "tight"}):
         before = dict(matplotlib.rcParams.copy())
-        again = render(backtester.load(tmp_path).record)
+        again = render(backtester.load(tmp_path / "run").record)
         assert dict(matplotlib.rcParams.copy()) == before
-    assert [path for path in files if again[path] != files[path]] == []
+    assert [path for path in files if written(again[path]) != written(files[path])] == []
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from backtester.analysis import summarize
-from backtester.report.tables import Table, latex, markdown, summary_table
+from backtester.report.markup import latex, markdown
+from backtester.report.tables import Cells, summary_table
 from tests.analysis.records import record_of
 
 LABELS = [
@@ -16,7 +17,7 @@ LABELS = [
     "<script>|</script> &amp;",
     "=A1 -- `code` [link](x)",
 ]
-HOSTILE = Table(["Strategy", "Return"], [[label, "-1.5%"] for label in LABELS], [False, True])
+HOSTILE = Cells(["Strategy", "Return"], [[label, "-1.5%"] for label in LABELS], [False, True])
 
 
 def test_summary_table():

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from matplotlib.figure import Figure
 
 from backtester.analysis.evidence import Evidence
+from backtester.report.canvas import Canvas
 from backtester.report.charts import comparison, fits, history, portfolios
 
-CHARTS: dict[str, Callable[[Evidence], Figure | None]] = {
+CHARTS: dict[str, Callable[[Evidence, Canvas], Figure | None]] = {
     "cumulative": history.cumulative,
     "volatility_ratios": comparison.volatility_ratios,
     "draws": comparison.draws,
@@ -16,8 +17,9 @@ CHARTS: dict[str, Callable[[Evidence], Figure | None]] = {
     "drawdown": history.drawdown,
     "predicted_risk": portfolios.predicted_risk,
     "turnover": portfolios.turnover,
-    "concentration": portfolios.concentration,
+    "concentration": history.concentration,
     "weights": portfolios.weights,
+    "exposures": portfolios.exposures,
     "validation": fits.validation,
     "tuning": fits.tuning,
     "regularization": fits.regularization,

@@ -2,79 +2,101 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib import rcParams
 from matplotlib.figure import Figure
 
-from backtester.analysis.blocks import LEVEL
-from backtester.analysis.evidence import Evidence
+from backtester.analysis.evidence import MOST_PANELS, Evidence
 from backtester.analysis.fits import places
+from backtester.analysis.inference.difference import LEVEL
+from backtester.analysis.inference.typical import BLOCK_NAME
+from backtester.analysis.labels import short_labels
 from backtester.analysis.words import share
-from backtester.report.canvas import fit, panels, rows, stroke
-from backtester.report.scales import category_axis, percent_axis
-from backtester.report.theme import INK, pens
+from backtester.report.canvas import Canvas, inches
+from backtester.report.lettering import fit, margin
+from backtester.report.scales import category_axis, number_axis, percent_axis
 
 
-def volatility_ratios(evidence: Evidence) -> Figure | None:
-    pairs = evidence.pairs.dropna(subset="p_value")
+def volatility_ratios(evidence: Evidence, canvas: Canvas) -> Figure | None:
+    def against_the_winner(panel: Evidence) -> pd.DataFrame:
+        pairs = panel.contest.table.dropna(subset="p_value")
+        return pairs[pairs["strategy"].isin(pairs["strategy"][:1])].set_index("versus")
+
+    pairs = evidence.stacked(against_the_winner, charted=True)
     if pairs.empty:
         return None
-    best = pairs["strategy"].iloc[0]
-    pairs, pen = pairs[pairs["strategy"] == best], pens(evidence.paths.strategies)
-    figure, axes = rows(
-        f"Volatility of {best} over each rival's",
-        pairs["versus"].tolist(),
-        notes=[f"{ratio:.3f}" for ratio in pairs["volatility_ratio"]],
-        xlabel="Ratio, with its 95% interval",
+    typical, block = evidence.contest.method == "typical_month", evidence.paths.finest.frequency
+    winners, ratios = pairs["strategy"], pairs["typical_ratio" if typical else "volatility_ratio"]
+    panels = [name and f"{name}: {winner}" for (name, _), winner in winners.items()]
+    chart, axes, y = canvas.rows(
+        f"{evidence.risk_name.capitalize()} of "
+        f"{'the least risky strategy' if any(panels) else winners.iloc[0]} over each rival's",
+        pd.MultiIndex.from_arrays([panels, pairs.index.get_level_values(-1)]),
+        notes=[f"{ratio:.3f}" for ratio in ratios],
+        xlabel=f"{f'In a typical {BLOCK_NAME[block]}' if typical else 'Ratio'}, with 95% interval",
     )
-    axes.axvline(1, color=INK, linewidth=0.8)
-    for y, pair in enumerate(pairs.itertuples()):
-        colour = pen[pair.versus].color
-        axes.plot([pair.ratio_low, pair.ratio_high], [y, y], color=colour, linewidth=2)
-        face = colour if pair.corrected_p_value < LEVEL else "white"
-        axes.plot(pair.volatility_ratio, y, "o", color=colour, mfc=face, markersize=7, mew=1.5)
+    colours = canvas.colours(evidence.paths.strategies, pairs.index)
+    real = pairs["corrected_p_value"] < LEVEL
+    faces = [each if filled else "white" for each, filled in zip(colours, real, strict=True)]
+    axes.axvline(1, color=rcParams["text.color"], linewidth=0.8)
+    axes.hlines(y, pairs["ratio_low"], pairs["ratio_high"], colours)
+    axes.scatter(ratios, y, 1.6 * rcParams["lines.markersize"] ** 2, faces, ec=colours, zorder=3)
     low, high = min(pairs["ratio_low"].min(), 0.99), np.clip(pairs["ratio_high"].max(), 1.01, 2)
     axes.set_xlim(low - (high - low) / 20, high + (high - low) / 20)
-    axes.locator_params(axis="x", nbins=6)
-    return figure
+    number_axis(axes)
+    return chart
 
 
-def draws(evidence: Evidence) -> Figure | None:
+def draws(evidence: Evidence, canvas: Canvas) -> Figure | None:
     paths = evidence.paths
     if len(paths.draws) < 2 or len(paths.dates) < 2:
         return None
-    notes = [f"wins {share(rate)}" for rate in evidence.overall["win_rate"]]
-    figure, axes = rows("Annual volatility in each draw", paths.strategies, notes)
+    risk = evidence.stacked(
+        lambda panel: pd.DataFrame(panel.paths.risk.mean(axis=0).T, paths.strategies), charted=True
+    )
+    rates = evidence.stacked(lambda panel: panel.overall, charted=True)["win_rate"]
+    notes = [f"wins {share(rate)}" for rate in rates]
+    chart, axes, y = canvas.rows(f"Annual {evidence.risk_name} in each draw", risk.index, notes)
     spread = np.linspace(-0.25, 0.25, len(paths.draws))
-    by_strategy = paths.volatility.mean(axis=0).T
-    for y, (values, pen) in enumerate(
-        zip(by_strategy, pens(paths.strategies).values(), strict=True)
-    ):
-        axes.plot(values, y + spread, "o", color=pen.color, markersize=3.5, alpha=0.55, mew=0)
-        axes.plot([values.mean()] * 2, [y - 0.36, y + 0.36], color=INK)
+    colours = canvas.colours(paths.strategies, risk.index)
+    for place, values, colour in zip(y, risk.to_numpy(), colours, strict=True):
+        axes.plot(values, place + spread, "o", color=colour, markersize=3.5, alpha=0.55, mew=0)
+    axes.vlines(risk.mean(axis=1), y - 0.36, y + 0.36, rcParams["text.color"], zorder=3)
     percent_axis(axes.xaxis)
-    return figure
+    return chart
 
 
-def sweep(evidence: Evidence) -> Figure | None:
-    settings = list(evidence.record.facts.settings.values())
-    if len(settings) < 2 or len(evidence.paths.dates) < 2:
+def sweep(evidence: Evidence, canvas: Canvas) -> Figure | None:
+    """A plot for each swept key: the mean over the other keys, but never over universes."""
+    facts, summary = evidence.facts, evidence.summary
+    if len(facts.settings) < 2 or len(evidence.paths.dates) < 2:
         return None
-    legend, summary = pens(evidence.paths.strategies), evidence.summary
-    risk = summary["annual_volatility"].where(summary["ruined"] == 0)
-    risk = risk.to_numpy().reshape(len(settings), -1)
-    keys = list(settings[0])
-    title = "Annual volatility by setting"
-    figure, plots = panels(title, [""] * len(keys), legend, xlabel=keys[0], columns=1, markers=True)
-    for key, axes in zip(keys, plots, strict=True):
-        values = pd.Series([setting[key] for setting in settings], dtype=object)
+    ruined = summary["ruined"].to_numpy().reshape(len(facts.settings), -1) > 0
+    risk = np.where(ruined, np.nan, evidence.paths.risk.mean(axis=1))
+    keys, parts = list(next(iter(facts.settings.values()))), []
+    for key in keys:
+        apart = [other for other in keys if other != key and other.startswith("universe.")]
+        names = np.array(short_labels(facts, apart))
+        values = pd.Series([setting[key] for setting in facts.settings.values()], dtype=object)
+        parts += [(key, name, values[names == name]) for name in dict.fromkeys(names)]
+    parts, legend = parts[:MOST_PANELS], canvas.pens(evidence.paths.strategies)
+    chart, plots = canvas.plots(
+        f"Annual {evidence.risk_name} by setting",
+        [name for _, name, _ in parts],
+        legend,
+        tall=17 if len(parts) < 3 else 10,
+        xlabel=keys[0],
+        columns=1 + (len(parts) > 2),
+    )
+    for (key, _, values), axes in zip(parts, plots, strict=True):
         place, labels, ordered = places(values)
-        means = np.array([risk[place == i].mean(axis=0) for i in range(len(labels))])
+        means = np.array([risk[values.index[place == i]].mean(axis=0) for i in range(len(labels))])
         x = np.unique(values.astype(float)) if ordered else np.arange(len(labels))
         for column, (label, pen) in zip(means.T, legend.items(), strict=True):
-            axes.plot(x, column, label=label, **stroke(pen, markers=True))
+            axes.plot(x, column, label=label, **pen._asdict())
         if not ordered:
             category_axis(axes, labels)
-        elif len(x) <= 14 and (np.diff(x) > np.ptp(x) / 15).all():
+        elif (np.diff(x) > np.ptp(x) * margin(labels) / inches(axes)).all():
             axes.set_xticks(x, labels)
-        axes.set_xlabel(fit(key, 5.5, 1))
+        axes.set_xlabel(fit(key, inches(axes), 1))
         percent_axis(axes.yaxis)
-    return figure
+    return chart

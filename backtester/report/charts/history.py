@@ -1,4 +1,4 @@
-"""Wealth and risk through time, a line for each strategy and one for the benchmark."""
+"""Wealth, risk and concentration through time: a line for each strategy, in each panel."""
 
 from collections.abc import Callable
 
@@ -7,69 +7,80 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from backtester.analysis import history, metrics
+from backtester.analysis import history
 from backtester.analysis.evidence import Evidence
-from backtester.analysis.metrics import Array
-from backtester.report.canvas import panels, stroke
+from backtester.report.canvas import Canvas, line
 from backtester.report.scales import date_axis, log_axis, percent_axis
-from backtester.report.theme import BENCHMARK, pens
+from backtester.report.theme import BENCHMARK
 
 
-def cumulative(evidence: Evidence) -> Figure:
-    title = "Growth of 1, net of costs"
-    figure, axes = _lines(evidence, title, metrics.wealth, evidence.closes, height=3.0)
-    for line in axes.lines:
-        wealth = np.asarray(line.get_ydata())
-        if wealth[-1] == 0:
-            # Zero has no place on this scale, so a cross ends the line at the last close before it.
-            line.set(ydata=np.where(wealth > 0, wealth, np.nan), marker="X", markersize=8)
-            line.set_markevery([int(np.count_nonzero(wealth)) - 1])
-    axes.relim()
-    log_axis(axes)
-    return figure
+def cumulative(evidence: Evidence, canvas: Canvas) -> Figure:
+    title = "Growth of 1" + ", net of costs" * evidence.has_costs
+    chart, plots = _lines(evidence, canvas, title, lambda each: history.wealth(each.paths), tall=21)
+    for axes in plots:
+        for drawn in axes.lines:
+            wealth = np.asarray(drawn.get_ydata())
+            if wealth[-1] == 0:
+                # Zero has no place on this scale, so a cross ends the line at the close before it.
+                drawn.set(ydata=np.where(wealth > 0, wealth, np.nan), marker="x", ms=8, mew=2)
+                drawn.set(markevery=[int(np.count_nonzero(wealth)) - 1], mec=drawn.get_color())
+        axes.relim()
+    log_axis(plots[0])
+    return chart
 
 
-def drawdown(evidence: Evidence) -> Figure | None:
-    if not evidence.overall["max_drawdown"].any():
+def drawdown(evidence: Evidence, canvas: Canvas) -> Figure | None:
+    if not evidence.summary["max_drawdown"].any():
+        return None
+    title = "Drawdown from the last peak"
+    chart, plots = _lines(evidence, canvas, title, lambda each: history.drawdown(each.paths))
+    percent_axis(plots[0].yaxis)
+    return chart
+
+
+def rolling_volatility(evidence: Evidence, canvas: Canvas) -> Figure | None:
+    window = history.rolling_window(evidence.paths)
+    if len(evidence.paths.dates) <= window:
+        return None
+    title = f"Annual {evidence.risk_name} of the last {window} {evidence.paths.frequency} returns"
+    chart, plots = _lines(evidence, canvas, title, lambda each: history.rolling_risk(each.paths))
+    plots[0].set_ylim(bottom=0)
+    percent_axis(plots[0].yaxis)
+    return chart
+
+
+def concentration(evidence: Evidence, canvas: Canvas) -> Figure | None:
+    if evidence.record.rebalances["date"].nunique() < 2:
         return None
 
-    def below_peak(returns: Array) -> Array:
-        return -metrics.drawdown(metrics.wealth(returns))
+    def effective(panel: Evidence) -> pd.DataFrame:
+        return panel.concentration["effective"].unstack("strategy")
 
-    figure, axes = _lines(evidence, "Drawdown from the last peak", below_peak, evidence.closes)
-    percent_axis(axes.yaxis)
-    return figure
-
-
-def rolling_volatility(evidence: Evidence) -> Figure | None:
-    paths = evidence.paths
-    window = history.rolling_window(paths)
-    if len(paths.dates) <= window:
-        return None
-    title = f"Annual volatility of the last {window} {evidence.record.facts.frequency} returns"
-    figure, axes = _lines(
-        evidence, title, lambda returns: history.rolling_volatility(returns, paths), paths.dates
-    )
-    axes.set_ylim(bottom=0)
-    percent_axis(axes.yaxis)
-    return figure
+    chart, plots = _lines(evidence, canvas, "Effective number of holdings", effective, tall=15)
+    log_axis(plots[0])
+    return chart
 
 
 def _lines(
     evidence: Evidence,
+    canvas: Canvas,
     title: str,
-    measure: Callable[[Array], Array],
-    dates: pd.DatetimeIndex,
-    height: float = 2.4,
-) -> tuple[Figure, Axes]:
-    legend = pens(evidence.paths.strategies)
-    lines = list(zip(measure(evidence.paths.pooled).mean(axis=0), legend.values(), strict=True))
-    if evidence.benchmark is not None:
-        lines.append((measure(evidence.benchmark), BENCHMARK))
-        legend = legend | {evidence.benchmark_label: BENCHMARK}
-    figure, (axes,) = panels(title, legend=legend, height=height)
-    width = 1.3 if len(dates) < 400 else 0.9
-    for (values, pen), label in zip(lines, legend, strict=False):
-        axes.plot(dates.to_numpy(), values, label=label, linewidth=width, **stroke(pen))
-    date_axis([axes], evidence.closes)
-    return figure, axes
+    measure: Callable[[Evidence], pd.DataFrame],
+    tall: float = 17,
+) -> tuple[Figure, list[Axes]]:
+    """``measure`` gives a panel's dates by labels. The plots share their y axis."""
+    tables = {name: measure(panel) for name, panel in evidence.charted_panels.items()}
+    legend = canvas.pens(evidence.paths.strategies)
+    if any(evidence.benchmark_label in table for table in tables.values()):
+        legend[evidence.benchmark_label] = BENCHMARK
+    columns = 1 + (len(tables) > 3)
+    tall = tall if len(tables) == 1 else 10
+    chart, plots = canvas.plots(title, list(tables), legend, tall=tall, columns=columns)
+    for axes, table in zip(plots, tables.values(), strict=True):
+        if axes is not plots[0]:
+            axes.sharey(plots[0])
+        for label in legend:
+            if label in table:
+                line(axes, table[label].dropna(), legend)
+    date_axis(plots, evidence.closes)
+    return chart, plots

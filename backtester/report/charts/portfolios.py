@@ -4,61 +4,54 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from backtester.analysis import portfolios
 from backtester.analysis.evidence import Evidence
-from backtester.report.canvas import fit, margin, panels, rows, stroke
-from backtester.report.scales import date_axis, log_axis, percent_axis
-from backtester.report.theme import BENCHMARK, pens
+from backtester.report.canvas import Canvas, line
+from backtester.report.lettering import em, fit, literal, margin
+from backtester.report.scales import date_axis, number_axis, percent_axis
+from backtester.report.theme import BENCHMARK, MUTED, Pen
+
+MOST_GROUPS = 24
 
 
-def predicted_risk(evidence: Evidence) -> Figure | None:
-    risk, pen = evidence.predicted_risk.dropna(), pens(evidence.paths.strategies)
+def predicted_risk(evidence: Evidence, canvas: Canvas) -> Figure | None:
+    columns = ["predicted_volatility", "at_window"]
+    risk = evidence.stacked(lambda panel: panel.forecasts[columns], charted=True).dropna()
     if risk.empty:
         return None
-    figure, axes = rows("Annual volatility, predicted ○ and realized ●", risk.index.tolist())
-    for y, (label, predicted, realized) in enumerate(risk.itertuples()):
-        colour = pen[label].color
-        axes.plot([predicted, realized], [y, y], "o-", color=colour, markersize=7, clip_on=False)
-        axes.plot(predicted, y, "o", color="white", markersize=3.5, clip_on=False)
+    marks = {"The estimator's own figure": Pen(MUTED, "", "x"), "Realized": Pen(MUTED, "", "o")}
+    title = "Annual volatility at the frequency of each strategy's window"
+    chart, axes, y = canvas.rows(title, risk.index, legend=marks)
+    colours = canvas.colours(evidence.paths.strategies, risk.index)
+    axes.hlines(y, risk[columns[0]], risk[columns[1]], colours)
+    for column, mark in zip(risk, marks.values(), strict=True):
+        axes.scatter(risk[column], y, color=colours, marker=mark.marker, clip_on=False)
     axes.set_xlim(left=0)
     percent_axis(axes.xaxis)
-    return figure
+    return chart
 
 
-def turnover(evidence: Evidence) -> Figure:
-    table = evidence.overall
-    costs = [f"costs {cost:.2%}" for cost in table["annual_cost"]]
-    notes = costs if table["annual_cost"].any() else []
-    figure, axes = rows("Turnover a year, as a multiple of wealth", table.index.tolist(), notes)
-    colours = [pen.color for pen in pens(table.index).values()]
-    axes.barh(range(len(table)), table["turnover"], height=0.5, color=colours)
-    axes.locator_params(axis="x", nbins=6)
-    return figure
+def turnover(evidence: Evidence, canvas: Canvas) -> Figure:
+    table = evidence.stacked(lambda panel: panel.overall, charted=True)
+    notes = [f"costs {cost:.2%}" for cost in table["annual_cost"] if evidence.has_costs]
+    chart, axes, y = canvas.rows("Turnover a year, as a multiple of wealth", table.index, notes)
+    colours = canvas.colours(evidence.paths.strategies, table.index)
+    axes.barh(y, table["turnover"], height=0.5, color=colours)
+    number_axis(axes)
+    return chart
 
 
-def concentration(evidence: Evidence) -> Figure | None:
-    effective = evidence.concentration["effective"].unstack("strategy")
-    if len(effective) < 2:
-        return None
-    legend = pens(evidence.paths.strategies)
-    figure, (axes,) = panels("Effective number of holdings", legend=legend, height=2.2)
-    for label, pen in legend.items():
-        line = effective[label].dropna()
-        axes.plot(line.index.to_numpy(), line.to_numpy(), label=label, **stroke(pen))
-    log_axis(axes)
-    date_axis([axes], evidence.closes)
-    return figure
-
-
-def weights(evidence: Evidence) -> Figure | None:
-    holdings, pen = evidence.top_holdings, pens(evidence.paths.strategies)
+def weights(evidence: Evidence, canvas: Canvas) -> Figure | None:
+    holdings = portfolios.top_holdings(evidence.paths)
     if not holdings:
         return None
-    peaks = {label: table.abs().max(axis=None) for label, table in holdings.items()}
+    pen = canvas.pens(evidence.paths.strategies)
+    peaks = {label: np.abs(table.to_numpy()).max() for label, table in holdings.items()}
     assets = {label: _with_mean_weights(table) for label, table in holdings.items()}
-    figure, plots = panels(
+    chart, plots = canvas.plots(
         "The largest holdings through time",
         [f"{label} (peak {peak:.1%})" for label, peak in peaks.items()],
-        height=0.22 * max(map(len, assets.values())),
+        tall=1.6 * max(map(len, assets.values())),
         left=max(map(margin, assets.values())),
     )
     for axes, (label, table) in zip(plots, holdings.items(), strict=True):
@@ -72,11 +65,36 @@ def weights(evidence: Evidence) -> Figure | None:
         axes.set_yticks(range(len(heights)), assets[label], va="bottom")
         axes.set_ylim(len(heights) - 0.85 - heights[-1].min(), -1)
     date_axis(plots, evidence.closes)
-    return figure
+    return chart
 
 
 def _with_mean_weights(table: pd.DataFrame) -> list[str]:
     return [
-        fit(asset, 0.8, 1) + f" {mean:z.1%}".replace("-", "−")
+        f"{fit(asset, 5.8 * em(), 1)} " + literal(f"{mean:z.1%}".replace("-", "−"))
         for asset, mean in table.mean().items()
     ]
+
+
+def exposures(evidence: Evidence, canvas: Canvas) -> Figure | None:
+    groups = dict(list(portfolios.group_exposures(evidence.paths).items())[:MOST_GROUPS])
+    if not groups:
+        return None
+    limited = {label for rows in groups.values() for label in rows["strategy"]}
+    pens = canvas.pens(evidence.paths.strategies)
+    legend = {label: pen for label, pen in pens.items() if label in limited}
+    chart, plots = canvas.plots("Each group's weight, and its band", list(groups), legend, tall=6.5)
+    for axes, rows in zip(plots, groups.values(), strict=True):
+        bands = {}
+        for label, own in rows.set_index("date").groupby("strategy", observed=True):
+            line(axes, own["value"].rename(label), legend)
+            bands[own[["low", "high"]].to_numpy().tobytes()] = own
+        known = rows[["value", "low", "high"]].to_numpy(float)
+        low, high = np.nanmin(known), np.nanmax(known)
+        room = (high - low) / 12 or 0.01
+        for band in bands.values():
+            sides = band["low"].fillna(low - room), band["high"].fillna(high + room)
+            axes.fill_between(band.index.to_numpy(), *sides, fc=MUTED, alpha=0.16, lw=0)
+        axes.set_ylim(low - room, high + room)
+        percent_axis(axes.yaxis, most=4)
+    date_axis(plots, evidence.closes)
+    return chart

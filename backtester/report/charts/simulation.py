@@ -5,22 +5,22 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from backtester.report.canvas import panels, stroke
+from backtester.report.canvas import Canvas
 from backtester.report.scales import category_axis, log_axis
 from backtester.report.theme import pens
 from backtester.simulation.measures import NAMES
-from backtester.simulation.outcome import Outcome
+from backtester.simulation.outcome import Simulation
 from backtester.simulation.trials import SHRINKAGES
 
 
-def errors(outcome: Outcome) -> Figure | None:
-    summary, name = outcome.summary, NAMES[outcome.settings.error]
+def errors(simulation: Simulation) -> Figure | None:
+    summary, name = simulation.summary, NAMES[simulation.settings.error]
     title = name[0].upper() + name[1:]
     return _by_size(title, summary["error"], 2 * summary["standard_error"])
 
 
-def regularization(outcome: Outcome) -> Figure | None:
-    chosen = outcome.summary.reindex(columns=SHRINKAGES)
+def regularization(simulation: Simulation) -> Figure | None:
+    chosen = simulation.summary.reindex(columns=SHRINKAGES)
     weights = chosen.bfill(axis=1).iloc[:, 0]
     used = weights.groupby("estimator").transform("max") > 0
     return _by_size("How strongly each estimator shrinks", weights.where(used))
@@ -36,21 +36,20 @@ def _by_size(title: str, values: pd.Series, margins: pd.Series | None = None) ->
     curves = len(index.unique("assets")) == 1 and len(sizes) > 2
     names = list(index.unique("distribution"))
     xlabel = "Rows" if curves else "Rows × assets"
-    figure, plots = panels(
+    figure, plots = Canvas().plots(
         title,
         names,
         pen,
-        height=1.9,
+        tall=13.5,
         xlabel=xlabel,
         columns=1 if len(names) <= 3 and margins is not None else 2,
-        markers=True,
     )
     for axes, name in zip(plots, names, strict=True):
         if axes is not plots[0]:
             axes.sharey(plots[0])
         for place, label in enumerate(pen):
             here = index.isin([name], "distribution") & index.isin([label], "estimator")
-            y, style = values[here].to_numpy(), stroke(pen[label], markers=True)
+            y, style = values[here].to_numpy(), pen[label]._asdict()
             if curves:
                 x = sizes.get_level_values("rows").to_numpy()
             else:
