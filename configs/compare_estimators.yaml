@@ -14,6 +14,7 @@ portfolio:
   max_weight: 0.05
 strategies:
   Composite: {estimator: composite}
+  AFM-DCC-NL: {estimator: factor_model, residual: dcc_nl}
   Time-varying QIS: {estimator: time_varying, base: qis}
   QIS: {estimator: qis}
   R-C-NL: {estimator: rcnl}

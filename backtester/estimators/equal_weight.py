@@ -11,7 +11,13 @@ from backtester.linalg import LowRank
 class EqualWeight(Estimator):
     """Equal weights: every asset is taken as equally risky, and as uncorrelated.
 
-    Under constraints that rule 1/N out, the portfolio is the permitted one nearest to it.
+    Under constraints that rule 1/N out, the portfolio is the permitted one nearest to it. On
+    its own, ``fit`` gives the identity times the mean variance, whose least risky portfolio is 1/N.
+
+    Examples
+    --------
+    >>> EqualWeight().fit([[0, 0], [2, 4]]).covariance.tolist()
+    [[5.0, 0.0], [0.0, 5.0]]
     """
 
     name = "equal_weight"

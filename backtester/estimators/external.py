@@ -58,9 +58,21 @@ class External(Estimator):
             raise
         except Exception as error:
             raise InputError(f"A parameter of {self.reference} cannot be made: {error}") from error
+        if given and not (isinstance(self.template, type) or hasattr(self.template, "set_params")):
+            return self._as_class().replace(**given)
         changed = self.model_copy(update={"parameters": self.parameters | given})
         changed.instance()
         return changed
+
+    def _as_class(self) -> Self:
+        """The same estimator as a class and its arguments, which can then be changed."""
+        if "unrecorded" in self.entry():
+            raise InputError(
+                f"The parameters of this {self.short_name} object cannot be changed, since its "
+                "attributes do not tell how it was made. Pass the class and its arguments."
+            )
+        arguments = entries.arguments_of(self.template)
+        return self.model_copy(update={"template": self.kind, "parameters": arguments})
 
     def instance(self) -> Any:
         """A fresh object, so that no fit can remember another date's rows.

@@ -156,6 +156,13 @@ def test_what_cannot_be_recorded_is_said_and_never_rerun_as_something_else(make)
         rebuilt(one)
 
 
+def test_a_plain_object_can_be_tuned_unless_it_hides_its_arguments():
+    changed = build(Counter(step=5)).replace(window=3).instance()
+    assert (changed.step, changed.window) == (5, 3)
+    with pytest.raises(InputError, match="Pass the class"):
+        build(Forgetful(3)).replace(half_life=4)
+
+
 def test_a_local_class_is_said_to_be_out_of_reach():
     class Local(Forgetful):
         pass

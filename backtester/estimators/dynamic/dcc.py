@@ -1,7 +1,6 @@
 """DCC-NL: GARCH volatilities, and correlations that revert to a nonlinearly shrunk target."""
 
 import numpy as np
-from scipy.optimize import minimize
 
 from backtester.errors import NoEstimateError
 from backtester.estimators.base import Estimator
@@ -27,6 +26,8 @@ def unit_diagonal(matrix: Array) -> Array:
 
 def fit_dcc(e: Array, target: Array) -> tuple[float, float]:
     """The a and b that maximize the summed likelihoods of adjacent columns."""
+    from scipy.optimize import minimize
+
     from backtester.estimators.dynamic.likelihoods import dcc_loss
 
     targets, lengths = target.diagonal(1).copy(), np.linalg.norm(e, axis=0)
