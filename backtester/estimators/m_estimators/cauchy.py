@@ -139,7 +139,7 @@ class Cauchy(Shrinkage):
         if (self.alpha, self.gamma) != (None, None):
             data = usable(data, self.target_mean, self.target)[0]
             _, _, flats, through = data.shared(geometry, self.target_mean, self.target)
-            self.penalty(data.n, self._threshold(data.n, data.p, flats, through))
+            self.penalty(data.n, self._threshold(data.n, data.p, flats, through), data)
 
     def estimate(self, data: Observations) -> Estimate:
         row_weights = np.zeros(data.n)
@@ -147,7 +147,7 @@ class Cauchy(Shrinkage):
         n, p = data.n, data.p
         around = data.shared(centred, self.target_mean, self.target)
         points, gram, flats, through = data.shared(geometry, self.target_mean, self.target)
-        alpha, strength = self.penalty(n, self._threshold(n, p, flats, through))
+        alpha, strength = self.penalty(n, self._threshold(n, p, flats, through), data)
         gamma = alpha * (self.gamma_ratio or 1) if self.gamma is None else self.gamma
         beta = (n + 2 * gamma) / (n + 2 * alpha)
         guess, sizes = data.shared(first_guess, self.target_mean, self.target)

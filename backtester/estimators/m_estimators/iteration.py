@@ -14,6 +14,8 @@ State = TypeVar("State")
 TOLERANCE = 1e-9
 # A method that rounding error stops short of the tolerance must at least get this far.
 ROUNDING_TOLERANCE = 1e-6
+# A rise of the objective, a mean log-likelihood, that may be only rounding error.
+OBJECTIVE_NOISE = 1e-10
 
 
 class Convergence(NamedTuple):
@@ -63,6 +65,6 @@ def extrapolated(
         for length in (1, 0.25, 0):
             point = images[-1] + length * leap
             image, reached, state = update(point)
-            if reached <= objective + 1e-13 * abs(objective):
+            if reached <= objective + OBJECTIVE_NOISE:
                 break
         objective = reached

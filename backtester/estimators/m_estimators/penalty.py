@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from backtester.errors import NoEstimateError
 from backtester.estimators.base import Estimator
+from backtester.estimators.m_estimators.subspaces import dependence
 from backtester.estimators.m_estimators.targets import Target
 from backtester.estimators.observations import Observations
 from backtester.estimators.scales.robust import is_constant, robust_scales, varying
@@ -54,17 +55,20 @@ class Shrinkage(Estimator):
         if self._needs_scales:
             varying(data)
 
-    def penalty(self, rows: int, threshold: Threshold) -> tuple[float, float]:
-        """α and the strength, given either."""
+    def penalty(
+        self, rows: int, threshold: Threshold, data: Observations | None = None
+    ) -> tuple[float, float]:
+        """α and the strength, given either. A refusal names the assets of ``data`` at fault."""
         least = rows + 2 * max(threshold.alpha, 0)
         if self.alpha is None:
             strength = self.strength or DEFAULT_STRENGTH
             return (least / (1 - strength) - rows) / 2, strength
         if self.alpha <= threshold.alpha:
+            culprits = dependence(data, data.values) if data else ""
             raise NoEstimateError(
                 f"The {self.name.title()} estimate does not exist at alpha = {self.alpha:g}, as "
                 f"{threshold.cause}. Give alpha > {math.ceil(threshold.alpha * 1e4) / 1e4:.10g}, "
-                "or a strength between 0 and 1, which follows the data."
+                f"or a strength between 0 and 1, which follows the data.{culprits}"
             )
         return self.alpha, 1 - least / (rows + 2 * self.alpha)
 

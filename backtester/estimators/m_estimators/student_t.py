@@ -14,7 +14,7 @@ from backtester.estimators.estimate import Estimate
 from backtester.estimators.m_estimators.iteration import Convergence
 from backtester.estimators.m_estimators.leverage import balance
 from backtester.estimators.m_estimators.penalty import variance_ratio
-from backtester.estimators.m_estimators.subspaces import Flat, crowded_flats, dependent_columns
+from backtester.estimators.m_estimators.subspaces import Flat, crowded_flats, dependence
 from backtester.estimators.observations import Observations
 from backtester.linalg import Array, Dense, Matrix
 
@@ -55,9 +55,8 @@ def least_nu_of_rows(data: Observations) -> LeastNu:
     if least.nu == np.inf:
         raise NoEstimateError(
             f"The rows must span all {p} dimensions, and these {n} span only "
-            f"{least.flat.dimension}: {data.names(dependent_columns(data.values))} are constant or "
-            "follow from each other. Leave one out (data.exclude_tickers), or use cauchy, which is "
-            "regularized."
+            f"{least.flat.dimension}. Use cauchy, which is regularized."
+            + dependence(data, data.values)
         )
     return least
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dgesv, dpstrf
 
+from backtester.estimators.observations import Observations
 from backtester.estimators.scales.robust import is_constant
 from backtester.linalg import Array, Indices
 
@@ -27,6 +28,7 @@ class Flat(NamedTuple):
 def crowded_flats(rows: Array) -> list[Flat]:
     """The affine counterpart of ``crowded_subspaces``."""
     shifted = rows - np.sort(rows, axis=0)[len(rows) // 2]
+    shifted[:, is_constant(rows)] = 0
     lengths = np.sqrt(np.vecdot(shifted, shifted))
     typical = np.sort(lengths)[len(rows) // 2] or lengths.max() or 1.0
     lifted = np.column_stack([shifted, np.full(len(rows), typical)])
@@ -54,13 +56,18 @@ def crowded_subspaces(rows: Array, gram: Array | None = None) -> list[Subspace]:
     return _spans_of_leading_rows(coordinates[np.argsort(_crowding(coordinates))])
 
 
-def dependent_columns(rows: Array) -> Indices:
-    """The columns that take part in the combination that is nearest to constant."""
+def dependence(data: Observations, rows: Array) -> str:
+    """For the end of a message: which assets put these rows on a hyperplane, if any do."""
+    remedy = "(data.exclude_tickers leaves an asset out)."
     if (constant := np.flatnonzero(is_constant(rows))).size:
-        return constant
-    z = _unit((rows - rows.mean(axis=0)).T)
-    combination = np.abs(np.linalg.eigh(z @ z.T)[1][:, 0])
-    return np.flatnonzero(combination > 0.01 * combination.max())
+        return f" Here {data.names(constant)} is constant {remedy}"
+    if len(rows) > data.p:
+        z = _unit((rows - rows.mean(axis=0)).T)
+        values, vectors = np.linalg.eigh(z @ z.T)
+        if values[0] < 100 * SQUARED_GAP:
+            involved = np.flatnonzero(np.abs(vectors[:, 0]) > 0.01)
+            return f" Here {data.names(involved)} follow from each other {remedy}"
+    return ""
 
 
 def _unit(rows: Array) -> Array:

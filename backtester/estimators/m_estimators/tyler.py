@@ -120,7 +120,7 @@ class Tyler(Shrinkage):
         super().check_rows(data)
         if self.alpha is not None:
             z = data.shared(directions, self.centre, self.target)
-            self.penalty(len(z.rows), z.threshold)
+            self.penalty(len(z.rows), z.threshold, data)
 
     def estimate(self, data: Observations) -> Estimate:
         around = data.shared(centred, self.centre, self.target)
@@ -130,7 +130,7 @@ class Tyler(Shrinkage):
         if self.form == "loading":
             info["loading"] = self.loading or chen_wiesel_hero_intensity(z)
             chosen = self._loaded(z, info["loading"])
-        alpha, strength = chosen.penalty(n, z.threshold)
+        alpha, strength = chosen.penalty(n, z.threshold, data)
         on_directions, convergence = solve(z, alpha, strength)
         on_target = 2 * alpha / (n + 2 * alpha)
         weights, kept = np.zeros(data.n), around.squares > 0

@@ -10,7 +10,7 @@ from scipy.special import chdtri
 from backtester.errors import NoEstimateError
 from backtester.estimators.base import Estimator
 from backtester.estimators.estimate import Estimate
-from backtester.estimators.m_estimators.subspaces import Flat, crowded_flats, dependent_columns
+from backtester.estimators.m_estimators.subspaces import Flat, crowded_flats, dependence
 from backtester.estimators.observations import Observations
 from backtester.estimators.scales.robust import robust_scales, standardized
 from backtester.estimators.subset.concentration import (
@@ -81,10 +81,9 @@ class MCD(Estimator):
         try:
             best = search.best(starting_subsets(data, h), exchange=False)
         except SingularSubsetError as error:
-            assets = data.names(dependent_columns(data.values[error.subset]))
             raise NoEstimateError(
-                f"At least {h} of the {n} rows lie on a hyperplane, where {assets} are constant "
-                "or follow from each other. Leave one out (data.exclude_tickers), or use mrcd."
+                f"At least {h} of the {n} rows lie on a hyperplane, so their covariance is "
+                f"singular. Use mrcd.{dependence(data, data.values[error.subset])}"
             ) from None
         kept = best.subset
         if self.reweight:
