@@ -80,7 +80,7 @@ class Groups(Settings):
     @classmethod
     def _by_group(cls, given: Any, info: ValidationInfo) -> Any:
         if isinstance(given, str | Path):
-            given = data.read_groups(beside_config(Path(given), info))
+            given = _read(data.read_groups, given, info)
         if isinstance(given, pd.Series):
             given = given.dropna().to_dict()
         if not isinstance(given, Mapping) or not all(np.isscalar(g) for g in given.values()):
@@ -146,7 +146,7 @@ class Mandate(Settings):
     """For every asset: a cap, as a multiple of its weight in the benchmark."""
     min_position: Part | None = None
     """A weight is zero, or at least this in size."""
-    max_assets: Annotated[int, BeforeValidator(_not_in_percent), Field(ge=1)] | None = None
+    max_assets: Annotated[int, Field(ge=1, strict=True)] | None = None
     """The most assets that may be held, long or short."""
     presolve: bool = True
     """False hands cvxpy the whole problem, which gives the same weights more slowly."""
@@ -156,8 +156,7 @@ class Mandate(Settings):
     @field_validator("bounds", mode="before", json_schema_input_type=str | dict[str, Any])
     @classmethod
     def _from_file(cls, given: Any, info: ValidationInfo) -> Any:
-        from_file = isinstance(given, str | Path)
-        return data.read_bounds(beside_config(Path(given), info)) if from_file else given
+        return _read(data.read_bounds, given, info) if isinstance(given, str | Path) else given
 
     @field_validator("constraints", mode="before")
     @classmethod
@@ -279,6 +278,10 @@ class Mandate(Settings):
             yield Bound("max_active_weight", -band, band, origin=benchmark)
         if (multiple := self.max_benchmark_multiple) is not None:
             yield Bound("max_benchmark_multiple", high=multiple, unit=benchmark)
+
+
+def _read(reader: Callable[..., Any], file: str | Path, info: ValidationInfo) -> Any:
+    return reader(beside_config(Path(file), info), (info.context or {}).get("reading"))
 
 
 def _call(make: Callable[..., Any], assets: list[str], date: pd.Timestamp, weights: Any) -> Any:

@@ -42,9 +42,10 @@ def _check_total(
 ) -> None:
     floors, caps = limits.lower[inside], limits.upper[inside]
     if not len(caps) and not low - ROUNDING <= 0 <= high + ROUNDING:
+        needed = f"at least {low:g}" if low > 0 else f"at most {high:g}"
         raise InfeasibleError(
-            f"{name} must hold between {low:g} and {high:g}, and none of its members can be "
-            "bought. Loosen that limit, or allow more assets."
+            f"{name} must hold {needed}, and none of its members can be bought. "
+            "Loosen that limit, or allow more assets."
         )
     if caps.sum() < low - ROUNDING:
         keys = _names(limits, "upper", inside)

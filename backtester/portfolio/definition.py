@@ -9,7 +9,6 @@ import numpy as np
 
 from backtester.errors import InfeasibleError, NumericalError
 from backtester.linalg import Array, Dense, Matrix
-from backtester.portfolio.arithmetic import check_arithmetic
 from backtester.portfolio.custom import custom_constraints
 from backtester.portfolio.limits import Limits
 from backtester.portfolio.modelling import cvxpy
@@ -25,9 +24,9 @@ def optimum(risk: Risk, limits: Limits) -> Array | None:
     cp = cvxpy()
     w = cp.Variable(len(limits.assets))
     objective = _variance(w - limits.origin, risk.matrix)
-    for distance in limits.distances:
-        if distance.price:
-            objective += distance.price / risk.annual_unit * cp.norm1(w - distance.anchor)
+    for distance, price in zip(limits.distances, limits.prices(risk), strict=True):
+        if price:
+            objective += price * cp.norm1(w - distance.anchor)
     named = named_constraints(w, limits, risk)
     weights = minimize(objective, w, named)
     # Clarabel's gap is absolute below 1, which is too coarse for a nearly riskless optimum.
@@ -85,13 +84,6 @@ def nearest_feasible(limits: Limits, anchor: Array, risk: Risk | None = None) ->
     return weights
 
 
-def check_feasible(limits: Limits) -> None:
-    """Refuse limits that conflict whatever the covariance."""
-    check_arithmetic(limits)
-    if limits.groups or limits.distances or limits.custom:
-        nearest_feasible(limits, np.zeros(len(limits.assets)))
-
-
 def conflict(w: Any, named: dict[str, list[Any]]) -> InfeasibleError:
     """Drop each limit that the rest are infeasible without: what remains is the conflict."""
     for name in list(named):
@@ -116,6 +108,10 @@ def minimize(objective: Any, w: Any, named: dict[str, list[Any]]) -> Array | Non
             problem.solve(**options)
         if problem.status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
             return np.array(w.value)
+        if problem.status == cp.USER_LIMIT and problem.is_mixed_integer():
+            best_so_far_fits = all(each.value(1e-7) for each in constraints)
+            if best_so_far_fits:
+                return np.array(w.value)
         if problem.status in cp.settings.INF_OR_UNB:
             return None
     raise NumericalError(
@@ -126,7 +122,9 @@ def minimize(objective: Any, w: Any, named: dict[str, list[Any]]) -> Array | Non
 
 def _attempts(problem: Any) -> Iterator[dict[str, Any]]:
     if problem.is_mixed_integer():
-        yield {"solver": "HIGHS", "mip_feasibility_tolerance": 1e-9} if problem.is_lp() else {}
+        # Nodes are limited rather than seconds, so that every machine gives the same answer.
+        highs = {"solver": "HIGHS", "mip_feasibility_tolerance": 1e-9, "mip_max_nodes": 500}
+        yield highs if problem.is_lp() else {}
     elif problem.is_lp():
         yield {"solver": "HIGHS", "primal_feasibility_tolerance": 1e-10}
     else:

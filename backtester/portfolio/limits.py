@@ -120,8 +120,12 @@ class Limits:
     def value(self, weights: Array, risk: Risk) -> float:
         """The objective, in the units of ``risk.matrix``."""
         away = weights - self.origin
-        tolls = (d.price / risk.annual_unit * d.of(weights) for d in self.distances if d.price)
-        return float(away @ risk.matrix.times(away)) + sum(tolls)
+        tolls = self.prices(risk) @ [distance.of(weights) for distance in self.distances]
+        return float(away @ risk.matrix.times(away) + tolls)
+
+    def prices(self, risk: Risk) -> Array:
+        """Of the distances, in the units of ``risk.matrix``."""
+        return np.array([d.price and d.price / risk.annual_unit for d in self.distances])
 
     def convex(self) -> "Limits":
         return replace(self, min_position=0.0, max_assets=None)
@@ -164,7 +168,7 @@ class Limits:
         The tolerance is for one weight. Rounding adds up, so a sum of weights is allowed more.
         """
         found = []
-        in_sums = tolerance * max(np.count_nonzero(weights), 1) ** 0.5
+        in_sums = tolerance * np.sqrt(np.count_nonzero(weights) or 1)
         if not abs(weights.sum() - 1) <= in_sums:
             found.append(f"the budget (the weights sum to {weights.sum():.7g}, not 1)")
         for name, lower, upper in self._ranges(weights):

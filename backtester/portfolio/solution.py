@@ -2,10 +2,13 @@
 
 from contextlib import suppress
 
+import numpy as np
+
 from backtester.errors import InfeasibleError
-from backtester.linalg import Array
+from backtester.linalg import Array, LowRank
 from backtester.portfolio.arithmetic import check_arithmetic
 from backtester.portfolio.convex import Solution, solve_convex
+from backtester.portfolio.definition import nearest_feasible
 from backtester.portfolio.limits import Limits
 from backtester.portfolio.positions import solve_with_positions
 from backtester.portfolio.presolve import presolve
@@ -18,6 +21,20 @@ def solve(risk: Risk, limits: Limits, guess: Array | None = None) -> Solution:
     if limits.counts_positions:
         return solve_with_positions(risk, limits)
     return solve_convex(risk, limits, guess)
+
+
+def check_feasible(limits: Limits) -> None:
+    """Refuse limits that conflict whatever the covariance and the holdings."""
+    check_arithmetic(limits)
+    if not (limits.groups or limits.distances or limits.custom):
+        return
+    count = len(limits.assets)
+    with suppress(InfeasibleError):
+        # Any portfolio will do, and the presolve finds one before cvxpy could be imported.
+        identity = Risk.of(LowRank(np.ones(count), np.zeros((count, 1))))
+        if limits.presolve and presolve(identity, limits.without_risk_terms()):
+            return
+    nearest_feasible(limits, np.zeros(count))
 
 
 def candidate_weights(risk: Risk, limits: Limits, guess: Array | None = None) -> Array:

@@ -21,7 +21,7 @@ def dive(risk: Risk, limits: Limits, weights: Array) -> Array | None:
     sides[np.maximum(limits.upper, -limits.lower) < least - 1e-12] = 0
     sides[limits.lower > 1e-12], sides[limits.upper < -1e-12] = 1, -1
     while True:
-        surplus = np.count_nonzero(weights) - most
+        surplus = int(np.count_nonzero(weights)) - most
         small = (weights != 0) & (np.abs(weights) < least - 1e-12)
         if surplus <= 0 and not small.any():
             return weights

@@ -1,6 +1,7 @@
 """Which assets to hold, as a mixed-integer linear programme. It knows nothing of risk."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -22,27 +23,32 @@ def permitted_sides(limits: Limits, wanted: Array) -> Array:
     cp = cvxpy()
     w = cp.Variable(len(wanted))
     long, short = (cp.Variable(len(wanted), boolean=True) for _ in range(2))
-    caps = np.clip(limits.upper, 0, LARGEST_POSITION if (limits.lower < 0).any() else 1)
-    floors = np.clip(limits.lower, -LARGEST_POSITION, 0)
-    linked = [
-        w <= cp.multiply(caps, long),
-        w >= cp.multiply(floors, short),
-        long + short <= 1,
-        short <= (floors < 0),
-    ]
     convex = named_constraints(w, replace(limits, turnover=None))
-    named = {k: v for k, v in convex.items() if cp.Problem(cp.Minimize(0), v).is_lp()}
-    if least := limits.min_position:
-        named[f"min_position {least:g}"] = [
-            *linked,
-            w <= cp.multiply(caps, long) - least * short,
-            w >= cp.multiply(floors, short) + least * long,
-        ]
-    if most := limits.max_assets:
-        named[f"max_assets {most}"] = [*linked, cp.sum(long + short) <= most]
+    linear = {
+        name: each for name, each in convex.items() if cp.Problem(cp.Minimize(0), each).is_lp()
+    }
+
+    def named(floors: Array | float, caps: Array | float) -> dict[str, list[Any]]:
+        def sized(least: float) -> list[Any]:
+            return [
+                w <= cp.multiply(caps, long) - least * short,
+                w >= cp.multiply(floors, short) + least * long,
+                long + short <= 1,
+            ]
+
+        integer = {}
+        if least := limits.min_position:
+            integer[f"min_position {least:g}"] = sized(least)
+        if most := limits.max_assets:
+            integer[f"max_assets {most}"] = [*sized(0), cp.sum(long + short) <= most]
+        return linear | integer
+
     objective = -wanted @ (long - short)
     if limits.turnover and limits.turnover.cap < np.inf:
         objective = cp.norm1(w - limits.turnover.anchor)
-    if minimize(objective, w, named) is None:
-        raise conflict(w, named)
-    return np.round(long.value - short.value)
+    floors = np.clip(limits.lower, -LARGEST_POSITION, 0)
+    caps = np.clip(limits.upper, 0, min(1 - floors.sum(), LARGEST_POSITION))
+    if minimize(objective, w, named(floors, caps)) is None:
+        # With the bounds built into these constraints, a conflict would not name them.
+        raise conflict(w, named(-LARGEST_POSITION, LARGEST_POSITION))
+    return np.round(long.value - short.value * (floors < 0))

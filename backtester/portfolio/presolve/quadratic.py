@@ -25,9 +25,8 @@ class Quadratic(NamedTuple):
         origin = limits.origin
         if tilt and limits.benchmark is not None:
             origin = (1 - tilt) * origin + tilt * limits.benchmark
-        prices = [d.price and (1 - tilt) * d.price / risk.annual_unit for d in limits.distances]
         linear = -2 * risk.matrix.times(origin) if origin.any() else origin
-        return cls(risk.matrix, linear, np.array(prices))
+        return cls(risk.matrix, linear, (1 - tilt) * limits.prices(risk))
 
     def gradient(self, weights: Array) -> tuple[Array, float]:
         """Of the smooth part, and the size below which a slope counts as zero."""

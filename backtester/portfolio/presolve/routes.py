@@ -28,7 +28,7 @@ def presolve(risk: Risk, limits: Limits, guess: Array | None = None) -> tuple[Ar
 
     if limits.max_tracking_error == np.inf:
         return tilted(0.0, guess)
-    return within_tracking_error(tilted, risk, limits, guess)
+    return within_tracking_error(tilted, risk, linear, guess)
 
 
 def _minimize(

@@ -6,6 +6,7 @@ import numpy as np
 
 from backtester.errors import InfeasibleError
 from backtester.linalg import Array
+from backtester.portfolio.lagrangian import Lagrangian
 from backtester.portfolio.limits import Limits
 from backtester.portfolio.risk import Risk
 
@@ -25,7 +26,10 @@ def within_tracking_error(
     through the last two answers meets the cap at the right tilt once both are on the right piece.
     """
     cap = limits.max_tracking_error**2 / risk.annual_unit
-    low, high, tilt = 0.0, np.inf, 0.0
+    low, high, tilt = -np.inf, np.inf, 0.0
+    if guess is not None:
+        tilt = min(1 - 1 / (1 + Lagrangian.at(guess, risk, limits).on_tracking), 0.999)
+    # Were there no limits, a full tilt would give the benchmark itself.
     last_tilt, last_active = 1.0, np.zeros(len(limits.assets))
     for _ in range(MAX_ROUNDS):
         if (found := tilted(tilt, guess)) is None:
@@ -47,6 +51,6 @@ def within_tracking_error(
         last_tilt, last_active = tilt, active
         if (root := slope**2 - curvature * excess) > 0 and slope < 0:
             tilt += float(excess / (np.sqrt(root) - slope))
-        if not low < tilt < min(high, 1):
-            tilt = 1.0 if high == np.inf else (low + high) / 2
+        if not max(low, 0) < tilt < min(high, 1):
+            tilt = float(np.clip((low + high) / 2, 0, 1))
     return None
