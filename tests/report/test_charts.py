@@ -12,9 +12,9 @@ from matplotlib.text import Text
 from backtester.errors import InputError
 from backtester.report import figure
 from backtester.report.canvas import Canvas
+from backtester.report.charts import CHARTS
 from backtester.report.lettering import fit, margin
 from backtester.report.style import styled
-from backtester.report.charts import CHARTS
 from backtester.report.theme import pens
 from tests.analysis.records import market_returns, record_of
 
