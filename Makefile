@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 PIP = $(BIN)/python -m pip install --quiet
 
-.PHONY: demo test lint bench schema check-install test-oldest
+.PHONY: demo test lint docs bench schema check-install test-oldest
 
 demo: $(VENV)/.product
 	$(BIN)/backtester run configs/sp500_monthly.yaml
@@ -16,6 +16,9 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.dev
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs . build/site
 
 bench: $(VENV)/.peers
 	$(BIN)/python -m benchmarks

@@ -10,15 +10,42 @@ DEBUG_HINT = "--debug shows the traceback."
 
 
 class BacktesterError(Exception):
-    """A failure that the command line prints as one message, without a traceback."""
+    """A failure that the command line prints as one message, without a traceback.
+
+    Examples
+    --------
+    >>> import backtester
+    >>> issubclass(backtester.InputError, backtester.BacktesterError)
+    True
+    """
 
 
 class InputError(BacktesterError):
-    """A fault in the user's config, data or arguments."""
+    """A fault in the user's config, data or arguments.
+
+    Examples
+    --------
+    >>> import backtester
+    >>> try:
+    ...     backtester.run({"strategies": {"LW": "ledoit_wolff"}})
+    ... except backtester.InputError as error:
+    ...     print(error)
+    strategies.LW.estimator: 'ledoit_wolff' is unknown. Did you mean 'ledoit_wolf'?
+    """
 
 
 class NoEstimateError(InputError):
-    """The estimator does not exist on these rows with these parameters."""
+    """The estimator does not exist on these rows with these parameters. Tuning skips it.
+
+    Examples
+    --------
+    >>> from backtester.estimators import MCD
+    >>> try:
+    ...     MCD().check_shape(rows=10, assets=50)
+    ... except NoEstimateError:
+    ...     print("too few rows")
+    too few rows
+    """
 
 
 class InfeasibleError(InputError):

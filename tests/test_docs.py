@@ -1,5 +1,7 @@
 """Every example in the manual, every example script and every shipped config runs."""
 
+import doctest
+import pkgutil
 import re
 import runpy
 import shlex
@@ -12,9 +14,11 @@ import backtester
 from backtester.cli import app
 from backtester.config.loader import read_document
 from backtester.config.study import StudySettings
+from backtester.estimators.registry import built_in
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PUBLIC = re.findall(r"auto\w+:: (\S+)", (ROOT / "docs" / "api.md").read_text("utf-8"))
 STUDIES = sorted(set((ROOT / "configs").glob("*.yaml")) - set((ROOT / "configs").glob("simulate*")))
 
 
@@ -49,19 +53,25 @@ def test_a_pages_examples_run(page, tmp_path, monkeypatch):
             exec(text, namespace)
         elif language == "yaml":
             check_yaml(text)
-        elif page.name == "tutorial.md":
+        elif page.name in ("tutorial.md", "fund.md"):
             for line in text.splitlines():
                 command(*shlex.split(line)[1:])
 
 
-@pytest.mark.parametrize("page", PAGES, ids=names)
-def test_a_pages_links_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-        target = page.parent / file if file else page
-        assert target.exists(), file
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+@pytest.mark.parametrize("name", PUBLIC)
+def test_a_public_name_has_an_example_that_runs(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    thing, runner = pkgutil.resolve_name(name), doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
+    for example in doctest.DocTestFinder().find(thing, name):
+        runner.run(example)
+    assert runner.tries
+    assert not runner.failures
+
+
+def test_the_api_reference_lists_every_export():
+    exported = {f"backtester.{name}" for name in backtester.__all__}
+    exported |= {f"backtester.estimators.{kind.__name__}" for kind in built_in().values()}
+    assert exported <= set(PUBLIC)
 
 
 @pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=names)
