@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs, so that --help is instant."""
 
+import atexit
+import gc
 import json
 import sys
 import traceback
@@ -67,7 +69,7 @@ def run(
     result = run_into(
         folder, document, Runner(jobs, scheduler), refresh=refresh, cache=_cache(no_cache)
     )
-    _print_outcome(summary_table(result.summary), result.verdict, folder)
+    _print_outcome(summary_table(result.summary, result.record.facts.active), result.verdict, folder)
 
 
 @app.command()
@@ -212,6 +214,9 @@ def _print_outcome(cells: "Cells", verdict: str, folder: Path) -> None:
 
 
 def main() -> None:
+    # Libraries leave a million objects that are never garbage, and each collection walks them.
+    gc.set_threshold(200_000, 20, 100)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -6,7 +6,7 @@ from datetime import date
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -101,9 +101,45 @@ class Result:
         """
         return replace(self, record=analysis.between(self.record, start, end))
 
-    def figure(self, name: str) -> "Figure":
-        """One of the report's charts, by its file's name in ``figures/``, to restyle or save."""
-        return report.figure(self.record, name)
+    def table(self, by: report.By = None) -> pd.DataFrame:
+        """The journal table: annual figures as decimals, with stars against ``evaluation.versus``.
+
+        Parameters
+        ----------
+        by
+            "setting" or "period" for those panels alone. Default: every panel.
+        """
+        return report.table(self.record, by)
+
+    def latex(self, by: report.By = None) -> str:
+        """The same table as LaTeX, as in ``table.tex``."""
+        return report.latex(self.record, by)
+
+    def figure(
+        self,
+        name: str,
+        *,
+        setting: Any = None,
+        period: report.Period | None = None,
+        size: float | tuple[float, float] | None = None,
+        style: report.Style = "report",
+    ) -> "Figure":
+        """One of the report's charts, to restyle or save.
+
+        Parameters
+        ----------
+        name
+            That of its file in ``figures/``, such as "cumulative".
+        setting
+            Of a sweep: its label or, if one key is swept, that key's value.
+        period
+            A name in ``evaluation.periods``, or a first and a last date.
+        size
+            The width, or the width and the height, in inches.
+        style
+            "report", "current" for your own matplotlib settings, or any matplotlib style.
+        """
+        return report.figure(self.record, name, setting=setting, period=period, size=size, style=style)
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the report and the tables. The folder appears whole or not at all.
@@ -115,7 +151,7 @@ class Result:
         """
         source, target = self._source, Path(folder).expanduser()
         home = way_to(self._home, target) if self._home else "."
-        files = record_files(self.record, home) | _derived_files(self)
+        files = record_files(self.record, home) | report.render(self.record)
         publish(target, _encoded(files), source.path, source.inputs)
 
     def __repr__(self) -> str:
@@ -150,12 +186,7 @@ def load(folder: str | PathLike[str]) -> Result:
 
 def redraw(folder: Path) -> None:
     """Make the report, the figures and the summaries of a saved run again from its tables."""
-    amend(folder, _encoded(_derived_files(load(folder))))
-
-
-def _derived_files(result: Result) -> dict[str, bytes | pd.DataFrame]:
-    tables = {"summary.csv": result.summary, "comparisons.csv": result.comparisons}
-    return {**tables, **report.render(result.record)}
+    amend(folder, _encoded(report.render(load(folder).record)))
 
 
 def _encoded(files: Mapping[str, bytes | pd.DataFrame]) -> dict[str, bytes]:

@@ -18,10 +18,28 @@ TABLES = ("summary", "candidates", "replications")
 
 
 class SimulationResult(Simulation):
-    """A finished simulation."""
+    """A finished simulation, as `simulate` returns it.
+
+    Attributes
+    ----------
+    summary
+        A row for each distribution, shape and estimator: its mean errors.
+    candidates
+        The same for every candidate of a tuned estimator.
+    replications
+        The errors on each random sample.
+
+    Examples
+    --------
+    >>> import backtester
+    >>> result = backtester.simulate(@@)
+    >>> len(result.summary)
+    2
+    """
 
     @property
     def verdict(self) -> str:
+        """Which estimator came nearest to the truth, in a few sentences."""
         return " ".join(report.verdict(self))
 
     def save(self, folder: str | PathLike[str]) -> None:
@@ -40,7 +58,21 @@ class SimulationResult(Simulation):
 
 
 def simulate(config: ConfigSource, *, jobs: int | None = None) -> SimulationResult:
-    """Run the Monte Carlo comparison that a YAML file or a dict describes. Nothing is written."""
+    """Run the Monte Carlo comparison that a YAML file or a dict describes. Nothing is written.
+
+    Parameters
+    ----------
+    config
+        A YAML file, or the same keys as a dict.
+    jobs
+        How many processes to use. Default: all cores.
+
+    Examples
+    --------
+    >>> import backtester
+    >>> print(backtester.simulate(@@).verdict)
+    Ledoit-Wolf...
+    """
     document = read_document(config)
     settings = document.validate(SimulationSettings)
     name = settings.name or (document.path.stem if document.path else "Simulation")
