@@ -49,5 +49,5 @@ $(VENV)/.dev: pyproject.toml | $(BIN)/python
 	touch $@ $(VENV)/.product
 
 $(VENV)/.peers: $(VENV)/.dev
-	$(PIP) PyPortfolioOpt statsmodels
+	$(PIP) PyPortfolioOpt PySCIPOpt statsmodels
 	touch $@

@@ -69,7 +69,9 @@ def run(
     result = run_into(
         folder, document, Runner(jobs, scheduler), refresh=refresh, cache=_cache(no_cache)
     )
-    _print_outcome(summary_table(result.summary, result.record.facts.active), result.verdict, folder)
+    _print_outcome(
+        summary_table(result.summary, result.record.facts.active), result.verdict, folder
+    )
 
 
 @app.command()

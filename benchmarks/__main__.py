@@ -1,4 +1,4 @@
-"""`python -m benchmarks [peers] [width] [growth]` rewrites those tables of docs/performance.md."""
+"""`python -m benchmarks [everyday] [peers] [width] [growth]` rewrites docs/performance.md."""
 
 import re
 import sys
@@ -18,7 +18,7 @@ def replace_section(name, text):
 
 if __name__ == "__main__":
     replace_section("machine", machine())
-    for name in sys.argv[1:] or ["peers", "width", "growth"]:
+    for name in sys.argv[1:] or ["everyday", "peers", "width", "growth"]:
         module = import_module(f"benchmarks.{name}")
         lines = []
         for row in (module.HEADER, ["---"] * len(module.HEADER)):

@@ -11,8 +11,8 @@ import yaml
 import backtester
 from backtester.errors import NoEstimateError
 from backtester.estimators.registry import build
+from benchmarks.features import ESTIMATORS
 from benchmarks.timing import command, shown, synthetic_prices, timed
-from benchmarks.width import ESTIMATORS
 
 HEADER = ["Study", "Time", "Peak memory", "Note"]
 LINEAR = {name: name for name in ("sample", "ledoit_wolf", "tyler", "cauchy")}
@@ -51,11 +51,11 @@ def sizes(folder):
 def cores(folder):
     config = {
         "data": {"sample": "sp500", "end": "2012-08-31"},
-        "universe": {"draws": {"count": 50, "size": 40}},
+        "universe": {"draws": {"count": 20, "size": 40}},
         "strategies": {"MRCD": "mrcd", "Tyler": {"estimator": "tyler", "tune": {"alpha": "auto"}}},
     }
     one, two = study(folder, config, 1), study(folder, config, 2)
-    yield row("50 draws of 40 stocks, MRCD and tuned Tyler, one core", one)
+    yield row("20 draws of 40 stocks, MRCD and tuned Tyler, one core", one)
     yield ["The same, two cores", shown(two[0]), "", f"{one[0] / two[0]:.2f}× as fast"]
 
 
@@ -66,6 +66,8 @@ def nasdaq(folder):
         print("Skipping NASDAQ: set BACKTESTER_SHARED.", file=sys.stderr)
         return
     for name, entry in ESTIMATORS.items():
+        if name in ("blend", "equal_weight", "time_varying"):
+            continue
         try:
             build(entry).check_shape(104, 2196)
         except NoEstimateError:

@@ -8,10 +8,11 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from joblib import Parallel, delayed
 
 import backtester
 from backtester.estimators import MRCD, Cauchy, Tyler
+from benchmarks import dcc, positions
+from benchmarks.skfolio_demo import CAP, skfolio_model
 from benchmarks.timing import (
     ROOT,
     SHAPES,
@@ -24,15 +25,11 @@ from benchmarks.timing import (
 )
 from tests.estimators import twins
 
-HEADER = ["Work (rows × assets)", "Peer", "Its time", "Ours", "Ratio", "Target", "Agreement"]
-REBALANCES = 60
-CAP = 0.05
+HEADER = ["Work (rows × assets)", "Peer", "Its time", "Ours", "Ratio", "Agreement"]
 
 
-def row(work, peer, theirs, ours, target, agreement):
-    ratio = theirs / ours
-    goal = f"{target}×{'' if ratio >= target else ', **missed**'}" if target else ""
-    return [work, peer, shown(theirs), shown(ours), f"{ratio:.1f}×", goal, agreement]
+def row(work, peer, theirs, ours, agreement):
+    return [work, peer, shown(theirs), shown(ours), f"{theirs / ours:.1f}×", agreement]
 
 
 def pypfopt_weights(returns, length, hold):
@@ -48,15 +45,6 @@ def pypfopt_weights(returns, length, hold):
     return np.array(weights)
 
 
-def skfolio_model():
-    from skfolio.moments import LedoitWolf
-    from skfolio.optimization import MeanRisk
-    from skfolio.prior import EmpiricalPrior
-
-    prior = EmpiricalPrior(covariance_estimator=LedoitWolf())
-    return MeanRisk(prior_estimator=prior, max_weights=CAP)
-
-
 def skfolio_weights(returns, length, hold):
     from skfolio.model_selection import WalkForward, cross_val_predict
 
@@ -64,9 +52,10 @@ def skfolio_weights(returns, length, hold):
     return np.array([each.weights for each in cross_val_predict(skfolio_model(), returns, cv=walk)])
 
 
-def walk_forward(length, assets, hold, target):
+def walk_forward(length, assets, hold):
     frequency = SHAPES[length, assets]
-    returns = real_returns(frequency, assets)[-length - REBALANCES * hold :]
+    returns = real_returns(frequency, assets)
+    returns = returns[(len(returns) - length) % hold :]
     config = {
         "window": {"frequency": frequency, "length": length},
         "rebalance": hold,
@@ -84,12 +73,12 @@ def walk_forward(length, assets, hold, target):
         assert np.median(gaps) < 5e-3, f"{name} disagrees"
         yield row(
             f"Ledoit-Wolf walk-forward, {length} × {assets}, a rebalance",
-            *(name, theirs / REBALANCES, ours / REBALANCES, target),
+            *(name, theirs / len(weights), ours / len(weights)),
             f"weights within {np.median(gaps):.0e} (median)",
         )
 
 
-def mrcd(length, assets, target):
+def mrcd(length, assets):
     theirs, ours, gains = [], [], []
     # In the earliest window a stock's robust scale is zero, where rrcov's floor differs from ours.
     for window in real_windows(length, assets, 4)[1:]:
@@ -108,7 +97,7 @@ def mrcd(length, assets, target):
     no_worse = sum(gain > -1e-4 for gain in gains)
     agreement = f"same fit from its subset; own determinant no larger in {no_worse} of 3"
     work = f"MRCD, {length} × {assets}"
-    return row(work, "rrcov", np.mean(theirs), np.mean(ours), target, agreement)
+    return row(work, "rrcov", np.mean(theirs), np.mean(ours), agreement)
 
 
 def has_rrcov():
@@ -130,7 +119,7 @@ def plain_cauchy(window, alpha):
     return [lambda: twins.limit(twins.cauchy(window, alpha, alpha), 1e-8)[1]]
 
 
-def m_estimator(estimator, iterations, length, assets, target):
+def m_estimator(estimator, iterations, length, assets):
     theirs, ours, gaps = [], [], []
     for window in real_windows(length, assets, 5):
         seconds, fit = timed(lambda window=window: estimator.fit(window), 0.3)
@@ -143,9 +132,7 @@ def m_estimator(estimator, iterations, length, assets, target):
     assert max(gaps) < 1e-5, "the plain iteration disagrees"
     work = f"{estimator.name.title()}, strength 0.3, {length} × {assets}"
     agreement = f"scatter within {max(gaps):.0e}"
-    return row(
-        work, "the papers' best iteration", np.mean(theirs), np.mean(ours), target, agreement
-    )
+    return row(work, "the papers' best iteration", np.mean(theirs), np.mean(ours), agreement)
 
 
 def statsmodels_tyler():
@@ -160,41 +147,31 @@ def statsmodels_tyler():
     )
     assert gap < 1e-5, "statsmodels disagrees"
     work = "Tyler, diagonal loading, 252 × 450"
-    return row(work, "statsmodels", theirs, ours, None, f"scatter within {gap:.0e}")
-
-
-def skfolio_on_all_cores():
-    """The demo's 114 windows, each with the stocks that have all 36 returns."""
-    daily = backtester.read_returns(sample="sp500", start="2000-02-29", end="2012-07")
-    monthly = (1 + daily).resample("ME").prod(min_count=1) - 1
-    windows = [monthly[end - 36 : end].dropna(axis=1) for end in range(36, len(monthly) + 1)]
-    assert len(windows) == 114
-    Parallel(n_jobs=-1)(delayed(skfolio_model().fit)(window) for window in windows)
+    return row(work, "statsmodels", theirs, ours, f"scatter within {gap:.0e}")
 
 
 def demo():
     with tempfile.TemporaryDirectory() as folder:
         ours = command("run", "configs/sp500_monthly.yaml", "--out", Path(folder, "demo"))[0]
-    theirs = process("-c", "import benchmarks.peers as p; p.skfolio_on_all_cores()")[0]
+    theirs = process("-m", "benchmarks.skfolio_demo")[0]
     work = "The monthly demo as a process: six strategies, tuning and report"
-    return row(work, "skfolio, Ledoit-Wolf alone", theirs, ours, 2, "")
+    return row(work, "skfolio, Ledoit-Wolf alone", theirs, ours, "")
 
 
 def rows():
-    yield from walk_forward(36, 450, 1, 10)
-    yield from walk_forward(252, 450, 21, 10)
-    yield from walk_forward(104, 40, 4, 3)
+    for (length, assets), hold in zip(SHAPES, (1, 21, 4), strict=True):
+        yield from walk_forward(length, assets, hold)
     if has_rrcov():
-        yield from (
-            mrcd(*shape, target) for shape, target in zip(SHAPES, (40, 40, 20), strict=True)
-        )
+        yield from (mrcd(*shape) for shape in SHAPES)
     else:
         print("Skipping MRCD: install R and rrcov (r-cran-rrcov, or r-rrcov).", file=sys.stderr)
-    for estimator, plain in (
-        (Tyler(strength=0.3), plain_tyler),
-        (Cauchy(strength=0.3), plain_cauchy),
-    ):
-        for shape, target in zip(SHAPES, (200, 25, 3), strict=True):
-            yield m_estimator(estimator, plain, *shape, target)
+    plain = (Tyler(strength=0.3), plain_tyler), (Cauchy(strength=0.3), plain_cauchy)
+    yield from (m_estimator(*pair, *shape) for pair in plain for shape in SHAPES)
     yield statsmodels_tyler()
+    yield row("DCC-NL, 1,260 × 500, a rebalance", "a plain version on arch", *dcc.measure())
+    yield row(
+        "A fund's mandate with `max_assets`, 252 × 450, a rebalance",
+        "skfolio",
+        *positions.measure(),
+    )
     yield demo()

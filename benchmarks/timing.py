@@ -5,7 +5,9 @@ import platform
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -18,6 +20,7 @@ from threadpoolctl import threadpool_limits
 import backtester
 
 ROOT = Path(__file__).parents[1]
+RELEASE = "955e37d"
 PACKAGES = ("numpy", "pandas", "cvxpy", "numba", "skfolio", "PyPortfolioOpt", "statsmodels")
 
 
@@ -52,16 +55,41 @@ print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).
 """
 
 
-def process(*arguments):
-    """The seconds that a Python process takes, and its peak memory in GB."""
-    launch = [sys.executable, "-c", LAUNCHER, sys.executable, *map(str, arguments)]
-    printed = subprocess.check_output(launch, cwd=ROOT, env=os.environ | {"PYTHONPATH": str(ROOT)})
+def process(*arguments, code=ROOT, cache=None, one_core=False):
+    """The seconds that a Python process takes, and its peak memory in GB.
+
+    It runs the backtester in the folder ``code``, and its cache is empty unless one is given.
+    """
+    launch = [sys.executable, "-P", "-c", LAUNCHER, sys.executable, "-P", *map(str, arguments)]
+    with tempfile.TemporaryDirectory() as empty:
+        paths = os.pathsep.join(map(str, (code, ROOT)))
+        environment = os.environ | {"PYTHONPATH": paths, "XDG_CACHE_HOME": str(cache or empty)}
+        pin = pin_to_one_core if one_core else None
+        printed = subprocess.check_output(launch, cwd=ROOT, env=environment, preexec_fn=pin)
     seconds, peak = map(float, printed.split())
     return seconds, peak * (1e-9 if sys.platform == "darwin" else 1024e-9)
 
 
-def command(*arguments):
-    return process("-m", "backtester", *arguments)
+def pin_to_one_core():
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+
+
+def command(*arguments, **options):
+    return process("-m", "backtester", *arguments, **options)
+
+
+@contextmanager
+def release():
+    """A folder with the code of release 0.1.0, its kernels and bytecode compiled."""
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        study = Path(folder, "configs", "sp500_weekly.yaml")
+        for code in (folder, ROOT):
+            with tempfile.TemporaryDirectory() as out:
+                command("run", study, "--out", Path(out, "run"), code=code)
+        yield folder
 
 
 def shown(seconds):

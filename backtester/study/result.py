@@ -139,7 +139,9 @@ class Result:
         style
             "report", "current" for your own matplotlib settings, or any matplotlib style.
         """
-        return report.figure(self.record, name, setting=setting, period=period, size=size, style=style)
+        return report.figure(
+            self.record, name, setting=setting, period=period, size=size, style=style
+        )
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the report and the tables. The folder appears whole or not at all.

@@ -32,7 +32,11 @@ class SimulationResult(Simulation):
     Examples
     --------
     >>> import backtester
-    >>> result = backtester.simulate(@@)
+    >>> result = backtester.simulate({
+    ...     "distributions": {"Gaussian": {"correlation": 0.5}},
+    ...     "sizes": {"rows": 12, "assets": 10},
+    ...     "estimators": {"Sample": "sample", "Ledoit-Wolf": "ledoit_wolf"},
+    ... })
     >>> len(result.summary)
     2
     """
@@ -70,8 +74,13 @@ def simulate(config: ConfigSource, *, jobs: int | None = None) -> SimulationResu
     Examples
     --------
     >>> import backtester
-    >>> print(backtester.simulate(@@).verdict)
-    Ledoit-Wolf...
+    >>> result = backtester.simulate({
+    ...     "distributions": {"Gaussian": {"correlation": 0.5}},
+    ...     "sizes": {"rows": 12, "assets": 10},
+    ...     "estimators": {"Sample": "sample", "Ledoit-Wolf": "ledoit_wolf"},
+    ... })
+    >>> "Ledoit-Wolf" in result.verdict
+    True
     """
     document = read_document(config)
     settings = document.validate(SimulationSettings)

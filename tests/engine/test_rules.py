@@ -360,3 +360,30 @@ def test_the_largest_are_exactly_so_many_of_those_that_can_be_bought():
         assert set(held) == set(ranked.nlargest(int(setting[-1])).index)
     with pytest.raises(InputError, match=r"only 7 assets of 8 .* universe.largest needs 8"):
         run(prices, EQUAL, universe={"largest": 8}, **config)
+
+
+@pytest.mark.parametrize(
+    ("frequency", "length", "rebalance", "wealth"),
+    [
+        ("daily", 60, "monthly", [0.72083620819, 0.6460425207, 0.67002173974]),
+        ("weekly", 30, 5, [0.78502331664, 0.83199227936, 1.01362505005]),
+        ("monthly", 14, "quarterly", [0.92859551133, 0.69533621636, 0.50964566778]),
+    ],
+)
+def test_where_no_quote_is_missing_wealth_is_that_of_release_0_1_0(
+    frequency, length, rebalance, wealth
+):
+    rng = np.random.default_rng(0)
+    dates = pd.bdate_range("2015-01-01", periods=700).delete(rng.choice(700, 20, replace=False))
+    moves = rng.standard_t(5, (680, 1)) + rng.standard_t(5, (680, 10)) * rng.uniform(0.5, 2, 10)
+    prices = pd.DataFrame(50 * np.cumprod(1 + 0.01 * moves, axis=0), dates, list("ABCDEFGHIJ"))
+    capped = {"estimator": "sample", "portfolio": {"max_turnover": 0.3, "cost_aversion": 1}}
+    result = run(
+        strategies=EQUAL | {"LW": "ledoit_wolf", "Capped": capped},
+        **{"returns": prices.pct_change()[1:]} if rebalance == 5 else {"prices": prices},
+        window={"frequency": frequency, "length": length},
+        rebalance=rebalance,
+        portfolio={"min_weight": None},
+        costs={"trade_bps": 20, "borrow_bps": 300},
+    )
+    np.testing.assert_allclose((1 + result.returns).prod(), wealth, rtol=1e-9)
