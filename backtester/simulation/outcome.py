@@ -30,9 +30,6 @@ class Simulation:
     """The errors behind the summary."""
 
 
-Outcome = Simulation
-
-
 def run_trials(settings: SimulationSettings, runner: Runner) -> Simulation:
     cells, contestants, count = settings.cells(), settings.contestants(), settings.replications
     tasks = list(product(cells, range(count)))
