@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from backtester.data.calendar import ROWS_A_YEAR, as_days
+from backtester.data.calendar import ROWS_A_YEAR, Days, as_days
 from backtester.data.market import Frequency
 from backtester.data.reading.fields import Kind
 from backtester.data.reading.quotes import Quotes
@@ -27,7 +27,8 @@ MOST_LINES = 10
 def frequency_of(frame: pd.DataFrame, source: str) -> Frequency:
     """From the best-quoted asset, since assets may date the same week differently."""
     days = as_days(frame.index)
-    quoted = frame.iloc[:, frame.count().argmax()].notna().to_numpy()
+    known = ~np.isnan(frame.to_numpy())
+    quoted = known[:, np.count_nonzero(known, axis=0).argmax()]
     if len(days) < 2:
         raise InputError(
             f"{source} has fewer than two dates. Give a row for each day, week or month."
@@ -42,9 +43,8 @@ def frequency_of(frame: pd.DataFrame, source: str) -> Frequency:
     return "daily" if step < 5 else "weekly" if step < 25 else "monthly"
 
 
-def check_spacing(frame: pd.DataFrame, frequency: Frequency, source: str) -> None:
+def check_spacing(days: Days, frequency: Frequency, source: str) -> None:
     """Refuse a stretch of coarser rows, each of which would count as a day or a week."""
-    days = as_days(frame.index)
     coarse = np.diff(days).astype(int) >= {"daily": 5, "weekly": 25, "monthly": 80}[frequency]
     in_a_row = np.convolve(coarse, np.ones(COARSE_STEPS))[: len(coarse)] == COARSE_STEPS
     if len(ends := np.flatnonzero(in_a_row) + 1):

@@ -150,7 +150,7 @@ def _market(
     """The assets' own quotes."""
     quotes, frequency = select(whole, settings, tickers)
     frame = without_closed_rows(quotes)
-    frame = frame.loc[:, frame.notna().any()].sort_index(axis=1)
+    frame = frame[sorted(frame.columns[~np.isnan(frame.to_numpy()).all(axis=0)])]
     values, delisted = _ended(frame, quotes)
     # A holiday at the end shows that its period is over.
     end = settings.end or (last if (last := quotes.frame.index[-1]) > frame.index[-1] else None)

@@ -61,14 +61,17 @@ def one_per_period(
 def without_padding(frame: pd.DataFrame, kind: Kind) -> pd.DataFrame:
     """Blanks for the zeros before an asset's first move, or for a long run of its first price."""
     values = frame.to_numpy()
-    quoted = ~np.isnan(values)
-    firsts = values[quoted.argmax(axis=0), np.arange(values.shape[1])]
-    moved = quoted & (values != (firsts if kind == "prices" else 0))
-    still = moved.argmax(axis=0) - (kind == "prices")
-    padded = still - quoted.argmax(axis=0) >= (PADDING_ROWS if kind == "prices" else 1)
-    if not padded.any():
+    starts, columns = np.isnan(values).argmin(axis=0), np.arange(values.shape[1])
+    shortest = PADDING_ROWS if kind == "prices" else 0
+    still = values[starts, columns] if kind == "prices" else np.zeros(len(columns))
+    suspects = columns[values[np.minimum(starts + shortest, len(values) - 1), columns] == still]
+    moves = (np.abs(values[:, suspects] - still[suspects]) > 0).argmax(axis=0)
+    if not (padded := moves > starts[suspects] + shortest).any():
         return frame
-    return frame.mask((np.arange(len(values))[:, None] < still) & padded)
+    values = values.copy(order="K")
+    for column, move in zip(suspects[padded], moves[padded], strict=True):
+        values[: move - (kind == "prices"), column] = np.nan
+    return pd.DataFrame(values, frame.index, frame.columns, copy=False)
 
 
 def closed_rows(frame: pd.DataFrame, kind: Kind) -> NDArray[np.bool_]:

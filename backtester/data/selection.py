@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from backtester.data import rows
 from backtester.data.calendar import as_days, period_ends
@@ -29,7 +30,8 @@ def select(
 ) -> tuple[Quotes, Frequency]:
     """The chosen quotes, checked, with one row for each period."""
     kind, notices = quotes.kind or "prices", [*quotes.notices]
-    frame = quotes.frame[_assets(quotes, settings, tickers, notices)]
+    assets = _assets(quotes, settings, tickers, notices)
+    frame = quotes.frame if len(assets) == quotes.frame.shape[1] else quotes.frame[assets]
     quotes = replace(quotes, frame=frame, notices=notices, limits=[*quotes.limits])
     _name_empty_assets(quotes, bool(tickers))
     frequency = _frequency(quotes, settings)
@@ -38,13 +40,18 @@ def select(
         check_prices(quotes)
     else:
         check_returns(quotes, frequency, settings)
-    frame = quotes.frame[quotes.frame.notna().any(axis=1)]
-    check_spacing(frame, frequency, quotes.source)
+    is_quoted = _quoted(quotes.frame).any(axis=1)
+    frame = quotes.frame if is_quoted.all() else quotes.frame[is_quoted]
+    check_spacing(as_days(frame.index), frequency, quotes.source)
     frame = rows.one_per_period(frame, kind, frequency, settings.dated)
     quotes.frame = rows.without_padding(frame, kind)
     notices += _early_by_a_day(frame.index, frequency)
-    currencies = {quotes.currencies.get(asset, "").upper().replace("GBX", "GBP") for asset in frame}
-    if len(currencies := currencies - {""}) > 1:
+    currencies = {
+        each.upper().replace("GBX", "GBP")
+        for asset, each in quotes.currencies.items()
+        if asset in frame
+    }
+    if len(currencies) > 1:
         quotes.limits.append(
             f"The assets are quoted in {some(sorted(currencies))}. Returns are in each one's "
             "local currency, and are not converted."
@@ -52,12 +59,16 @@ def select(
     return quotes, frequency
 
 
+def _quoted(frame: pd.DataFrame) -> NDArray[np.bool_]:
+    return ~np.isnan(frame.to_numpy())
+
+
 def _name_empty_assets(quotes: Quotes, were_chosen: bool) -> None:
-    quoted = quotes.frame.notna()
+    quoted = _quoted(quotes.frame)
     if quoted.any(axis=1).sum() < 2:
         refuse_faults(quotes, {})
     faulty = {fault.asset for fault in quotes.faults}
-    empty = [asset for asset in quoted.columns[~quoted.any()] if asset not in faulty]
+    empty = [asset for asset in quotes.frame.columns[~quoted.any(axis=0)] if asset not in faulty]
     if len(empty) == quoted.shape[1] or (were_chosen and empty):
         raise InputError(
             f"{quotes.source} has no numbers for {some(empty) or 'any chosen asset'}. Export it "
@@ -87,7 +98,7 @@ def _chosen_dates(quotes: Quotes, settings: DataSettings, frequency: Frequency) 
         frame = frame.mask(dropped[:, None] & impossible(frame.to_numpy(), kind))
         frame = rows.without_dates(frame, kind, dropped)
     frame = rows.between(frame, frequency, settings.start, settings.end)
-    if frame.notna().any(axis=1).sum() < 2:
+    if _quoted(frame).any(axis=1).sum() < 2:
         raise InputError(
             f"data.start and data.end leave fewer than two dates of {quotes.source}, which runs "
             f"from {span}. Widen them."

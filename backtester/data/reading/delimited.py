@@ -99,12 +99,17 @@ def _cells(line: str, separator: str) -> list[str]:
         return [line]
 
 
+def _width(line: str, separator: str) -> int:
+    is_plain = separator != " " and '"' not in line
+    return line.count(separator) + 1 if is_plain else len(_cells(line, separator))
+
+
 def _dialect(lines: list[str]) -> tuple[str, int]:
     """The separator that splits most lines alike, and the number of cells that it gives."""
     lines = [line.strip(" \n") for line in lines if line.strip()]
     votes = {}
     for separator in "\t;|, ":
-        widths = Counter(len(_cells(line, separator)) for line in lines if separator in line)
+        widths = Counter(_width(line, separator) for line in lines if separator in line)
         del widths[1]
         votes[separator] = max(((count, width) for width, count in widths.items()), default=(0, 1))
     # Commas and spaces also occur inside cells, so they must win by a margin.

@@ -211,6 +211,8 @@ def _spanning(left: str, cell: str) -> str:
 
 def _asset_and_field(label: str) -> tuple[str, str] | None:
     """The parts of a label such as AAPL.Adjusted, Close_AAPL or ('Close', 'AAPL')."""
+    if label.isalnum():
+        return None
     bare = label.strip("()' ")
     cuts = [
         (bare[: cut.start()], bare[cut.end() :]) for cut in re.finditer(r"[ ._:|,'-]+", bare[:80])

@@ -68,7 +68,7 @@ def _declared_unit(
         )
     if is_french(body) and (
         typical_size(values) > 0.2
-        or np.allclose(values, values.round(3), atol=1e-9, equal_nan=True)
+        or np.allclose(values, values.round(2), atol=1e-9, equal_nan=True)
     ):
         return "percent"
     field = chosen[0].field
