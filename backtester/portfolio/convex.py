@@ -83,11 +83,10 @@ def _verified(weights: Array, risk: Risk, limits: Limits, dust: float) -> Array:
 
 def _without_dust(weights: Array, limits: Limits, dust: float) -> Array:
     """Move weights that are within dust of their holding, of zero or of a bound onto it."""
-    free = np.ones(len(weights), dtype=bool)
     held: list[Array] = [limits.turnover.anchor] if limits.turnover else []
-    for place in (*held, np.zeros(len(weights)), limits.lower, limits.upper):
-        near = np.abs(weights - place) < dust
-        weights, free = np.where(near, place, weights), free & ~near
-    if free.any():
-        weights[free] += (1 - weights.sum()) / free.sum()
-    return weights
+    places = np.array([limits.lower, limits.upper, np.zeros(len(weights)), *held])
+    places = np.minimum(np.maximum(places, limits.lower), limits.upper)
+    nearest = places[np.abs(weights - places).argmin(axis=0), np.arange(len(weights))]
+    free = np.abs(weights - nearest) >= dust
+    weights = np.where(free, weights, nearest)
+    return weights + free * ((1 - weights.sum()) / max(free.sum(), 1))

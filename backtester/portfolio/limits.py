@@ -209,15 +209,13 @@ class Limits:
 
 def _nearest(bound: Bound, weights: Array) -> tuple[str, float, float, float] | None:
     """An asset that the bound only keeps out, or keeps from being sold short, says nothing."""
-    low, high, unit, values = np.broadcast_arrays(
-        bound.low, bound.high, bound.unit, weights - bound.origin
-    )
+    name, low, high, origin, unit = bound
     telling = (unit > 0) & (high != 0) & ((high < np.inf) | ((low > -np.inf) & (low != 0)))
-    if not telling.any():
+    if not np.any(telling):
         return None
-    low, high, values = low[telling], high[telling], values[telling] / unit[telling]
-    at = np.minimum(values - low, high - values).argmin()
-    return bound.name, values[at], low[at], high[at]
+    values = (weights - origin) / np.where(telling, unit, 1)
+    at = np.where(telling, np.minimum(values - low, high - values), np.inf).argmin()
+    return name, values[at], np.full(len(values), low)[at], np.full(len(values), high)[at]
 
 
 def _beyond(value: float, low: float, high: float) -> str:

@@ -60,7 +60,7 @@ def random_case(seed, shapes=((60, 12), (100, 40), (30, 120), (150, 90))):
         "objective": ["tracking_error"],
         "min_weight": [-0.02, None],
         "max_weight": [2 / assets, 5 / assets],
-        "max_active_weight": [0.5 / assets, 3 / assets],
+        "max_active_weight": [0.5 / assets, 2.5 / assets],
         "max_benchmark_multiple": [1.5, 5],
         "max_tracking_error": [0.04 / assets**0.5, 0.12 / assets**0.5],
         "max_leverage": [1.1],
