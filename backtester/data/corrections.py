@@ -183,13 +183,14 @@ def proposed(market: Market) -> pd.DataFrame:
 
 def _for_jump(jump: Jump, market: Market) -> tuple:
     action, factor = "scale_before", math.exp(jump.size)
+    believable = max(BEYOND_BELIEF * jump.usual, NEARLY_HALVING[market.frequency])
     if jump.kind == "spike":
         action, factor = "carry_previous", math.nan
     elif jump.kind == "unit":
         factor = 100 if jump.size > 0 else 0.01
     elif jump.kind == "split" and (split := jump.split):
         factor = split[1] / split[0]
-    elif abs(jump.size) < max(BEYOND_BELIEF * jump.usual, NEARLY_HALVING[market.frequency]):
+    elif jump.is_offer or abs(jump.size) < believable:
         action = KEEP
     ticker, date = market.assets[jump.asset], market.dates[jump.row]
     return action, ticker, date, float(f"{factor:.6g}"), jump.detail

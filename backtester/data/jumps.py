@@ -16,7 +16,7 @@ NEARLY_HALVING = {"daily": 0.57, "weekly": 0.5, "monthly": 0.43}
 """A halving is 0.69, give or take that period's real move."""
 EXTREME, SPIKE = (50, 30, 6.5), (25, 12, 6.5)
 """Too many times the asset's usual move: for one that is small, large or nearly a halving."""
-OVER_PEERS = 3
+OVER_PEERS, OFFER_CALMS = 3, 4
 SPLIT = {"daily": (25, 20), "weekly": (18, 12), "monthly": (9, 6)}
 """Times the usual move, and times the next few: news is followed by turmoil, and a split is not."""
 WHOLE_RATIOS = np.array([2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50])
@@ -31,6 +31,8 @@ class Jump(NamedTuple):
     """A log return."""
     usual: float
     """The median size of the asset's moves nearby."""
+    is_offer: bool
+    """A rise after which the moves are far smaller than before. No fault does that."""
 
     @property
     def split(self) -> tuple[int, int] | None:
@@ -48,6 +50,8 @@ class Jump(NamedTuple):
             cause = "a factor of about 100: likely a flip between pence and pounds"
         elif self.kind == "spike":
             cause += ", and reverses at the next quote: likely a bad print"
+        elif self.is_offer:
+            cause += ", and calm follows: likely a takeover offer"
         elif self.kind == "split" and (split := self.split):
             cause += f": either a missed {split[0]}-for-{split[1]} split or a real move"
         else:
@@ -62,6 +66,8 @@ def jumps(moves: Moves, market: Market) -> Iterator[Jump]:
     around = _neighbours(moves, places)
     sizes, after = moves.sizes[places].astype(float), around[:, NEIGHBOURS]
     usual = _median_size(around, 0.01)
+    sides = around[:, :NEIGHBOURS], around[:, NEIGHBOURS:]
+    is_offer = (sizes > 0) & (_median_size(sides[0], 0) > OFFER_CALMS * _median_size(sides[1], 1))
     following = np.abs(around[:, NEIGHBOURS : NEIGHBOURS + AFTERMATH])
     aftermath = following.sum(axis=1) / np.maximum(np.count_nonzero(following, axis=1), 1)
     assets, rows, size = moves.assets(places), moves.rows(places), np.abs(sizes)
@@ -77,10 +83,11 @@ def jumps(moves: Moves, market: Market) -> Iterator[Jump]:
     calm_after = size > np.maximum(
         LARGE, np.maximum(over_usual * usual, over_aftermath * aftermath)
     )
+    calm_after &= ~is_offer
     is_extreme[is_extreme] = _stands_out(market, *(x[is_extreme] for x in (assets, rows, sizes)))
     reversal = -1
     for k in np.flatnonzero(is_unit | is_spike | calm_after | is_extreme):
-        jump = Jump(assets[k], rows[k], "extreme", sizes.item(k), usual.item(k))
+        jump = Jump(assets[k], rows[k], "extreme", sizes.item(k), usual.item(k), is_offer[k])
         if is_unit[k]:
             yield jump._replace(kind="unit")
         elif places[k] == reversal:

@@ -83,6 +83,12 @@ def test_true_crashes_are_listed_but_not_mended():
     assert set(proposals["action"]) == {"keep"}
 
 
+def test_an_offer_of_twice_the_price_is_no_reverse_split():
+    prices = PRICES.copy()
+    prices.iloc[100:, 0] = 2 * prices.iat[99, 0] * (prices["A"][100:] / prices.iat[100, 0]) ** 0.05
+    assert proposed(market_of(prices))["action"].tolist() == ["keep"]
+
+
 def test_a_file_as_a_spreadsheet_saves_it(tmp_path):
     plain = applied(tmp_path, f"{HEADER}scale_before,A,2024-02-01,0.5,\n")
     saved = "\ufeffMine\r\nTicker;Date;Action;Factor\r\n;;;\r\na;01/02/2024;Scale before;0,5\r\n"
