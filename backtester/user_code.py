@@ -57,6 +57,12 @@ def location(name: str) -> Path | None:
     return Path(place).resolve() if isinstance(place, str) else None
 
 
+def is_found_from(folder: Path, module: str) -> bool:
+    """Whether a config in this folder could name a loaded module in another process too."""
+    name = module.partition(".")[0]
+    return location(name) is not None and (not is_users(name) or _home(name) == folder.resolve())
+
+
 def _home(name: str) -> Path | None:
     return place.parent if (place := location(name)) else None
 

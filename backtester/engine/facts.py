@@ -18,6 +18,7 @@ from backtester.engine.plan import Plan
 from backtester.engine.record import Facts, StrategyFacts
 from backtester.estimators.registry import unrecorded
 from backtester.settings import some
+from backtester.user_code import is_found_from
 
 DAYS_IN = dict(zip(FINEST_FIRST, (1, 5, 21), strict=True))
 
@@ -55,7 +56,7 @@ def gather_facts(plan: Plan, document: Document, ran: list[dict[str, str]]) -> F
             for name in dict.fromkeys(name for each in ran for name in each)
         },
         outside_code=source_hashes(outside),
-        unrecorded=list(dict.fromkeys(_unrecorded(plan, config))),
+        unrecorded=list(dict.fromkeys(_unrecorded(plan, config, document.folder))),
     )
 
 
@@ -91,6 +92,8 @@ def _described(settings: list[Strategy]) -> StrategyFacts:
 def _resolved(base: StudySettings, plan: Plan) -> dict[str, Any]:
     """The config with its defaults written out, except those that a sweep would vary."""
     config = base.model_dump(mode="json", fallback=repr, exclude={"folder"})
+    for block in ("data", "universe", "evaluation"):
+        config[block] = {key: value for key, value in config[block].items() if value is not None}
     keys = WindowSettings.model_fields
     if not base.sweep:
         window = base.window.resolve(plan.market.frequency)._asdict()
@@ -110,8 +113,8 @@ def _resolved(base: StudySettings, plan: Plan) -> dict[str, Any]:
     return config
 
 
-def _unrecorded(plan: Plan, config: dict[str, Any]) -> Iterator[str]:
-    if not any(config["data"][key] for key in SOURCES):
+def _unrecorded(plan: Plan, config: dict[str, Any], folder: Path) -> Iterator[str]:
+    if not any(key in config["data"] for key in SOURCES):
         kind = plan.market.kind
         yield f"The {kind} came from a DataFrame. Pass it again as {kind}=, or set data.{kind}."
     for key, value in config["data"].items():
@@ -120,6 +123,10 @@ def _unrecorded(plan: Plan, config: dict[str, Any]) -> Iterator[str]:
     for strategy in plan.strategies:
         if strategy.mandate.constraints:
             yield "portfolio.constraints are Python functions. Pass them again."
+        else:
+            for module in sorted(strategy.outside - {"__main__"}):
+                if not is_found_from(folder, module):
+                    yield f"The module {module} is not installed or beside the config. Put it there."
         for _, estimator in strategy.candidates if strategy.outside else ():
             yield from (f"{strategy.label}: {sentence}" for sentence in unrecorded(estimator))
 

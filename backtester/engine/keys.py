@@ -50,7 +50,8 @@ def digest(*parts: Any) -> bytes:
 def identity(estimator: Estimator) -> str:
     """Equal for estimators that are the same, in every process."""
     known = entries.fingerprint(estimator)
-    if not estimator.is_outside or not unrecorded(estimator):
+    on_disk = all(map(location, outside_modules([estimator], ())))
+    if not estimator.is_outside or (on_disk and not unrecorded(estimator)):
         return known
     import cloudpickle
 

@@ -45,8 +45,8 @@ def _tables(trades: TradeList) -> dict[str, Any]:
     traded = traded.mask(traded == "").dropna(axis=1, how="all")
     size = table[list(RISK)].abs().max(axis=1)
     columns: Columns = {
-        "trade": ("Trade", "+.2%"),
-        "shares": ("Shares", "+,.10g"),
+        "trade": ("Trade", "{:+.2%}".format),
+        "shares": ("Shares", "{:+,.10g}".format),
         "note": ("Note", ""),
     }
     limits: Columns = {

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from backtester import data
+from backtester.analysis.words import counted
 from backtester.config.loader import Document
 from backtester.data import Market
 from backtester.data.corrections import proposed
@@ -52,7 +53,11 @@ def check(
     findings = data.audit(market)
     shown = findings if all_findings else findings.head(FINDINGS_SHOWN)
     yield ""
-    yield f"Audit: {len(findings):,} findings, the worst first." if len(shown) else "Audit: clean."
+    yield (
+        f"Audit: {counted(len(findings), 'finding')}, the worst first."
+        if len(shown)
+        else "Audit: clean."
+    )
     for ticker, date, kind, detail in shown.itertuples(index=False):
         yield f"  {ticker:<8} {date:%Y-%m-%d}  {kind}: {detail}"
     if len(shown) < len(findings):
