@@ -92,7 +92,7 @@ def _margins(contest: Contest, kept: list[int], out: list[int]) -> list[str]:
     rows = [tests.pairs.index((kept[0], kept[1]))] if len(kept) > 1 else []
     if out:
         rows.append(int(np.argmax((tests.loser == out[0]) & (tests.corrected_p_value < LEVEL))))
-    margins = listed(_margin(contest, row) for row in rows if not np.isnan(tests.p_value[row]))
+    margins = ", and ".join(_margin(contest, i) for i in rows if not np.isnan(tests.p_value[i]))
     if contest.method == "typical_month":
         return [f"In a typical {_block(contest.paths)}, {margins}."]
     test = "HAC" if contest.method == "hac" else "bootstrap"

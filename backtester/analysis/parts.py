@@ -4,10 +4,9 @@ from dataclasses import fields, replace
 from datetime import date
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
-from backtester.analysis.inference.pairwise import Contest, standings
-from backtester.analysis.paths import Paths
 from backtester.analysis.words import counted, day, listed
 from backtester.data.calendar import first_day, last_day
 from backtester.engine.record import Record
@@ -32,34 +31,38 @@ def between(record: Record, start: Any = None, end: Any = None) -> Record:
             f"{counted(len(inside), 'return')}, and needs two. Choose dates between "
             f"{day(dates[0])} and {day(dates[-1])}."
         )
-    base = dates[dates < inside[0]].insert(0, pd.Timestamp(facts.first_rebalance))[-1]
+    earlier = dates[dates < inside[0]]
+    base = earlier[-1] if len(earlier) else pd.Timestamp(facts.first_rebalance)
+    # With an execution lag, the study's first decision comes before its first close.
+    opening = base if len(earlier) else record.rebalances["date"].min()
 
-    def cut(table: pd.DataFrame, when: Any) -> pd.DataFrame:
+    def earned(when: Any) -> np.ndarray:
         when = pd.DatetimeIndex(when)
-        return table[(when > base) & (when <= inside[-1])]
+        return (when > base) & (when <= inside[-1])
 
-    def decided(table: pd.DataFrame, since: Any) -> pd.DataFrame:
+    def decided(table: pd.DataFrame, since: Any) -> np.ndarray:
         when = pd.DatetimeIndex(table["date"])
-        return table[(when >= since) & (when < inside[-1])]
+        return (when >= since) & (when < inside[-1])
 
-    tables = {name: getattr(record, name) for name in (*BY_DATE, *BY_REBALANCE)}
-    wide = {name: cut(tables[name], tables[name].index.get_level_values(-1)) for name in BY_DATE}
-    long = {
-        name: decided(tables[name], _last_rebalance(record, tables[name], base))
-        for name in BY_REBALANCE
+    flagged = record.flagged
+    kept = {
+        "flagged": np.where(
+            flagged["kind"] == "pinned", decided(flagged, opening), earned(flagged["date"])
+        ),
+        "scores": decided(record.scores, opening),
+        "events": earned(record.events["date"]),
+        "row_weights": earned(record.row_weights["period"]),
+        "audit": earned(record.audit["date"]),
     }
-    trades = long["rebalances"] = long["rebalances"].copy()
-    trades.loc[trades["date"] < base, ["turnover", "cost"]] = 0.0
-    pinned = record.flagged["kind"] == "pinned"
-    held = [cut(record.flagged[~pinned], record.flagged["date"][~pinned])]
-    held.append(decided(record.flagged[pinned], base))
-    long |= {
-        "flagged": record.flagged.loc[held[0].index.union(held[1].index)],
-        "scores": decided(record.scores, base),
-        "events": cut(record.events, record.events["date"]),
-        "row_weights": cut(record.row_weights, record.row_weights["period"]),
-        "audit": cut(record.audit, record.audit["date"]),
-    }
+    for name in BY_DATE:
+        kept[name] = earned(getattr(record, name).index.get_level_values(-1))
+    for name in BY_REBALANCE:
+        table = getattr(record, name)
+        kept[name] = decided(table, _last_rebalance(record, table, opening))
+    tables = {name: getattr(record, name)[rows] for name, rows in kept.items()}
+    tables |= {name: tables[name].reset_index(drop=True) for name in kept if name not in BY_DATE}
+    trades = tables["rebalances"]
+    trades.loc[trades["date"] < opening, ["turnover", "cost"]] = 0.0
     changes = {
         "name": f"{facts.name}, {day(inside[0])} to {day(inside[-1])}",
         "first_rebalance": base.date(),
@@ -70,8 +73,7 @@ def between(record: Record, start: Any = None, end: Any = None) -> Record:
             "The config runs all of it.",
         ],
     }
-    long = {name: table.reset_index(drop=True) for name, table in long.items()}
-    return Record(facts.model_copy(update=changes), **wide, **long)
+    return Record(facts.model_copy(update=changes), **tables)
 
 
 def one_setting(record: Record, label: str) -> Record:
@@ -97,12 +99,6 @@ def panels(record: Record, by: Literal["setting", "period"]) -> dict[str, Record
         return {label: one_setting(record, label) for label in record.facts.settings}
     periods = record.facts.evaluation.periods
     return {label: between(record, *span) for label, span in periods.items()}
-
-
-def panel_standings(parts: dict[str, Record]) -> pd.DataFrame:
-    """``standings`` by panel and strategy."""
-    tables = {label: standings(Contest.of(Paths.of(part))) for label, part in parts.items()}
-    return pd.concat(tables, names=["panel"])
 
 
 def _span(start: Any, end: Any) -> tuple[date, date]:

@@ -9,11 +9,9 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from backtester.analysis.metrics import Array, deviation
-from backtester.data.calendar import as_days, period_ends
+from backtester.data.calendar import ROWS_A_YEAR, as_days, period_ends
 from backtester.data.market import FINEST_FIRST, Frequency
 from backtester.engine.record import Facts, Record
-
-PERIODS_PER_YEAR = {"daily": 252.0, "weekly": 52.0, "monthly": 12.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +47,8 @@ class Paths:
             if stored or _finished(days[-1], frequency, facts):
                 bounds = np.append(bounds, len(dates))
             values, dates = _compounded(values, bounds), dates[bounds[1:] - 1]
-            whole = _compounded(known.isna().to_numpy(float).T, bounds) == 0
-            grown = np.where(whole, _compounded(known.to_numpy(float).T, bounds), np.nan)
+            complete = _compounded(known.isna().to_numpy(float).T, bounds) == 0
+            grown = np.where(complete, _compounded(known.to_numpy(float).T, bounds), np.nan)
             known = pd.DataFrame(grown.T, dates, known.columns)
         return cls(record, frequency, values, draws, dates, known)
 
@@ -77,6 +75,7 @@ class Paths:
 
     @property
     def finest(self) -> "Paths":
+        """At the finest frequency at which the judged returns are known."""
         tracked = self.active and _coarse_benchmark(self.record.facts)
         return self.relative if tracked else self.books
 
@@ -99,7 +98,7 @@ class Paths:
     def periods_per_year(self) -> float:
         facts = self.record.facts
         own = {facts.books_frequency: facts.books_per_year, facts.frequency: facts.periods_per_year}
-        return own.get(self.frequency, PERIODS_PER_YEAR[self.frequency])
+        return own.get(self.frequency, ROWS_A_YEAR[self.frequency])
 
     @property
     def risk_free(self) -> Array:
@@ -200,7 +199,3 @@ def _compounded(returns: Array, bounds: NDArray[np.intp]) -> Array:
         return returns[..., :0]
     growth = np.multiply.reduceat(1 + np.nan_to_num(returns[..., : bounds[-1]]), bounds[:-1], -1)
     return np.where(np.isnan(returns[..., bounds[:-1]]), np.nan, growth - 1)
-
-
-def reference(record: Record, name: str) -> pd.Series | None:
-    return Paths.of(record).reference.get(name)

@@ -37,7 +37,31 @@ def summarize(record: Record) -> pd.DataFrame:
 
 
 def horizons(record: Record) -> pd.DataFrame:
-    """The summary's rows by daily, weekly and monthly: the judged returns' annual volatility."""
+    """Annual volatility, or tracking error if that is the objective, at each horizon.
+
+    Parameters
+    ----------
+    record : Record
+        A result's ``record``.
+
+    Returns
+    -------
+    DataFrame
+        The summary's rows by ``daily``, ``weekly`` and ``monthly``, as far as the source allows,
+        in decimals.
+
+    Examples
+    --------
+    >>> import backtester
+    >>> config = {
+    ...     "data": {"sample": "sp500"},
+    ...     "universe": {"tickers": ["GE", "IBM", "KO"]},
+    ...     "rebalance": "yearly",
+    ...     "strategies": {"Sample": "sample"},
+    ... }
+    >>> list(horizons(backtester.run(config).record))
+    ['daily', 'weekly', 'monthly']
+    """
     paths = Paths.of(record)
     return _table({each.frequency: each.risk.mean(axis=1) for each in paths.horizons}, paths)
 
@@ -94,7 +118,3 @@ def _table(columns: dict[str, Array], paths: Paths) -> pd.DataFrame:
     if paths.settings:
         index = pd.MultiIndex.from_product([paths.settings, index], names=["setting", "strategy"])
     return pd.DataFrame({name: values.ravel() for name, values in columns.items()}, index=index)
-
-
-def performance(returns: Array, paths: Paths) -> dict[str, Array]:
-    return _performance(returns, returns, paths)

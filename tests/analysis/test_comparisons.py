@@ -9,7 +9,9 @@ from scipy.fft import dct
 from backtester.analysis import comparisons, forecast_scores, sharpe_test, summarize, variance_test
 from backtester.analysis.inference.best_set import hochberg
 from backtester.analysis.inference.cosine import cosine_test
-from backtester.analysis.parts import panel_standings, panels
+from backtester.analysis.inference.pairwise import Contest, standings
+from backtester.analysis.parts import panels
+from backtester.analysis.paths import Paths
 from tests.analysis import garch
 from tests.analysis.records import judged, market_returns, rebalanced
 
@@ -21,12 +23,19 @@ def width(record):
     return np.log(row["ratio_high"] / row["ratio_low"])
 
 
-@pytest.mark.parametrize(("windows", "degrees"), [(0.3, 1), (2, 2), (6, 7), (50, 12)])
+@pytest.mark.parametrize(("windows", "degrees"), [(2, 2), (6, 7), (50, 12)])
 def test_the_cosine_test_is_students_on_the_discrete_cosine_transform(windows, degrees):
     values = np.random.default_rng(0).normal(0.1, 1, 114)
     level, *swings = dct(values, norm="ortho")[: degrees + 1]
     t = level / np.sqrt(np.mean(np.square(swings)))
     assert cosine_test(values, windows).p_value == pytest.approx(2 * stats.t.sf(abs(t), degrees))
+
+
+def test_a_short_study_gets_one_and_a_half_degrees():
+    values = np.random.default_rng(0).normal(0.1, 1, 24)
+    level, first, second = dct(values, norm="ortho")[:3]
+    t = level / np.sqrt((first**2 + second**2 / 2) / 1.5)
+    assert cosine_test(values, 0.3).p_value == pytest.approx(2 * stats.t.sf(abs(t), 1.5))
 
 
 def test_luck_that_lasts_a_window_is_not_taken_for_skill():
@@ -133,7 +142,8 @@ def test_with_draws_the_ratio_is_that_of_the_summary():
 def test_each_panel_has_p_values_against_the_chosen_strategy():
     returns = market_returns({"A": 1, "B": 1.02, "C": 2}, (3, 120))
     record = judged(rebalanced(returns, settings=SWEEP), versus="B")
-    table, pairs = panel_standings(panels(record, "setting")), comparisons(record)
+    parts, pairs = panels(record, "setting"), comparisons(record)
+    table = pd.concat({key: standings(Contest.of(Paths.of(each))) for key, each in parts.items()})
     assert pairs["setting"].unique().tolist() == ["all settings", *SWEEP]
     against = pairs.query("strategy == 'B' and versus == 'C'")["p_value"][1:]
     assert table["p_value"][:, "C"].tolist() == pytest.approx(against.tolist())

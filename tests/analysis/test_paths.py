@@ -154,3 +154,10 @@ def test_a_stretch_of_a_sweep_with_draws_saves_and_reopens(tmp_path):
 def test_a_wrong_stretch_is_refused(start, end, message):
     with pytest.raises(InputError, match=message):
         between(daily_record(), start, end)
+
+
+def test_a_stretch_from_the_start_keeps_a_first_trade_that_was_decided_before_it():
+    record = daily_record()
+    lagged = with_facts(between(record, "2005-01-04"), name="Decided on 2004-12-31")
+    lagged.rebalances.loc[:1, "turnover"] = 1.0
+    assert between(lagged, end="2005").rebalances["turnover"].sum() == 2

@@ -10,6 +10,7 @@ from backtester.analysis.inference.difference import LEVEL, Difference, studenti
 from backtester.analysis.metrics import Array
 
 FEWEST_VALUES = 3
+FEWEST_DEGREES = FEWEST_VALUES / 2
 MOST_DEGREES = 12
 """More would narrow an interval by a tenth at most, and lean on a shorter memory."""
 
@@ -20,7 +21,7 @@ def degrees_of_freedom(windows: float, values: int) -> float:
     An estimator's luck lasts as long as its window, so faster swings understate it. The constants
     are calibrated on the placebo of docs/inference.md.
     """
-    return max(min(1.25 * windows - 0.5, MOST_DEGREES, values / 2), 1)
+    return max(min(1.25 * windows - 0.5, MOST_DEGREES, values / 2), FEWEST_DEGREES)
 
 
 def cosine_test(values: Array, windows: float, level: float = LEVEL) -> Difference:

@@ -99,7 +99,7 @@ class Contest:
             "volatility_ratio": np.exp(whole[first] - whole[second]),
             "typical_ratio": np.exp(metrics.mean(gaps)),
             "ratio_low": np.exp(tests.low),
-            # A riskless rival or a single degree of freedom can give a margin that overflows.
+            # A riskless rival can give a margin that overflows.
             "ratio_high": np.exp(np.minimum(tests.high, 700)),
             "share_won": metrics.mean((1 - np.sign(gaps.round(6))) / 2),
             "p_value": tests.p_value,
@@ -118,8 +118,7 @@ class Contest:
     @cached_property
     def windows(self) -> Array:
         """By candidate: how many of its windows fit into the study."""
-        spanned = typical.windows_spanned(self.paths)[self.where[2]]
-        return np.broadcast_to(spanned, len(self.labels))
+        return self.select(typical.windows_spanned(self.paths)[..., None]).min(axis=(0, 2))
 
     @cached_property
     def _excess(self) -> Array:

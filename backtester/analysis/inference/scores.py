@@ -11,16 +11,35 @@ from backtester.analysis.inference.pairwise import Contest
 from backtester.analysis.metrics import Array
 from backtester.analysis.paths import Paths
 from backtester.engine.record import Record
-
-LOSSES = ("bias", "qlike", "scale_free")
+from backtester.engine.scores import LOSSES
 
 
 def forecast_scores(record: Record) -> pd.DataFrame:
     """A row per surviving strategy that forecasts a covariance, over all settings and draws.
 
-    Each loss has three columns, such as ``qlike``, ``qlike_p_value`` and ``qlike_in_best_set``.
-    The uncorrected p-value is against ``evaluation.versus`` if that has scores, or else against
-    the least loss. The bias statistic is a root mean square, and is best at 1.
+    Parameters
+    ----------
+    record : Record
+        A result's ``record``.
+
+    Returns
+    -------
+    DataFrame
+        For each of ``bias``, ``qlike`` and ``scale_free``: its mean, its ``_p_value`` and its
+        ``_in_best_set``. The bias statistic is a root mean square, and is best at 1. P-values are
+        uncorrected, and against ``evaluation.versus`` if that has scores, or else against the best.
+
+    Examples
+    --------
+    >>> import backtester
+    >>> config = {
+    ...     "data": {"sample": "sp500"},
+    ...     "universe": {"tickers": ["GE", "IBM", "KO"]},
+    ...     "rebalance": "yearly",
+    ...     "strategies": {"1/N": "equal_weight", "Sample": "sample"},
+    ... }
+    >>> list(forecast_scores(backtester.run(config).record).index)
+    ['Sample']
     """
     contest, scores = Contest.of(Paths.of(record)), record.scores
     scored = set(scores["strategy"])

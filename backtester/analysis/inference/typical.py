@@ -4,7 +4,8 @@ import numpy as np
 
 from backtester.analysis import metrics
 from backtester.analysis.metrics import Array
-from backtester.analysis.paths import PERIODS_PER_YEAR, Paths
+from backtester.analysis.paths import Paths
+from backtester.data.calendar import ROWS_A_YEAR
 
 MONTHS_IN_BLOCK = {"daily": 1, "weekly": 3, "monthly": 6}
 """By the frequency of the returns. A block needs enough of them to have a volatility."""
@@ -37,11 +38,10 @@ def sharpe_terms(excess: Array) -> Array:
 
 
 def windows_spanned(paths: Paths) -> Array:
-    """By strategy: how many of its windows fit into the study, or holding periods if fewer."""
+    """By setting, draw and strategy: how many windows fit into the study, or holding periods."""
     years = len(paths.books.dates) / paths.books.periods_per_year
     windows = [
-        years * PERIODS_PER_YEAR[each.window_frequency] / each.window_length
+        years * ROWS_A_YEAR[each.window_frequency] / each.window_length
         for each in paths.record.facts.strategies.values()
     ]
-    holdings = paths.rebalance_count
-    return np.minimum(windows, np.where(holdings > 0, holdings, np.inf).min(axis=(0, 1)))
+    return np.minimum(windows, paths.rebalance_count)
