@@ -33,7 +33,9 @@ def _findings(contest: Contest, brief: bool) -> list[str]:
     if not contest.ranking:
         return ["No strategy survived, so none can be called the least risky.", *_ruin(contest)]
     if np.isnan(contest.volatility[contest.ranking[0]]):
-        count = "only one" if len(contest.paths.dates) == 1 else "no"
+        count = (
+            "only one" if len(contest.paths.dates) == 1 else f"no whole {contest.paths.frequency}"
+        )
         return [f"There is {count} return, which is too few to measure risk.", *_ruin(contest)]
     found = [_headline(contest), *_best_set(contest, brief), *_typical(contest), *_horizon(contest)]
     if not brief:
@@ -196,8 +198,10 @@ def _across_settings(strategies: Contest) -> list[str]:
         for i in (contest.ranking[0], contest.ranking[-1])
     )
     out = listed((paths.settings[i] for i in np.flatnonzero(~contest.tests.in_best_set)), most=4)
-    finding = f"The tests rule out {out}" if out else "Chance could explain that"
-    return [f"The {_measure(paths)} of {name} ranged from {lowest} to {highest}. {finding}."]
+    said = f"The {_measure(paths)} of {name} ranged from {lowest} to {highest}."
+    if np.isnan(contest.tests.p_value).all():
+        return [said]
+    return [f"{said} The tests rule out {out}." if out else f"{said} Chance could explain that."]
 
 
 def _sharpe(contest: Contest) -> list[str]:

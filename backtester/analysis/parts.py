@@ -86,7 +86,7 @@ def one_setting(record: Record, label: str) -> Record:
     for name in (field.name for field in fields(Record) if field.name != "facts"):
         table = getattr(record, name)
         if "setting" in table.index.names:
-            tables[name] = table.xs(label, level="setting")
+            tables[name] = table[table.index.get_level_values(0) == label].droplevel(0)
         elif name not in BY_DATE and "setting" in table:
             own = table[table["setting"] == label]
             tables[name] = own.drop(columns="setting").reset_index(drop=True)

@@ -37,7 +37,9 @@ class Paths:
         table, known = (
             (record.returns, record.reference) if stored else (record.books, record.books_reference)
         )
-        values, draws, dates = _as_array(table, facts)
+        index = record.books.index
+        draws = index.unique("draw") if "draw" in index.names else pd.Index([])
+        values, dates = _as_array(table, facts, draws)
         known = known.reindex(dates).dropna(axis=1, how="all")
         if frequency != facts.books_frequency:
             days = _days(dates.insert(0, pd.Timestamp(facts.first_rebalance)), facts)
@@ -164,14 +166,13 @@ def _judged_frequency(facts: Facts) -> Frequency:
     return tracked or facts.evaluation.frequency or facts.books_frequency
 
 
-def _as_array(table: pd.DataFrame, facts: Facts) -> tuple[Array, pd.Index, pd.DatetimeIndex]:
+def _as_array(table: pd.DataFrame, facts: Facts, draws: pd.Index) -> tuple[Array, pd.DatetimeIndex]:
     keys, settings = table.index.to_frame(index=False), list(facts.settings)
-    draws = pd.Index(keys["draw"].unique() if "draw" in keys else [])
     dates = pd.DatetimeIndex(keys.iloc[:, -1].unique()).sort_values()
     shape = (len(settings) or 1, len(draws) or 1, len(facts.strategies), len(dates))
     values, when = np.full(shape, np.nan), dates.get_indexer(keys.iloc[:, -1])
     values[*_places(keys, settings, draws), :, when] = table[list(facts.strategies)].to_numpy(float)
-    return values, draws, dates
+    return values, dates
 
 
 def _places(table: pd.DataFrame, settings: list[str], draws: pd.Index) -> tuple[NDArray, NDArray]:

@@ -161,3 +161,13 @@ def test_a_stretch_from_the_start_keeps_a_first_trade_that_was_decided_before_it
     lagged = with_facts(between(record, "2005-01-04"), name="Decided on 2004-12-31")
     lagged.rebalances.loc[:1, "turnover"] = 1.0
     assert between(lagged, end="2005").rebalances["turnover"].sum() == 2
+
+
+def test_a_stretch_inside_one_period_of_the_returns_keeps_its_draws():
+    sweep = {f"n={n}": {"n": n} for n in (1, 2)}
+    record = rebalanced(market_returns({"A": 1}, (2, 3, 40)), "daily", settings=sweep)
+    month_ends = record.books.index.get_level_values("date").is_month_end
+    record = with_facts(replace(record, returns=record.books[month_ends]), frequency="monthly")
+    part = one_setting(between(record, "2005-01-10", "2005-01-20"), "n=2")
+    assert part.returns.empty
+    assert horizons(part).loc["A"].isna().tolist() == [False, True, True]
