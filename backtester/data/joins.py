@@ -88,7 +88,9 @@ def with_market_caps(market: Market, quotes: Quotes, dated: Dated | None) -> Mar
             f"{quotes.source} has no market cap up to {market.dates[-1]:%Y-%m-%d}. "
             "Give earlier ones."
         )
-    market = replace(market, market_caps=caps)
+    market = replace(
+        market, market_caps=caps, notices=tuple(dict.fromkeys([*market.notices, *quotes.notices]))
+    )
     return (
         _noting(market, f"data.market_caps has none for {some(lacking)}.")
         if len(lacking)
@@ -116,7 +118,7 @@ def with_listed_weights(market: Market, quotes: Quotes, dated: Dated | None) -> 
             f"{quotes.source} begins on {lists.index[0]:%Y-%m-%d}, after the data. "
             "Give earlier weights."
         )
-    market = replace(market, benchmark_weights=weights)
+    market = replace(market, benchmark_weights=weights, notices=(*market.notices, *quotes.notices))
     absent = lists.loc[:, ~lists.columns.isin(market.assets) & lists.any()]
     if absent.empty:
         return market

@@ -29,15 +29,14 @@ def between(
 
 
 def without_dates(frame: pd.DataFrame, kind: Kind, dropped: NDArray[np.bool_]) -> pd.DataFrame:
-    """The other rows. A dropped row's move goes to the asset's next quote."""
+    """The other rows. A dropped return is compounded into the next row, as a dropped price's is."""
     if kind == "prices" or not dropped.any():
         return frame[~dropped]
     returns = frame.to_numpy()
-    kept, quoted = returns[~dropped], ~np.isnan(returns[~dropped])
+    kept = returns[~dropped]
     following = np.cumsum(~dropped)
     for row, column in np.argwhere(dropped[:, None] & (np.abs(returns) > 0)):
         if (later := following[row]) < len(kept):
-            later += quoted[later:, column].argmax()
             kept[later, column] = (1 + np.nan_to_num(kept[later, column])) * (
                 1 + returns[row, column]
             ) - 1

@@ -39,6 +39,10 @@ def names_a_file(text: str) -> bool:
     return text.lower().endswith(TABLE_SUFFIXES + COMPRESSED_SUFFIXES)
 
 
+def is_table(source: str) -> bool:
+    return isinstance(source, InMemory) or names_a_file(source)
+
+
 def _source(value: Any, as_text: Callable[[Any], str], info: ValidationInfo) -> str:
     if isinstance(value, InMemory):
         return value
@@ -178,6 +182,18 @@ class DataSettings(Reading):
             if not re.fullmatch(r"\d{4}-\d\d-\d\d", text):
                 raise ValueError(f"{text!r:.40} is not valid. Write a date as 2012-08-31.")
         return texts
+
+    @field_validator("factors", "benchmark_weights")
+    @classmethod
+    def _names_a_table(
+        cls, value: str | Series | None, info: ValidationInfo
+    ) -> str | Series | None:
+        source = value.source if isinstance(value, Series) else value
+        from_caps = info.field_name == "benchmark_weights"
+        if source and not is_table(source) and not (from_caps and value == "market_caps"):
+            other = "market_caps" if from_caps else "a glob such as factors/*.csv"
+            raise ValueError(f"{source!r:.60} is no file's name. Give a file, or {other}.")
+        return value
 
     @model_validator(mode="after")
     def _refuse_contradictions(self) -> Self:

@@ -12,7 +12,7 @@ from backtester.data.reading.fields import Kind
 from backtester.data.reading.quotes import Quotes
 from backtester.data.reading.source import read_quotes
 from backtester.data.reading.units import as_decimals, as_written
-from backtester.data.settings import DataSettings, InMemory, Series, names_a_file
+from backtester.data.settings import DataSettings, Series, is_table
 from backtester.data.yahoo import SYMBOL, Yahoo
 from backtester.data.yahoo_assets import downloaded_assets
 from backtester.errors import InputError
@@ -103,10 +103,6 @@ def cap_quotes(series: Series, settings: DataSettings, frames: dict[Kind, pd.Dat
     if source is None:
         raise InputError(f"'{series.source}' is no file's name. Give a CSV, Excel or Parquet file.")
     return read_quotes(source, "market caps", settings.model_copy(update={"column": series.source}))
-
-
-def is_table(source: str) -> bool:
-    return isinstance(source, InMemory) or names_a_file(source)
 
 
 def _column(assets: Quotes, unit: str | None, series: Series) -> Quotes:

@@ -45,6 +45,8 @@ Account,Trade Date,Type,Symbol,Shares,Amount
     "shares and prices": "ticker,shares,price\nzqa,100,50\nBRK.B,10,400\nUSD,1000,\n",
     "shares and values": "ticker;qty;value\nZQA;100;5.000,00\nBRK.B;10;4.000,00\nCash;;1.000,00\n"
     ";;10.000,00\n",
+    "every column added up": "ticker,qty,price,value\nZQA,100,50,5000\nBRK.B,10,400,4000\n"
+    "Cash,,,1000\nTotal,110,450,10000\n",
     "subtotals": "Symbol,Name,Quantity,Value\nZQA,a,60,3000\nZQA,a,40,2000\nZQA Total,,100,5000\n"
     "BRK.B,b,10,4000\nTotal,,,9000\n,Cash balance,,1000\n,Grand total,,10000\n",
 }

@@ -154,6 +154,7 @@ def test_each_input_is_in_the_fingerprint():
         ({"benchmark_weights": LISTS.shift(900, freq="D")}, "after the data"),
         ({"benchmark_weights": LONG_LISTS.assign(strategy=list("xxxyy"))}, "more than one"),
         ({"market_caps": CAPS.assign(B=-1)}, "B on 2024-01-02 is -1"),
+        ({"benchmark_weights": "market_cap"}, "or market_caps"),
         ({"market_caps": "size"}, "no column 'size'"),
         ({"factors": 100 * RETURNS}, "may be in percent"),
     ],

@@ -109,7 +109,7 @@ def test_a_bad_cell_outside_the_chosen_dates_does_no_harm():
 
 @pytest.mark.parametrize("name", ["Total", "nav", "Price", "Close", "Return", "Day", "Weight"])
 def test_an_asset_may_have_any_name_in_any_file(tmp_path, name):
-    prices = PRICES.rename(columns={"C": name})
+    prices = PRICES.rename(columns={"B": "LOW", "C": name})
     for some in prices, prices.iloc[:, 1:]:
         assert_same(read_returns(prices=write(tmp_path, some.to_csv())), some.pct_change()[1:])
     assert name in read_returns(prices=LONG.replace("C", name))

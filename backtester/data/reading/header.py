@@ -18,7 +18,7 @@ from backtester.errors import InputError
 from backtester.settings import some
 
 _QUOTES = {*vendors.PRICES, *vendors.UNADJUSTED_PRICES, *vendors.RETURNS}
-_DATASTREAM_CODE = re.compile(rf"(.+)\(({'|'.join(vendors.DATASTREAM)})\)(?:~\S+)?")
+_DATASTREAM_CODE = re.compile(rf"(.*\S)\(({'|'.join(vendors.DATASTREAM)})\)(?:~\S+)?")
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,10 @@ def _header(body: Body, numbers: list[int], wanted: Collection[str]) -> Header:
     if (ticker := _ticker_column(body, names, numbers)) is not None:
         return Header([Column(j, "", names[j]) for j in numbers if j != ticker], ticker)
     if coded := _datastream_codes(rows, numbers):
-        return Header(coded)
+        words = [each for each in coded if holds_text(table.columns[each.number])]
+        return Header(
+            [each for each in coded if each not in words], None, tuple(each.asset for each in words)
+        )
     rows = [
         [vendors.DATASTREAM.get(cell, cell) for cell in row] if row[0] == "Field" else row
         for row in rows
@@ -149,6 +152,8 @@ def _names_fields(
     unknown -= {""}
     if values & words and words - values:
         return True
+    if any(not label.isupper() for label in words) and words <= values and words != known:
+        return False
     if len(known) == len(values):
         return not unknown
     return len(known) > len(unknown) and (bool(values) or len(known) > 2)
@@ -158,8 +163,8 @@ def _datastream_codes(rows: list[list[str]], numbers: list[int]) -> list[Column]
     """The columns under codes such as U:IBM(RI). The market's prefix stays only if it must."""
     for row in rows:
         codes = {j: _DATASTREAM_CODE.fullmatch(row[j]) for j in numbers if row[j]}
-        found = {j: code.groups() for j, code in codes.items() if code}
-        if len(found) == len(codes):
+        if 2 * sum(map(bool, codes.values())) >= len(codes):
+            found = {j: code.groups() if code else (row[j], "P") for j, code in codes.items()}
             short = {name: re.sub(r"^[A-Z]:|^@", "", name) for name, _ in found.values()}
             clash = len(set(short.values())) < len(short)
             return [

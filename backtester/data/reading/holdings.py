@@ -184,7 +184,7 @@ def _totals(table: Table, rows: pd.DataFrame, assets: Collection[str]) -> list[i
     for row, ticker, words, price, is_cash in rows[
         ["ticker", "words", "price", "is_cash"]
     ].itertuples():
-        if (ticker and not TOTAL.search(ticker)) or price > 0:
+        if (ticker and not TOTAL.search(ticker)) or (price > 0 and ticker in assets):
             continue
         others = rows.drop([*totals, row])
         parts = [others, others[~others["is_cash"]]]
@@ -194,6 +194,8 @@ def _totals(table: Table, rows: pd.DataFrame, assets: Collection[str]) -> list[i
         adds_up = any(np.allclose(part[given.index].sum(), given, rtol=0.005) for part in parts)
         if ticker in assets:
             totals += [row] if adds_up and len(given) and len(others) > 1 else []
+        elif price > 0 and not adds_up:
+            continue
         elif fold(ticker) in ("total", "totals") and not adds_up:
             cause = "the rows do not add up to this total. Export them all, or delete this row."
             raise table.fault(row, cause)

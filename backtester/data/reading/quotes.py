@@ -91,7 +91,8 @@ def quotes_of(body: Body, content: Content, reading: Reading) -> Quotes:
         quotes.frame = _by_date(quotes, body, values, [each.asset for each in chosen])
     else:
         quotes.frame = _pivot(quotes, body, values[:, 0], tickers)
-    if content not in NOT_QUOTES and _weeks_end_on_weekends(quotes, header, reading):
+    is_periodic = content not in NOT_QUOTES or reading.week_dated
+    if is_periodic and _weeks_end_on_weekends(quotes, header, reading):
         quotes.frame.index -= pd.to_timedelta(quotes.frame.index.day_of_week - 4, "D").as_unit("s")
         quotes.faults = [replace(each, day=None) for each in quotes.faults]
     return quotes
