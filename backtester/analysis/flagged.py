@@ -160,4 +160,5 @@ def _outcome(paths: Paths, without: Array, setting: int) -> str:
     if len(figures) == 1:
         return f"{measure} would be {now[0]:.2%}, not {was[0]:.2%}"
     same = (order == was.argsort(kind="stable")).all()
-    return f"the ranking by {measure} would {'stay the same, with' if same else 'change to'} {listed(figures)}"
+    effect = "stay the same, with" if same else "change to"
+    return f"the ranking by {measure} would {effect} {listed(figures)}"

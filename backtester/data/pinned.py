@@ -25,7 +25,8 @@ STOCK_LIKE, CALM_AT_MOST = 0.08, 0.1
 """Risk times the root of the moves in a year: volatilities of about 10% and 12.5%."""
 LEAP_WORTH_AT_MOST = 6
 """A rare leap is evidence too, and counts as so many calm moves."""
-DEEPER_WITHOUT_LEAP = 0.5
+QUIETER_WITHOUT_LEAP = 0.6
+"""Without a leap, risk must be under this share of the most that counts as calm."""
 
 
 class Pins(NamedTuple):
@@ -82,7 +83,10 @@ class _Search:
 
     def pins(self) -> Pins:
         """An asset stays pinned until its next move that does not look so."""
-        moves, places = self.moves, np.union1d(self.calm_since_a_leap(), self.deeply_calm())
+        moves, recent = self.moves, self.recent
+        deep = self.calm_without_a_leap(recent, _bar(recent) / 2)
+        long = self.calm_without_a_leap(3 * recent, _bar(3 * recent))
+        places = np.unique(np.concatenate([self.calm_since_a_leap(), deep, long]))
         opens = np.diff(places, prepend=-2) > 1
         first, last = places[opens], places[np.roll(opens, -1)]
         moves_again = last + 1 < moves.own(last)[1]
@@ -106,17 +110,20 @@ class _Search:
         since = self.calm(leaps, leaps + 1, stop)
         lately = self.calm(leaps, np.maximum(leaps + 1, stop - self.recent), stop)
         surprise = self.moves.sizes[leaps] / self.earlier_risk(leaps) - PREMIUM_OVER_RISK
-        worth = np.minimum(surprise / 2, LEAP_WORTH_AT_MOST)
+        worth = np.minimum(surprise / 2, LEAP_WORTH_AT_MOST) * (counts >= self.recent // 2)
         bar = np.where(counts >= self.recent / 4, _bar(counts + worth), 0)
         return stop[np.maximum(since, lately) < bar] - 1
 
-    def deeply_calm(self) -> Places:
-        """An offer that was expected brings no leap."""
-        sums = self.total[self.recent :] - self.total[: -self.recent]
-        first = self.with_history(np.flatnonzero(sums < self.recent * self.calm_at_most / 2))
-        first = first[first + self.recent <= self.moves.own(first)[1]]
-        calm = self.calm(first, first, first + self.recent)
-        return first[calm < DEEPER_WITHOUT_LEAP * _bar(self.recent)] + self.recent - 1
+    def calm_without_a_leap(self, count: int, bar: Sizes) -> Places:
+        """An offer that was expected brings no leap, so the calm must be deeper or longer."""
+        sums = self.total[count:] - self.total[:-count]
+        quiet = sums < count * self.calm_at_most * QUIETER_WITHOUT_LEAP
+        first = self.with_history(np.flatnonzero(quiet))
+        first = first[first + count <= self.moves.own(first)[1]]
+        first = first[self.calm(first, first, first + count) < bar]
+        stop = first + count
+        still_calm = self.calm(first, stop - self.recent, stop) < 1.2 * bar
+        return stop[still_calm] - 1
 
     def with_history(self, places: Places) -> Places:
         """Those that follow enough moves of a stock's size. Cash is calm without an offer."""
