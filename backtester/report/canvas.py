@@ -21,7 +21,6 @@ from PIL import Image
 
 from backtester.errors import InputError
 from backtester.report.lettering import LINE, em, fit, height, margin, width
-from backtester.report.style import EMBEDDING
 from backtester.report.theme import COLOURS, Pen, pens
 
 TEXT_BLOCK = 6.4
@@ -32,10 +31,14 @@ RUN_LENGTH = 3
 
 
 class Chart(Figure):
-    """A figure whose fonts are embedded as publishers ask, whenever it is saved."""
+    """A figure that embeds its fonts as its style said, though it be saved outside that style."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.embedding = rcParams.find_all(r"(pdf|ps)\.fonttype")
 
     def savefig(self, *args: Any, **kwargs: Any) -> None:
-        with matplotlib.rc_context(EMBEDDING):
+        with matplotlib.rc_context(self.embedding):
             super().savefig(*args, **kwargs)
 
 
@@ -83,13 +86,15 @@ class Canvas:
         left, right = left or 4.3 * unit, right or 1.1 * unit
         columns = max(min(columns, len(names), int(self.width / (20 * unit))), 1)
         cell, tiers = self.width / columns, -(-len(names) // columns)
-        title_scale, heading_scale = em("figure.titlesize") / unit, em("axes.titlesize") / unit
+        title_scale, heading_scale, label_scale = (
+            em(size) / unit for size in ("figure.titlesize", "axes.titlesize", "axes.labelsize")
+        )
         title = fit(title, (self.width - 2 * EDGE) / title_scale, 2)
         headings = [fit(name, (cell - 2 * EDGE) / heading_scale) for name in names]
         entries, legend_height = self._flow(list(legend or {}))
         top = EDGE + title_scale * height(title) + unit
-        above = heading_scale * max(map(height, headings)) + 0.7 * unit if any(names) else 0
-        below = 2.3 * unit + 1.7 * em("axes.labelsize") * bool(xlabel)
+        above = heading_scale * max(map(height, headings)) + unit if any(names) else 0
+        below = unit * (2.3 + 1.7 * label_scale * bool(xlabel))
         fixed = top + tiers * (above + below) + legend_height + EDGE
         total = self.height or fixed + tiers * tall * unit
         across, up = cell - left - right, (total - fixed) / tiers
@@ -105,15 +110,15 @@ class Canvas:
             y = total - top - i // columns * (above + up + below) - above - up
             axes = chart.add_axes((x / self.width, y / total, across / self.width, up / total))
             if heading:
-                axes.set_title(heading, x=(EDGE - left) / across, pad=43 * unit)
-            axes.set_xlabel(fit(xlabel, across + 2 * min(left, right), 1))
+                axes.set_title(heading, x=(EDGE - left) / across, pad=65 * unit)
+            axes.set_xlabel(fit(xlabel, (across + 2 * min(left, right)) / label_scale, 1))
             axes.xaxis.set_label_coords(0.5, -2.3 * unit / up)
             axes.yaxis.set_label_coords(0, 0.5)
             plots.append(axes)
         for (text, x, down), pen in zip(entries, (legend or {}).values(), strict=True):
             y = (EDGE + legend_height - down - LINE * unit / 2) / total
             ends = (x + unit * np.array([0, 1.1, 2.2])) / self.width
-            chart.add_artist(Line2D(ends, [y] * 3, markevery=[1], **pen._asdict()))
+            chart.add_artist(Line2D(ends, [y] * 3, markevery=[1], **stroke(pen)))
             place = (x + 2.7 * unit) / self.width, y + 0.5 * unit / total
             chart.text(*place, text, va="top", size=72 * unit)
         return chart, plots
@@ -171,17 +176,10 @@ class Canvas:
         return entries, top
 
 
-def line(axes: Axes, series: pd.Series, legend: Mapping[str, Pen]) -> Line2D:
-    """A line through time with a few markers, placed so that those of two lines seldom meet."""
-    x, y, label = series.index.to_numpy(), series.to_numpy(float), series.name
-    known = np.flatnonzero(~np.isnan(y))
-    count = 3 if inches(axes) < 3.5 else 5
-    shares = (np.arange(count) + (list(legend).index(label) + 0.5) / len(legend)) / count
-    marked = known[(shares * len(known)).astype(int)] if len(known) else known
-    thickness = rcParams["lines.linewidth"] * (1 if len(y) < 80 * inches(axes) else 0.65)
-    edge = {"mec": axes.get_facecolor(), "mew": 0.4, "ms": 1.2 * rcParams["lines.markersize"]}
-    pen = legend[label]._asdict()
-    return axes.plot(x, y, label=label, lw=thickness, markevery=marked.tolist(), **edge, **pen)[0]
+def stroke(pen: Pen) -> dict[str, Any]:
+    """A pen as the keywords of a line. A hollow marker keeps its shape among other lines."""
+    hollow = {"markerfacecolor": rcParams["axes.facecolor"]} if pen.linestyle else {}
+    return pen._asdict() | hollow
 
 
 def inches(axes: Axes) -> float:

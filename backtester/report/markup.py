@@ -15,7 +15,7 @@ LATEX = str.maketrans(
     # Braces keep these from being read as options of the \\ before them.
     | {symbol: "{" + symbol + "}" for symbol in "[]*"}
     # pdfLaTeX stops at these.
-    | {word[0]: f"$\\{word[1:]}$" for word in f"{GREEK} ≤leq ≥geq ≈approx ∞infty".split()}
+    | {word[0]: f"$\\{word[1:]}$" for word in f"{GREEK} ≤leq ≥geq ≈approx †dagger ∞infty".split()}
     | {
         "−": "$-$",
         "\\": r"\textbackslash{}",
@@ -42,7 +42,13 @@ def latex(cells: Cells, notes: Sequence[str] = ()) -> str:
         pairs = zip(row, cells.numeric, strict=True)
         return " & ".join(_number(c) if numeric else latex_text(c) for c, numeric in pairs) + r" \\"
 
-    alignment = "".join("r" if numeric else "l" for numeric in cells.numeric)
+    def column(i: int) -> str:
+        if not cells.numeric[i]:
+            return "l"
+        marked = any(MARKS.search(row[i]) for row in cells.rows if not cells.is_heading(row))
+        return r"r@{\hspace{2.4em}}" if marked else "r"
+
+    alignment = "".join(map(column, range(len(cells.headers))))
     lines = [
         rf"\begin{{tabular}}{{{alignment}}}",
         r"\toprule",

@@ -109,11 +109,11 @@ def notes(evidence: Evidence) -> list[str]:
     paths, evaluation = evidence.paths, evidence.facts.evaluation
     test = TESTS[evaluation.test].format(BLOCK_NAME[paths.finest.frequency])
     lines = [
-        f"Annual figures from {paths.frequency} returns"
+        f"Annual, from {paths.frequency} returns"
         + ", net of costs" * evidence.has_costs
         + (f", averaged over {len(paths.draws)} draws." if len(paths.draws) > 1 else "."),
-        f"Ratio: mean over {evidence.risk_name}. Leverage: sum of absolute weights. "
-        "Short: share of positions.",
+        f"Ratio: the mean over the {evidence.risk_name}.",
+        "Leverage: the sum of absolute weights. Short: the share of positions.",
     ]
     if len(paths.strategies) > 1:
         lines.append(f"† In the set that may hold the least {evidence.risk_name}, at 5% ({test}).")

@@ -52,9 +52,12 @@ def log_axis(axes: Axes) -> None:
     """A logarithmic y axis with plain numbers."""
     axes.set_yscale("log")
     low, high = axes.get_ylim()
-    decades, most = np.log10(high / low), int(axes.bbox.height / axes.figure.dpi / (3.6 * em())) + 2
+    tall = axes.bbox.height / axes.figure.dpi / em()
+    decades, most = np.log10(high / low), int(tall / 3.6) + 2
     if decades < 0.9:
-        axes.yaxis.set_major_locator(ticker.MaxNLocator(most - 1, steps=[1, 2, 5, 10]))
+        # Even steps crowd at the top of this scale.
+        bins = max(int((1 - low / high) / np.log(high / low) * tall / 1.5), 2)
+        axes.yaxis.set_major_locator(ticker.MaxNLocator(min(bins, 6), steps=[1, 2, 5, 10]))
     else:
         subs = (1, 2, 5) if 3 * decades <= most else (1, 3) if 2 * decades <= most else (1,)
         axes.yaxis.set_major_locator(ticker.LogLocator(subs=subs, numticks=most + 2))

@@ -42,6 +42,12 @@ OURS: dict[str, Any] = {
     "ytick.major.pad": 1,
     "path.simplify_threshold": 0.3,  # Thins daily lines, and keeps their extremes.
 }
+SHARES_OF_FONT = {
+    "font.size": 1,
+    "lines.linewidth": 0.13,
+    "lines.markersize": 0.52,
+    "lines.markeredgewidth": 0.11,
+}
 IN_ANY_STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     "axes.titley": 1.0,
@@ -51,8 +57,6 @@ IN_ANY_STYLE: dict[Any, Any] = {
     "figure.autolayout": False,
     "figure.constrained_layout.use": False,
 }
-EMBEDDING: dict[Any, Any] = {"pdf.fonttype": 42, "ps.fonttype": 42}
-"""TrueType. Publishers refuse the default, Type 3."""
 
 
 @contextmanager
@@ -61,8 +65,8 @@ def styled(labels: Iterable[str], style: Style = "report", points: float = 10) -
     with matplotlib.rc_context(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
         if style == "report":
-            lines = {"lines.linewidth": 0.13 * points, "lines.markersize": 0.5 * points}
-            matplotlib.style.use(["default", OURS, lines, {"font.size": points}])
+            sizes = {name: share * points for name, share in SHARES_OF_FONT.items()}
+            matplotlib.style.use(["default", OURS, sizes])
         elif style != "current":
             try:
                 matplotlib.style.use(style)
@@ -72,12 +76,23 @@ def styled(labels: Iterable[str], style: Style = "report", points: float = 10) -
                     "matplotlib.style.use takes."
                 ) from None
         rcParams.update(IN_ANY_STYLE)
-        families = rcParams["font.family"]
         missing = frozenset(c for c in set("".join(labels)) if c.isprintable() and not c.isascii())
-        for family in families:
-            missing -= _among(missing, findfont(FontProperties(family=[family])))
-        rcParams["font.family"] = [*families, *_families_with(missing)]
+        for file in _font_files():
+            missing -= _among(missing, file)
+        rcParams["font.family"] = [*rcParams["font.family"], *_families_with(missing)]
+        # Publishers refuse the default, Type 3. But matplotlib embeds no other outlines rightly.
+        kind = 42 if all(map(_is_truetype, _font_files())) else 3
+        rcParams["pdf.fonttype"] = rcParams["ps.fonttype"] = kind
         yield
+
+
+def _font_files() -> list[str]:
+    return [findfont(FontProperties(family=[family])) for family in rcParams["font.family"]]
+
+
+def _is_truetype(font_file: str) -> bool:
+    profile = get_font(font_file).get_sfnt_table("maxp")
+    return profile is not None and profile["version"][0] == 1
 
 
 @cache

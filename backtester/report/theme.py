@@ -16,7 +16,7 @@ COLOURS = (
     *("#332288", "#882255", "#999933", "#000000", "#44aa99", "#8c510a"),
 )
 DASHES = ("solid", "dashed", "dashdot", "dotted")
-MARKERS = "osD^vX"
+MARKERS = "os^Dv>"
 
 
 class Pen(NamedTuple):

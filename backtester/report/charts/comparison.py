@@ -11,7 +11,7 @@ from backtester.analysis.inference.difference import LEVEL
 from backtester.analysis.inference.typical import BLOCK_NAME
 from backtester.analysis.labels import short_labels
 from backtester.analysis.words import share
-from backtester.report.canvas import Canvas, inches
+from backtester.report.canvas import Canvas, inches, stroke
 from backtester.report.lettering import fit, margin
 from backtester.report.scales import category_axis, number_axis, percent_axis
 
@@ -32,11 +32,13 @@ def volatility_ratios(evidence: Evidence, canvas: Canvas) -> Figure | None:
         f"{'the least risky strategy' if any(panels) else winners.iloc[0]} over each rival's",
         pd.MultiIndex.from_arrays([panels, pairs.index.get_level_values(-1)]),
         notes=[f"{ratio:.3f}" for ratio in ratios],
-        xlabel=f"{f'In a typical {BLOCK_NAME[block]}' if typical else 'Ratio'}, with 95% interval",
+        xlabel=f"{f'Typical {BLOCK_NAME[block]}' if typical else 'Ratio'}, 95% interval",
     )
     colours = canvas.colours(evidence.paths.strategies, pairs.index)
     real = pairs["corrected_p_value"] < LEVEL
-    faces = [each if filled else "white" for each, filled in zip(colours, real, strict=True)]
+    faces = [
+        each if filled else axes.get_facecolor() for each, filled in zip(colours, real, strict=True)
+    ]
     axes.axvline(1, color=rcParams["text.color"], linewidth=0.8)
     axes.hlines(y, pairs["ratio_low"], pairs["ratio_high"], colours)
     axes.scatter(ratios, y, 1.6 * rcParams["lines.markersize"] ** 2, faces, ec=colours, zorder=3)
@@ -92,7 +94,7 @@ def sweep(evidence: Evidence, canvas: Canvas) -> Figure | None:
         means = np.array([risk[values.index[place == i]].mean(axis=0) for i in range(len(labels))])
         x = np.unique(values.astype(float)) if ordered else np.arange(len(labels))
         for column, (label, pen) in zip(means.T, legend.items(), strict=True):
-            axes.plot(x, column, label=label, **pen._asdict())
+            axes.plot(x, column, label=label, **stroke(pen))
         if not ordered:
             category_axis(axes, labels)
         elif (np.diff(x) > np.ptp(x) * margin(labels) / inches(axes)).all():

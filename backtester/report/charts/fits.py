@@ -5,8 +5,9 @@ from matplotlib.figure import Figure
 
 from backtester.analysis import fits
 from backtester.analysis.evidence import Evidence
-from backtester.report.canvas import Canvas, line
+from backtester.report.canvas import Canvas
 from backtester.report.lettering import em, fit, margin
+from backtester.report.lines import line
 from backtester.report.scales import category_axis, date_axis, log_axis, percent_axis
 
 MOST_GRID_LABELS = 12
@@ -64,7 +65,7 @@ def regularization(evidence: Evidence, canvas: Canvas) -> Figure | None:
         # An alpha of 0 has no place on a logarithmic scale.
         logarithmic = name == "alpha" and (table.min() > 0).all()
         for label in table:
-            line(axes, table[label].dropna(), legend)
+            line(axes, table[label], legend)
         if logarithmic:
             log_axis(axes)
         else:

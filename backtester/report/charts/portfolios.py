@@ -6,8 +6,9 @@ from matplotlib.figure import Figure
 
 from backtester.analysis import portfolios
 from backtester.analysis.evidence import Evidence
-from backtester.report.canvas import Canvas, line
+from backtester.report.canvas import Canvas
 from backtester.report.lettering import em, fit, literal, margin
+from backtester.report.lines import line
 from backtester.report.scales import date_axis, number_axis, percent_axis
 from backtester.report.theme import BENCHMARK, MUTED, Pen
 

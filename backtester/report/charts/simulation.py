@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from backtester.report.canvas import Canvas
+from backtester.report.canvas import Canvas, stroke
 from backtester.report.scales import category_axis, log_axis
 from backtester.report.theme import pens
 from backtester.simulation.measures import NAMES
@@ -49,7 +49,7 @@ def _by_size(title: str, values: pd.Series, margins: pd.Series | None = None) ->
             axes.sharey(plots[0])
         for place, label in enumerate(pen):
             here = index.isin([name], "distribution") & index.isin([label], "estimator")
-            y, style = values[here].to_numpy(), pen[label]._asdict()
+            y, style = values[here].to_numpy(), stroke(pen[label])
             if curves:
                 x = sizes.get_level_values("rows").to_numpy()
             else:
