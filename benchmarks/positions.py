@@ -135,7 +135,7 @@ def fund(years_back):
     returns = real_returns("daily", 450)
     end = len(returns) - int(252 * years_back)
     sectors, benchmark = stand_ins(returns.columns, np.random.default_rng(0), 10)
-    keys = {"max_weight": 0.03, "max_assets": 50, "min_position": 0.005, "max_turnover": 0.4}
+    keys = {"max_weight": 0.03, "max_assets": 40, "min_position": 0.005, "max_turnover": 0.4}
     mandate = Mandate(**keys, groups={"members": sectors, "max_active_weight": 0.03})
     return returns.iloc[end - 252 : end], mandate, benchmark
 
