@@ -1,123 +1,38 @@
 """The `portfolio` block, and the limits that it puts on one date's assets."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeAlias
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 from pydantic import (
-    AfterValidator,
     BeforeValidator,
     Field,
     PlainSerializer,
     ValidationInfo,
     field_validator,
-    model_validator,
 )
 from pydantic.json_schema import SkipJsonSchema
 
 from backtester import data
+from backtester.config.bounds import Bounds, Part, Share, Weight, filled, read_beside_config
+from backtester.config.groups import Groups
 from backtester.errors import InputError
 from backtester.linalg import Array
-from backtester.portfolio.limits import Bound, Distance, Group, Limits, Objective
-from backtester.settings import SettingError, Settings, beside_config, some, suggest
+from backtester.portfolio.limits import Bound, Distance, Limits, Objective
+from backtester.settings import Settings, some, suggest
 
-
-def _not_in_percent(given: Any) -> Any:
-    if isinstance(given, bool) or (isinstance(given, str) and "%" in given):
-        raise ValueError(f"{given} is not a decimal. Write 5% as 0.05.")
-    return given
-
-
-def _plausible(weight: float) -> float:
-    if abs(weight) > 2:
-        raise ValueError(
-            f"{weight:g} means {weight:.0%} of the portfolio. Write {weight:g}% as "
-            f"{weight / 100:g}, or null for no bound."
-        )
-    return weight
-
-
-def _part(share: float) -> float:
-    if share >= 1:
-        raise ValueError(f"{share:g} means {share:.0%}. Write {share:g}% as {share / 100:g}.")
-    return share
-
-
-def _ordered(bounds: tuple[float | None, float | None]) -> tuple[float | None, float | None]:
-    low, high = bounds
-    if low is not None and high is not None and low > high:
-        raise ValueError(f"the least weight {low:g} is above the greatest, {high:g}. Swap them.")
-    return bounds
-
-
-Share = Annotated[float, BeforeValidator(_not_in_percent)]
-Weight = Annotated[Share, AfterValidator(_plausible)]
-Part = Annotated[Share, Field(ge=0), AfterValidator(_part)]
-Bounds: TypeAlias = Annotated[tuple[Weight | None, Weight | None], AfterValidator(_ordered)]
 CustomConstraint = Annotated[
     Callable[..., Any], PlainSerializer(lambda make: getattr(make, "__qualname__", "function"))
 ]
 
 
-class Groups(Settings):
-    """Limits on the total weight of groups of assets, such as sectors."""
-
-    members: dict[str, list[str]]
-    """A file of tickers and groups, a mapping of group to tickers, or one of ticker to group."""
-    min_weight: Weight | None = None
-    """For every group."""
-    max_weight: Weight | None = None
-    """For every group."""
-    bounds: dict[str, Bounds] = Field(default_factory=dict)
-    """Group: [min, max], for single groups. A null keeps the common bound."""
-    max_active_weight: Part | None = None
-    """For every group: how far it may be from its weight in the benchmark, either way."""
-
-    @field_validator("members", mode="before", json_schema_input_type=str | dict[str, Any])
-    @classmethod
-    def _by_group(cls, given: Any, info: ValidationInfo) -> Any:
-        if isinstance(given, str | Path):
-            given = _read(data.read_groups, given, info)
-        if isinstance(given, pd.Series):
-            given = given.dropna().to_dict()
-        if not isinstance(given, Mapping) or not all(np.isscalar(g) for g in given.values()):
-            return given
-        members: dict[str, list[str]] = {}
-        for ticker, group in given.items():
-            members.setdefault(str(group), []).append(ticker)
-        return members
-
-    @model_validator(mode="after")
-    def _name_known_groups(self) -> Self:
-        for name in self.bounds:
-            if name not in self.members:
-                cause = f"no such group. {suggest(name, self.members)}"
-                raise SettingError(cause, ("bounds", name))
-        if {self.min_weight, self.max_weight, self.max_active_weight} == {None} and not self.bounds:
-            raise ValueError(
-                "no limit is set. Add max_weight, min_weight, max_active_weight or bounds."
-            )
-        for name in self.members:
-            _ordered(_filled(self.bounds.get(name), self.min_weight, self.max_weight))
-        return self
-
-    def over(self, assets: Sequence[str], benchmark: Any) -> tuple[Group, ...]:
-        places = {asset: place for place, asset in enumerate(assets)}
-        groups = []
-        for name, tickers in sorted(self.members.items()):
-            members = np.zeros(len(assets))
-            members[[places[ticker] for ticker in tickers if ticker in places]] = 1
-            own = low, high = _filled(self.bounds.get(name), self.min_weight, self.max_weight)
-            if (band := self.max_active_weight) is not None:
-                neutral = float(members @ benchmark)
-                low, high = max(low, neutral - band), min(high, neutral + band)
-            note = " (groups.max_active_weight)"
-            notes = (note if low > own[0] else "", note if high < own[1] else "")
-            groups.append(Group(f"group {name}", members, low, high, notes))
-        return tuple(g for g in groups if np.isfinite(g.low) or np.isfinite(g.high))
+def _not_yes_or_no(given: Any) -> Any:
+    if isinstance(given, bool):
+        raise ValueError(f"{given} is not a count. Give an integer.")
+    return given
 
 
 class Mandate(Settings):
@@ -146,7 +61,7 @@ class Mandate(Settings):
     """For every asset: a cap, as a multiple of its weight in the benchmark."""
     min_position: Part | None = None
     """A weight is zero, or at least this in size."""
-    max_assets: Annotated[int, Field(ge=1, strict=True)] | None = None
+    max_assets: Annotated[int, BeforeValidator(_not_yes_or_no), Field(ge=1)] | None = None
     """The most assets that may be held, long or short."""
     presolve: bool = True
     """False hands cvxpy the whole problem, which gives the same weights more slowly."""
@@ -156,7 +71,11 @@ class Mandate(Settings):
     @field_validator("bounds", mode="before", json_schema_input_type=str | dict[str, Any])
     @classmethod
     def _from_file(cls, given: Any, info: ValidationInfo) -> Any:
-        return _read(data.read_bounds, given, info) if isinstance(given, str | Path) else given
+        return (
+            read_beside_config(data.read_bounds, given, info)
+            if isinstance(given, str | Path)
+            else given
+        )
 
     @field_validator("constraints", mode="before")
     @classmethod
@@ -179,7 +98,7 @@ class Mandate(Settings):
     def check(self, assets: Sequence[str]) -> None:
         """Refuse bounds that contradict each other, and tickers that look like slips."""
         for ticker in ("every asset", *self.bounds):
-            low, high = _filled(self.bounds.get(ticker), self.min_weight, self.max_weight)
+            low, high = filled(self.bounds.get(ticker), self.min_weight, self.max_weight)
             if low > high:
                 raise InputError(
                     f"For {ticker}, min_weight {low:g} is above max_weight {high:g}. Change one."
@@ -264,9 +183,9 @@ class Mandate(Settings):
     def _bounds(self, assets: list[str], benchmark: Any) -> Iterator[Bound]:
         low: Any
         high: Any
-        low, high = _filled(None, self.min_weight, self.max_weight)
+        low, high = filled(None, self.min_weight, self.max_weight)
         if self.bounds:
-            floors, caps = np.array([_filled(self.bounds.get(a), None, None) for a in assets]).T
+            floors, caps = np.array([filled(self.bounds.get(a), None, None) for a in assets]).T
             yield Bound("bounds", floors, caps)
             low = np.where(np.isfinite(floors), -np.inf, low)
             high = np.where(np.isfinite(caps), np.inf, high)
@@ -280,17 +199,5 @@ class Mandate(Settings):
             yield Bound("max_benchmark_multiple", high=multiple, unit=benchmark)
 
 
-def _read(reader: Callable[..., Any], file: str | Path, info: ValidationInfo) -> Any:
-    return reader(beside_config(Path(file), info), (info.context or {}).get("reading"))
-
-
 def _call(make: Callable[..., Any], assets: list[str], date: pd.Timestamp, weights: Any) -> Any:
     return make(weights, list(assets), date)
-
-
-def _filled(own: Bounds | None, low: float | None, high: float | None) -> tuple[float, float]:
-    own_low, own_high = own or (None, None)
-    return (
-        next(bound for bound in (own_low, low, -np.inf) if bound is not None),
-        next(bound for bound in (own_high, high, np.inf) if bound is not None),
-    )

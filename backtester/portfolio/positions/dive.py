@@ -14,17 +14,19 @@ SHARE_SETTLED = 0.5
 """Of the weights that are in the way, at each step."""
 
 
-def dive(risk: Risk, limits: Limits, weights: Array) -> Array | None:
+def dive(risk: Risk, limits: Limits, relaxed: Array) -> Array | None:
     """None if it comes to a dead end."""
-    least, most = limits.min_position, limits.max_assets or len(weights)
-    sides = np.full(len(weights), OPEN)
+    least, most = limits.min_position, limits.max_assets or len(relaxed)
+    sides = np.full(len(relaxed), OPEN)
     sides[np.maximum(limits.upper, -limits.lower) < least - 1e-12] = 0
     sides[limits.lower > 1e-12], sides[limits.upper < -1e-12] = 1, -1
-    while True:
+    settled_already = not (_too_small(relaxed, least) & ~np.isnan(sides)).any()
+    weights = relaxed if settled_already else best_on_sides(risk, limits, sides, relaxed)
+    while weights is not None:
         surplus = int(np.count_nonzero(weights)) - most
-        small = (weights != 0) & (np.abs(weights) < least - 1e-12)
+        small = _too_small(weights, least) & np.isnan(sides)
         if surplus <= 0 and not small.any():
-            return weights
+            break
         for step in _steps(sides, weights, small, surplus, least):
             fits = np.count_nonzero(np.abs(step) == 1) <= most
             if fits and (found := best_on_sides(risk, limits, step, weights)) is not None:
@@ -32,16 +34,18 @@ def dive(risk: Risk, limits: Limits, weights: Array) -> Array | None:
                 break
         else:
             return None
+    return weights
+
+
+def _too_small(weights: Array, least: float) -> np.ndarray:
+    return (weights != 0) & (np.abs(weights) < least - 1e-12)
 
 
 def _steps(
     sides: Array, weights: Array, small: np.ndarray, surplus: int, least: float
 ) -> Iterator[Array]:
-    """Sides with more of them settled, the boldest first."""
+    """Sides with more of them settled: the boldest first, and last the opposite for one asset."""
     size, undecided = np.abs(weights), np.isnan(sides)
-    if ((small | (sides == 0)) & (weights != 0) & ~undecided).any():
-        yield sides
-        return
     if surplus > 0:
         order = np.argsort(size, kind="stable")
         queue = order[(undecided & (weights != 0))[order]][:surplus]

@@ -1,6 +1,5 @@
 """Find a portfolio that meets every limit, then improve it."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -46,7 +45,7 @@ def _first_portfolio(risk: Risk, limits: Limits, relaxed: Array) -> Array:
 
 
 def _within_tracking_error(risk: Risk, limits: Limits) -> Array:
-    """The closest tracker that the search finds, with no more turnover than the cap on it needs."""
+    """Hold the assets of the closest tracker found, trading more only if that is too far off."""
     cap, turnover = limits.max_tracking_error, limits.turnover
     tracking = replace(limits, objective="tracking_error", max_tracking_error=np.inf)
 
@@ -70,7 +69,4 @@ def _within_tracking_error(risk: Risk, limits: Limits) -> Array:
             f"With {named}, the least tracking error found is {error:.4g}, and "
             f"max_tracking_error is {cap:g}. Loosen one of them."
         )
-    sides = np.sign(weights)
-    with suppress(InfeasibleError):
-        weights = solve_convex(risk, on_sides(limits, sides), weights).weights
-    return weights
+    return solve_convex(risk, on_sides(limits, np.sign(weights)), weights).weights
