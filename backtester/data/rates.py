@@ -13,6 +13,7 @@ from backtester.data.checks import (
 )
 from backtester.data.market import Frequency
 from backtester.data.reading import vendors
+from backtester.data.reading.numbers import says_percent
 from backtester.data.reading.quotes import Quotes
 from backtester.data.reference import only_column
 from backtester.data.series import Growth
@@ -93,10 +94,11 @@ def _meaning(
     named = _named(quotes, str(values.name))
     rate = named if named == "discount_rate" else "annual_rate"
     kinds = [series.holds] if series.holds else [rate, "returns", "prices"]
-    units = [1] if quotes.in_decimals else [1, 100]
+    in_percent = any(map(says_percent, [str(values.name), *quotes.fields]))
+    units = [1] if quotes.in_decimals else [100] if in_percent else [1, 100]
     readings = [each for each in product(kinds, units) if each != ("prices", 100)]
-    if len(readings) == 1 or not values.any():
-        return readings[0]
+    if len(readings) < 2 or not values.any():
+        return readings[0] if readings else ("prices", 1)
     possible = [each for each in readings if _believable(values / each[1], each[0], frequency)]
     if named in kinds:
         possible = _as_named(named, values, frequency, possible, units) or possible

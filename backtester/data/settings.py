@@ -100,7 +100,7 @@ class Reading(Settings):
         """The sentence that tells the user how to settle ``key``."""
         if key in FOR_EVERY_FILE:
             return f"Set data.{key} to {choices}."
-        return f"Keep one {key}: {choices}."
+        return f"Keep only the {key} that is meant, {choices}."
 
     @field_validator("encoding")
     @classmethod

@@ -116,6 +116,18 @@ def test_listed_weights_drift_like_shares_that_are_held(tmp_path, text):
     np.testing.assert_allclose(market.benchmark, earned, atol=1e-12)
 
 
+@pytest.mark.parametrize(
+    ("text", "assets"),
+    [
+        ("date,asset,weight\n2024-01-31,10001,1\n2024-02-29,10002,1\n", ["10001", "10002"]),
+        ("date,Price,nav\n2024-01-31,0.5,0.5\n", ["Price", "nav"]),
+        ("date,A,Total\n2024-01-31,0.5,0.5\n", ["A", "Total"]),
+    ],
+)
+def test_weights_keep_their_assets(tmp_path, text, assets):
+    assert read_weights(write(tmp_path, text))["asset"].tolist() == assets
+
+
 def test_members_that_the_data_lack_keep_their_share():
     market = market_of(PRICES[["A", "B"]], benchmark_weights=LISTS)
     assert market.benchmark_weights.sum(axis=1)[[0, 40, -1]] == pytest.approx([0, 0.8, 1])

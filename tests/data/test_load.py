@@ -153,9 +153,8 @@ def test_a_week_dated_on_the_weekend_after_it_meets_its_own_benchmark(tmp_path, 
 
 def test_investing_com_dates_a_week_at_its_start(tmp_path):
     weekly = walk(freq="W-SUN")["A"].to_frame("Price").assign(**{"Change %": "0.1%"})
-    assert load_market(DataSettings(prices=write(tmp_path, weekly.to_csv()))).dates.equals(
-        weekly.index
-    )
+    market = load_market(DataSettings(prices=write(tmp_path, weekly.to_csv())))
+    assert list(market.dates) == list(weekly.index)
 
 
 @pytest.mark.parametrize(

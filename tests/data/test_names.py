@@ -50,6 +50,11 @@ def test_rf_in_percent_near_zero_is_not_taken_for_decimals():
         np.testing.assert_allclose(market.risk_free, 1e-4)
 
 
+def test_a_rate_obeys_the_percent_in_its_name():
+    rate = pd.Series(0.0033, MONTHLY.index, name="RF (%)")
+    np.testing.assert_allclose(market_of(MONTHLY, risk_free=rate).risk_free[1:], 0.000033)
+
+
 def test_a_high_rate_is_believed_with_its_sign():
     np.testing.assert_allclose(market_of(MONTHLY, risk_free="45%").risk_free[1:], 0.45 / 12)
     with pytest.raises(InputError, match="with its sign"):
@@ -117,6 +122,11 @@ def test_an_asset_may_have_any_name_in_any_file(tmp_path, name):
     bounds = read_bounds(write(tmp_path, f"ticker,max_weight\nA,0.1\nB,0.5\n{name},0.02\n"))
     assert bounds[name] == (None, 0.02)
     assert name in read_matrix(write(tmp_path, prices.cov().to_csv()))
+
+
+def test_two_assets_named_like_fields_do_not_hide_the_others():
+    assets = ["Price", "Shares", "A", "B", "C"]
+    assert list(read_returns(prices=walk(assets=assets))) == assets
 
 
 def test_one_pass_lists_all_that_is_wrong_with_a_folder(tmp_path, caplog):

@@ -213,7 +213,7 @@ def test_bloombergs_total_return_beats_its_price():
 
 
 def test_crsps_newer_layout_has_the_delisting_return_inside():
-    table = long_table(MthRet=TOTAL.pct_change())[3:].rename(columns={"date": "MthCalDt"})
+    table = long_table(MthRet=TOTAL.pct_change()[1:]).rename(columns={"date": "MthCalDt"})
     table = table.assign(datadate="2023-12-31", MthDelFlg=[*"N" * 114, "N", "A", "M"])
     market = market_of(returns=table)
     assert list(market.delisted) == [False, True, False]

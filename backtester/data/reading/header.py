@@ -58,7 +58,7 @@ def _header(body: Body, numbers: list[int], wanted: Collection[str]) -> Header:
     table = body.table
     rows = [row for row in table.head if any(row[j] for j in numbers)]
     names = _names_row(rows, numbers, body.date_column) or [""] * len(table.columns)
-    if (ticker := _ticker_column(body, names, numbers)) is not None:
+    if (ticker := _ticker_column(body, names, numbers, wanted)) is not None:
         return Header([Column(j, "", names[j]) for j in numbers if j != ticker], ticker)
     if coded := _datastream_codes(rows, numbers):
         words = [each for each in coded if holds_text(table.columns[each.number])]
@@ -114,7 +114,9 @@ def _names_row(rows: list[list[str]], numbers: list[int], date_column: int) -> l
     return max(reversed(rows), key=merit, default=None)
 
 
-def _ticker_column(body: Body, names: list[str], numbers: list[int]) -> int | None:
+def _ticker_column(
+    body: Body, names: list[str], numbers: list[int], wanted: Collection[str]
+) -> int | None:
     columns = body.table.columns
     days = body.days[:100_000].view(np.int64)
     repeats = len(pd.unique(days)) < 0.75 * len(days)
@@ -124,6 +126,7 @@ def _ticker_column(body: Body, names: list[str], numbers: list[int]) -> int | No
     for _, j in named:
         # ID, RIC and CODE have been tickers too, and then they head prices.
         is_key = repeats or holds_text(columns[j]) or len(columns[j].unique()) == 1
+        is_key |= not _could_be_ticker(names[j]) and any(fold(name) in wanted for name in names)
         if is_key and not is_empty(columns[j]):
             return j
     return next((j for j in numbers if holds_text(columns[j])), None) if repeats else None
@@ -150,12 +153,14 @@ def _names_fields(
         return True
     unknown = {row[j] for j in numbers if row[j] not in known and not holds_text(table.columns[j])}
     unknown -= {""}
-    if values & words and words - values:
-        return True
-    if any(not label.isupper() for label in words) and words <= values and words != known:
+    # In Date, Price, LOW the capitals are a ticker's; in DATE, PRICE, LOW they need not be.
+    has_tickers = words != known and not all(map(str.isupper, words))
+    if words and words <= values and (has_tickers or (wanted and words == known)):
         return False
     if len(known) == len(values):
         return not unknown
+    if values & words and len(words - values) > 1:
+        return True
     return len(known) > len(unknown) and (bool(values) or len(known) > 2)
 
 

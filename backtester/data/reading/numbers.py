@@ -56,7 +56,7 @@ class Numbers:
         """A column in decimals, whether its cells or its name have the percent sign."""
         label = self.table.head[-1][number]
         values = self.column(number, label)
-        scale = 100 if says_percent(label) else 1
+        scale = 100 if says_percent(label) else 10_000 if re.search(r"(?i)\bbps?\b", label) else 1
         return np.where(self.signed.get(number, False), values, values / scale)
 
     def fault(self, row: SupportsInt, number: int, label: str) -> InputError:
