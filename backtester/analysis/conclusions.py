@@ -8,6 +8,7 @@ from backtester.analysis import flagged, metrics
 from backtester.analysis.inference.difference import LEVEL
 from backtester.analysis.inference.pairwise import Contest, contests
 from backtester.analysis.inference.typical import BLOCK_NAME
+from backtester.analysis.labels import short_labels
 from backtester.analysis.paths import Paths
 from backtester.analysis.summary import wins
 from backtester.analysis.words import counted, listed, share
@@ -22,7 +23,7 @@ def verdict(record: Record) -> list[str]:
     """Which strategy had the least risk, by how much, and which others may yet be the best."""
     paths = Paths.of(record)
     if paths.universes_differ:
-        each = contests(paths).items()
+        each = zip(short_labels(record.facts), contests(paths).values(), strict=True)
         found = [f"With {label}: {' '.join(_findings(one, brief=True))}" for label, one in each]
     else:
         found = _findings(Contest.of(paths), brief=False)

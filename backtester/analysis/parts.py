@@ -7,7 +7,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from backtester.analysis.words import counted, day, listed
+from backtester.analysis.labels import find_setting
+from backtester.analysis.words import counted, day
 from backtester.data.calendar import first_day, last_day
 from backtester.engine.record import Record
 from backtester.errors import InputError
@@ -78,10 +79,7 @@ def between(record: Record, start: Any = None, end: Any = None) -> Record:
 
 def one_setting(record: Record, label: str) -> Record:
     """One setting of a sweep, as a study without a sweep."""
-    if label not in record.facts.settings:
-        known = listed(map(repr, record.facts.settings), joined_by="or")
-        remedy = f"Use {known}." if known else "This study has no sweep."
-        raise InputError(f"There is no setting {label!r}. {remedy}")
+    label = find_setting(record.facts, label)
     tables = {}
     for name in (field.name for field in fields(Record) if field.name != "facts"):
         table = getattr(record, name)

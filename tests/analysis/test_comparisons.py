@@ -31,10 +31,10 @@ def test_the_cosine_test_is_students_on_the_discrete_cosine_transform(windows, d
     assert cosine_test(values, windows).p_value == pytest.approx(2 * stats.t.sf(abs(t), degrees))
 
 
-def test_a_short_study_gets_one_and_a_half_degrees():
+def test_a_study_within_one_window_gets_few_degrees_and_a_wider_error():
     values = np.random.default_rng(0).normal(0.1, 1, 24)
     level, first, second = dct(values, norm="ortho")[:3]
-    t = level / np.sqrt((first**2 + second**2 / 2) / 1.5)
+    t = level / np.sqrt((first**2 + second**2 / 2) / 1.5 / 0.3)
     assert cosine_test(values, 0.3).p_value == pytest.approx(2 * stats.t.sf(abs(t), 1.5))
 
 

@@ -98,8 +98,8 @@ def test_different_universes_get_a_verdict_each_and_no_average():
     returns["B"] *= [[1.5], [0.5]]
     record = rebalanced(returns, settings=settings)
     small, large = verdict(record)
-    assert small.startswith("With N=100: A had the least risk")
-    assert large.startswith("With N=500: B had the least risk")
+    assert small.startswith("With N = 100: A had the least risk")
+    assert large.startswith("With N = 500: B had the least risk")
     assert "average" not in small + large
     assert comparisons(record)["setting"].tolist() == list(settings)
     assert summarize(record)["in_best_set"].tolist() == [True, False, False, True]

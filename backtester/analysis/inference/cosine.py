@@ -36,7 +36,9 @@ def cosine_test(values: Array, windows: float, level: float = LEVEL) -> Differen
         np.sqrt(2 / count) * np.cos(np.pi * np.outer(j, np.arange(count) + 0.5) / count) @ values
     )
     variance = np.average(swings**2, weights=np.minimum(degrees + 1 - j, 1))
-    mean, error = values.mean(), np.sqrt(variance / count)
+    # Within one window, only about this share of the luck shows as a swing.
+    seen = min(windows, 1)
+    mean, error = values.mean(), np.sqrt(variance / seen / count)
     margin = -stdtrit(degrees, level / 2) * error
     p_value = 2 * stdtr(degrees, -studentized(mean, error))
     return Difference(mean, mean - margin, mean + margin, p_value)
