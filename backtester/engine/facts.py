@@ -126,7 +126,7 @@ def _unrecorded(plan: Plan, config: dict[str, Any], folder: Path) -> Iterator[st
         else:
             for module in sorted(strategy.outside - {"__main__"}):
                 if not is_found_from(folder, module):
-                    yield f"The module {module} is not installed or beside the config. Put it there."
+                    yield f"The module {module} is not installed. Put it beside the config."
         for _, estimator in strategy.candidates if strategy.outside else ():
             yield from (f"{strategy.label}: {sentence}" for sentence in unrecorded(estimator))
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from backtester.config.loader import read_document
 from backtester.config.schema import study_schema
-from backtester.config.study import StudySettings, swept_settings
+from backtester.config.study import StudySettings, each_setting
 from backtester.errors import InputError
 
 CONFIGS = Path(__file__).parents[2] / "configs"
@@ -25,7 +25,7 @@ def load(tmp_path_factory):
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         document = read_document(path, assignments)
         base = document.validate(StudySettings)
-        swept_settings(document, base)
+        each_setting(document, base)
         return base
 
     return load

@@ -74,3 +74,29 @@ def test_help_imports_no_numerical_library():
     assert "weights" in shown.stdout
     assert "typer" in shown.stderr
     assert "numpy" not in shown.stderr
+
+
+def test_a_bug_in_an_estimator_is_shown_with_its_line_and_debug_adds_the_traceback(tmp_path):
+    write_study(
+        tmp_path, "data: {prices: prices.csv}\nwindow: {length: 30}\nstrategies: {M: 'mine:M'}"
+    )
+    (tmp_path / "mine.py").write_text("class M:\n    def fit(self, X):\n        X.covariance()\n")
+    plain, debugged = (
+        backtester(tmp_path, "run", "study.yaml", *more) for more in ([], ["--debug"])
+    )
+    assert (plain.returncode, debugged.returncode) == (1, 1)
+    assert "mine.py, line 3 raised AttributeError" in plain.stderr
+    assert "Traceback" not in plain.stderr
+    assert "X.covariance()" in debugged.stderr
+
+
+def test_check_writes_corrections_once_and_a_run_applies_them(tmp_path):
+    write_study(tmp_path)
+    prices = pd.read_csv(tmp_path / "prices.csv", index_col=0)
+    prices.iloc[50, 0] *= 100
+    prices.to_csv(tmp_path / "prices.csv")
+    arguments = ("check", "study.yaml", "--corrections", "mended.csv")
+    assert "Wrote 1 proposed" in backtester(tmp_path, *arguments).stdout
+    assert backtester(tmp_path, *arguments).returncode == 2
+    mended = backtester(tmp_path, "check", "study.yaml", "--set", "data.corrections=mended.csv")
+    assert "Audit: clean" in mended.stdout
