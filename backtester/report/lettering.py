@@ -1,5 +1,6 @@
 """Labels measured and wrapped in the current style's font. Lengths are in inches."""
 
+import re
 import textwrap
 from collections.abc import Iterable
 from functools import lru_cache
@@ -44,6 +45,8 @@ def margin(texts: Iterable[str]) -> float:
 
 
 def width(text: str) -> float:
+    if rcParams["text.usetex"]:
+        text = re.sub(r"\\[A-Za-z]+|[\\${}]", lambda code: "x" * (len(code[0]) > 1), text)
     font = FontProperties(size=10)
     return em() * max(_ems(line, font) for line in text.split("\n"))
 

@@ -33,9 +33,10 @@ def frames(evidence: Evidence) -> dict[str, pd.DataFrame]:
         "forecasts": lambda panel: panel.forecasts.dropna(axis=1, how="all"),
         "forecast_scores": lambda panel: forecast_scores(panel.record),
     }
-    found = {name: evidence.stacked(measure) for name, measure in by_panel.items()}
-    if not evidence.paths.universes_differ:
-        found = {name: frame.droplevel("setting") for name, frame in found.items()}
+    found = {
+        name: evidence.stacked(measure) if evidence.paths.universes_differ else measure(evidence)
+        for name, measure in by_panel.items()
+    }
     return found | {
         "tuning": _tuning(evidence),
         "set_aside": fits.least_weighted(evidence.period_weights),

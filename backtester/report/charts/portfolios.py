@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib.collections import PolyCollection
+from matplotlib.dates import date2num
 from matplotlib.figure import Figure
 
 from backtester.analysis import portfolios
@@ -56,17 +58,23 @@ def weights(evidence: Evidence, canvas: Canvas) -> Figure | None:
         left=max(map(margin, assets.values())),
     )
     for axes, (label, table) in zip(plots, holdings.items(), strict=True):
-        edges = np.append(table.index.to_numpy(), evidence.closes[-1].to_numpy())
-        # The added column is only the right edge of the last step.
-        heights = 0.85 / peaks[label] * np.pad(table.to_numpy().T, [(0, 0), (0, 1)])
-        for row, height in enumerate(heights):
-            for part, colour in ((height.clip(0), pen[label]), (height.clip(None, 0), BENCHMARK)):
-                if part.any():
-                    axes.fill_between(edges, row, row - part, step="post", fc=colour.color, lw=0)
+        edges = date2num(np.append(table.index.to_numpy(), evidence.closes[-1].to_numpy()))
+        heights = 0.85 / peaks[label] * table.to_numpy().T
+        for part, colour in ((heights.clip(0), pen[label]), (heights.clip(None, 0), BENCHMARK)):
+            if part.any():
+                axes.add_collection(PolyCollection(_steps(edges, part), fc=colour.color, lw=0))
         axes.set_yticks(range(len(heights)), assets[label], va="bottom")
-        axes.set_ylim(len(heights) - 0.85 - heights[-1].min(), -1)
+        axes.set_ylim(len(heights) - 0.85 - heights[-1].min(initial=0), -1)
     date_axis(plots, evidence.closes)
     return chart
+
+
+def _steps(edges: np.ndarray, heights: np.ndarray) -> list[np.ndarray]:
+    """For each row of heights, the outline of steps that rise from y = that row's number."""
+    return [
+        np.column_stack([edges.repeat(2), row - np.pad(height.repeat(2), 1)])
+        for row, height in enumerate(heights)
+    ]
 
 
 def _with_mean_weights(table: pd.DataFrame) -> list[str]:
