@@ -67,7 +67,7 @@ def _tuned(strategy: str, parameter: str, candidates: pd.DataFrame, paths: Paths
     low, high, chosen = offered.transform("min"), offered.transform("max"), candidates["chosen"]
     has_inside = ordered & (high - low > 1)
     open_ends = {"lowest": grid[0] != "0", "highest": grid[-1] != "1" or parameter not in FRACTIONS}
-    windows = windows_spanned(paths)[paths.strategies.index(strategy)]
+    windows = windows_spanned(paths)[..., paths.strategies.index(strategy)].min()
     gains = {
         end: _gain_at_edge(score, end == "lowest", windows)
         for end, is_open in open_ends.items()
