@@ -135,7 +135,8 @@ def fund(years_back):
     returns = real_returns("daily", 450)
     end = len(returns) - int(252 * years_back)
     sectors, benchmark = stand_ins(returns.columns, np.random.default_rng(0), 10)
-    keys = {"max_weight": 0.03, "max_assets": 40, "min_position": 0.005, "max_turnover": 0.4}
+    keys = {"max_weight": 0.03, "max_assets": 50, "min_position": 0.005, "max_turnover": 0.4}
+    keys["max_tracking_error"] = 0.06
     mandate = Mandate(**keys, groups={"members": sectors, "max_active_weight": 0.03})
     return returns.iloc[end - 252 : end], mandate, benchmark
 
@@ -158,23 +159,26 @@ def skfolio_rebalance(window, mandate, limits, **integer):
         max_weights=mandate.max_weight,
         left_inequality=np.vstack([rows, -rows]),
         right_inequality=np.r_[high, -low],
+        # Its tracking error is that of the window's returns, where ours is the estimate's.
+        max_tracking_error=mandate.max_tracking_error / 252**0.5,
         # Its own max_turnover caps each asset's trade, not their sum.
         add_constraints=lambda w: cp.norm1(w - limits.turnover.anchor) <= mandate.max_turnover,
         raise_on_failure=False,
         **integer,
     )
     with warnings.catch_warnings(action="ignore"):
-        return model.fit(window).weights_
+        return model.fit(window, window @ limits.benchmark).weights_
 
 
 def measure():
     """skfolio's seconds for a fund's rebalance with max_assets, ours, and how the answers compare.
 
-    skfolio states the same problem and hands it to SCIP, which may stop within 1% of the optimum.
+    skfolio hands its problem to SCIP, which may stop within 1% of the optimum.
     """
     held = rebalance(*fund(0.5))[2]
     window, mandate, benchmark = fund(0)
     ours, (risk, limits, weights) = timed(lambda: rebalance(window, mandate, benchmark, held))
+    skfolio_rebalance(window, mandate, limits)
     convex, relaxed = timed(lambda: skfolio_rebalance(window, mandate, limits))
     integer = {"cardinality": mandate.max_assets, "threshold_long": mandate.min_position}
     # It minimizes the variance, so SCIP's gap is on the same scale as ours.
@@ -187,6 +191,7 @@ def measure():
     answer = f"it found no portfolio in the {SECONDS} s allowed to SCIP"
     if found is not None:
         answer = f"our variance is {risk.variance(weights) / risk.variance(found):.3f} of its own"
+        answer += f", with SCIP stopped after {SECONDS} s" if theirs > SECONDS else ""
     return (
         theirs,
         ours,

@@ -103,7 +103,8 @@ def minimize(objective: Any, w: Any, named: dict[str, list[Any]]) -> Array | Non
     constraints = [cp.sum(w) == 1, *(each for group in named.values() for each in group)]
     problem = cp.Problem(cp.Minimize(objective), constraints)
     for options in _attempts(problem):
-        with warnings.catch_warnings(), suppress(cp.SolverError):
+        # cvxpy multiplies zero by infinity when it infers bounds for HiGHS.
+        with warnings.catch_warnings(), np.errstate(invalid="ignore"), suppress(cp.SolverError):
             warnings.filterwarnings("ignore", "Solution may be inaccurate")
             problem.solve(**options)
         if problem.status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):

@@ -58,7 +58,7 @@ class Distance(NamedTuple):
     spent: float = 0.0
 
     def of(self, weights: Array) -> float:
-        return self.spent + float(np.abs(weights - self.anchor).sum())
+        return float(self.spent + np.abs(weights - self.anchor).sum())
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from backtester.portfolio.limits import Limits
 from backtester.portfolio.positions.dive import dive
 from backtester.portfolio.positions.exchange import WORTHWHILE, improved
 from backtester.portfolio.positions.integer import permitted_sides
-from backtester.portfolio.positions.sides import on_sides
+from backtester.portfolio.positions.sides import on_sides, position_keys
 from backtester.portfolio.risk import Risk
 
 HALVINGS = 8
@@ -63,10 +63,8 @@ def _within_tracking_error(risk: Risk, limits: Limits) -> Array:
             found, its_error = tracker(middle)
             weights, too_little = (found, too_little) if its_error <= cap else (weights, middle)
     if error > cap:
-        keys = {"min_position": limits.min_position, "max_assets": limits.max_assets}
-        named = " and ".join(f"{key} {value:g}" for key, value in keys.items() if value)
         raise InfeasibleError(
-            f"With {named}, the least tracking error found is {error:.4g}, and "
-            f"max_tracking_error is {cap:g}. Loosen one of them."
+            f"With {position_keys(limits)}, the least tracking error found is {error:.4g}, "
+            f"and max_tracking_error is {cap:g}. Loosen one of them."
         )
     return solve_convex(risk, on_sides(limits, np.sign(weights)), weights).weights

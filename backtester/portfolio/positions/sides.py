@@ -14,11 +14,19 @@ OPEN = np.nan
 """An asset's side is 1 for long, −1 for short, 0 for not held, or still open."""
 
 
+def position_keys(limits: Limits) -> str:
+    keys = {"min_position": limits.min_position, "max_assets": limits.max_assets}
+    return " and ".join(f"{key} {value:g}" for key, value in keys.items() if value)
+
+
 def on_sides(limits: Limits, sides: Array) -> Limits:
     least = limits.min_position
     lower = np.where(sides >= 0, sides * least, -np.inf)
     upper = np.where(sides <= 0, sides * least, np.inf)
-    bounds = (*limits.bounds, Bound("the choice of assets", lower, upper))
+    bounds = (
+        *limits.bounds,
+        Bound(f"the assets that were chosen for {position_keys(limits)}", lower, upper),
+    )
     return replace(limits.convex(), bounds=bounds)
 
 
