@@ -10,6 +10,7 @@ import backtester
 from backtester.cli import app
 from backtester.errors import BacktesterError, InputError, NoEstimateError
 from backtester.estimators import MCD, Cauchy, FactorT, Huber, StudentT, Tyler
+from backtester.estimators.observations import Observations
 from backtester.estimators.registry import built_in
 from tests.estimators.reference import CASES
 from tests.markets import random_returns
@@ -108,6 +109,13 @@ def test_share_classes_are_named(estimator):
     returns = awkward_prices(6, [share_classes], 14, seed=0).pct_change().dropna()
     with pytest.raises(NoEstimateError, match="Q00, Q01 "):
         estimator.fit(returns)
+
+
+def test_mcd_foresees_share_classes_that_differ_by_rounding():
+    x = random_returns(36, 3)
+    x[:, 1] = x[:, 0] + 5e-8 * np.random.default_rng(1).normal(size=36)
+    with pytest.raises(NoEstimateError, match="column 0, column 1 "):
+        MCD().check_rows(Observations(x))
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -61,13 +61,16 @@ def dependence(data: Observations, rows: Array) -> str:
     remedy = "(data.exclude_tickers leaves an asset out)."
     if (constant := np.flatnonzero(is_constant(rows))).size:
         return f" Here {data.names(constant)} is constant {remedy}"
-    if len(rows) > data.p:
-        z = _unit((rows - rows.mean(axis=0)).T)
-        values, vectors = np.linalg.eigh(z @ z.T)
-        if values[0] < 100 * SQUARED_GAP:
-            involved = np.flatnonzero(np.abs(vectors[:, 0]) > 0.01)
-            return f" Here {data.names(involved)} follow from each other {remedy}"
+    if len(rows) > data.p and (involved := dependent_columns(rows)).size:
+        return f" Here {data.names(involved)} follow from each other {remedy}"
     return ""
+
+
+def dependent_columns(rows: Array) -> Indices:
+    """Those of which some combination is nearly constant, as two share classes' difference is."""
+    z = _unit((rows - rows.mean(axis=0)).T)
+    values, vectors = np.linalg.eigh(z @ z.T)
+    return np.flatnonzero((np.abs(vectors[:, 0]) > 0.01) & (values[0] < 1e-8))
 
 
 def _unit(rows: Array) -> Array:

@@ -10,7 +10,12 @@ from scipy.special import chdtri
 from backtester.errors import NoEstimateError
 from backtester.estimators.base import Estimator
 from backtester.estimators.estimate import Estimate
-from backtester.estimators.m_estimators.subspaces import Flat, crowded_flats, dependence
+from backtester.estimators.m_estimators.subspaces import (
+    Flat,
+    crowded_flats,
+    dependence,
+    dependent_columns,
+)
 from backtester.estimators.observations import Observations
 from backtester.estimators.scales.robust import robust_scales, standardized
 from backtester.estimators.subset.concentration import (
@@ -67,7 +72,7 @@ class MCD(Estimator):
 
     def check_rows(self, data: Observations) -> None:
         """Ties and crowded subspaces can lead to a singular subset. Only the search can tell."""
-        tied = data.shared(robust_scales).stand_ins.size
+        tied = data.shared(robust_scales).stand_ins.size or dependent_columns(data.values).size
         if tied or crowded_flats(data.values) != [Flat(data.n, data.p)]:
             self.estimate(data)
 
