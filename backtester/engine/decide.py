@@ -64,7 +64,7 @@ class Decider:
             try:
                 decision = allocated(candidate)
                 break
-            except FAILED_FIT as error:
+            except tuning.FAILED_CANDIDATE as error:
                 if candidate == ranked[-1]:
                     raise
                 skipped[candidate] = f"On the whole window: {error}"

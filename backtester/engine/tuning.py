@@ -8,10 +8,13 @@ from backtester.engine.allocate import risk_of
 from backtester.engine.backtest import Strategy
 from backtester.engine.forecast import FAILED_FIT, Fit, Proposal
 from backtester.engine.view import View
+from backtester.errors import InfeasibleError
 from backtester.linalg import Array
 from backtester.portfolio import candidate_weights
 
 SAME_SCORE = 1e-8
+FAILED_CANDIDATE = (*FAILED_FIT, InfeasibleError)
+"""Under a cap on tracking error, whether any portfolio is permitted depends on the estimate."""
 
 
 def score(
@@ -41,13 +44,13 @@ def score(
                     weights = candidate_weights(risk_of(fitted, periods_per_year), limits, weights)
                 variance = _variance(validation @ (weights - origin))
             reason = ""
-        except FAILED_FIT as error:
+        except FAILED_CANDIDATE as error:
             variance, reason, failure = np.nan, str(error), error
         variances.append(float(variance))
         skipped.append(reason)
     if failure and all(skipped):
         rows = strategy.training_rows
-        raise type(failure)(f"No candidate can be fitted to {rows} rows. {failure}") from failure
+        raise type(failure)(f"Every candidate fails on {rows} rows. {failure}") from failure
     return variances, skipped
 
 

@@ -91,7 +91,9 @@ class Result:
         """A row per covariance forecast: ``bias``, ``qlike`` and ``scale_free``."""
         return self.record.scores
 
-    def between(self, start: str | int | date | None, end: str | int | date | None) -> "Result":
+    def between(
+        self, start: str | int | date | None = None, end: str | int | date | None = None
+    ) -> "Result":
         """The result of one stretch of time, with no refit.
 
         Parameters

@@ -40,15 +40,15 @@ def test_a_week_belongs_to_the_month_of_its_friday_however_it_is_dated():
 
 def test_a_window_holds_finished_periods_only():
     found = history(random_prices(60, 2, "B", start="2024-01-02"))
-    closes = found.periods["weekly"].window(found.dates.get_loc("2024-01-31"), 2)
+    closes = found.window(found.dates.get_loc("2024-01-31"), "weekly", 2, counted_back=False)
     assert found.dates[closes].strftime("%m-%d").tolist() == ["01-12", "01-19", "01-26"]
 
 
-@pytest.mark.parametrize(("weeks", "missing"), [(3, 0), (4, 2)])
+@pytest.mark.parametrize(("weeks", "missing"), [(3, 0), (4, 1)])
 def test_a_price_is_carried_for_21_days(weeks, missing):
     prices = random_prices(12, 2)
     prices.iloc[4 : 4 + weeks, 0] = np.nan
-    assert (~history(prices).returns_known("weekly")[0]).sum() == missing
+    assert (~history(prices).alive[:-1]).sum() == missing
 
 
 def test_an_empty_period_gets_a_notice_and_months_without_a_row_are_refused():
