@@ -35,7 +35,7 @@ class Chart(Figure):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self.embedding = rcParams.find_all(r"(pdf|ps)\.fonttype")
+        self.embedding: Any = {key: rcParams[key] for key in ("pdf.fonttype", "ps.fonttype")}
 
     def savefig(self, *args: Any, **kwargs: Any) -> None:
         with matplotlib.rc_context(self.embedding):

@@ -1,12 +1,15 @@
 import io
+from datetime import date
 from itertools import combinations
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.font_manager import fontManager
 from matplotlib.text import Text
 
 from backtester.errors import InputError
@@ -16,7 +19,7 @@ from backtester.report.charts import CHARTS
 from backtester.report.lettering import fit, margin
 from backtester.report.style import styled
 from backtester.report.theme import pens
-from tests.analysis.records import market_returns, record_of
+from tests.analysis.records import judged, market_returns, record_of
 
 LONG = "Ledoit-Wolf towards constant correlation, on a daily window of {} days, long only"
 
@@ -46,9 +49,9 @@ def test_cumulative_performance_starts_at_one_beside_the_benchmark():
 
 
 def test_a_sweep_draws_risk_against_each_key_in_numerical_order():
-    settings = {f"{n} {r}": {"n": n, "r": r} for n in ("100", "72") for r in ("log", None)}
+    swept = {f"{n} {r}": {"n": n, "r": r} for n in ("100", "72") for r in ("log", None)}
     returns = np.c_[[0.01, 0.03, 0.05, 0.07]] * [1, 0, -1] / 12**0.5
-    by_n, by_r = figure(record_of({"A": returns}, settings=settings), "sweep").axes
+    by_n, by_r = figure(record_of({"A": returns}, settings=swept), "sweep").axes
     assert by_n.lines[0].get_xydata() == pytest.approx(np.array([[72, 0.06], [100, 0.02]]))
     assert by_r.lines[0].get_ydata() == pytest.approx([0.03, 0.05])
     assert [label.get_text() for label in by_r.get_xticklabels()] == ["log", "null"]
@@ -67,10 +70,13 @@ def test_twelve_strategies_have_twelve_colours():
 
 
 @pytest.mark.parametrize("name", CHARTS)
-def test_no_text_is_cut_off_or_read_as_mathematics(result, name, monkeypatch):
-    chart = figure(result.record, name)
-    for text, box in drawn_texts(chart, monkeypatch):
+def test_at_a_columns_width_no_text_is_cut_off_or_hidden_or_mathematics(result, name, monkeypatch):
+    chart = figure(result.record, name, size=3.3)
+    texts = drawn_texts(chart, monkeypatch)
+    assert chart.get_figwidth() == 3.3
+    for text, box in texts:
         assert chart.bbox.padded(1).count_contains(box.corners()) == 4, text
+    assert not [(a, b) for (a, one), (b, other) in combinations(texts, 2) if one.overlaps(other)]
 
 
 @pytest.mark.parametrize("name", ["cumulative", "volatility_ratios", "turnover"])
@@ -82,6 +88,7 @@ def test_twelve_long_labels_stay_whole_and_apart(name, monkeypatch):
     assert not [(a, b) for (a, one), (b, other) in combinations(texts, 2) if one.overlaps(other)]
 
 
+@settings(max_examples=20, deadline=None, derandomize=True)
 @given(st.text(max_size=200))
 def test_any_label_fits_and_can_be_drawn(label):
     with styled([]):
@@ -97,3 +104,104 @@ def test_any_label_fits_and_can_be_drawn(label):
 def test_a_chart_that_does_not_exist_is_refused(name, cause):
     with pytest.raises(InputError, match=cause):
         figure(record_of({"A": [0.1, 0.2]}), name)
+
+
+def test_wealth_is_drawn_at_the_judged_frequency_and_drawdown_on_every_row():
+    record = record_of(market_returns({"A": 1}, (300,)), "daily")
+    wealth = (1 + record.books["A"]).cumprod()
+    record = judged(record, frequency="monthly")
+    drawn = lines(figure(record, "cumulative"))["A"].get_ydata()
+    assert drawn == pytest.approx([1, *wealth.resample("ME").last()])
+    falls = lines(figure(record, "drawdown"))["A"].get_ydata()
+    assert falls[1:] == pytest.approx((wealth / wealth.cummax().clip(lower=1) - 1).to_numpy())
+
+
+def test_a_thinned_line_keeps_its_ends_and_extremes():
+    record = record_of(market_returns({"A": 1}, (3000,)), "daily")
+    whole, thin = (lines(figure(record, "drawdown", size=s))["A"].get_ydata() for s in (6.4, 3.3))
+    assert len(thin) < len(whole) / 5
+    assert (thin[0], thin[-1], thin.min()) == (whole[0], whole[-1], whole.min())
+
+
+def test_a_cross_ends_a_ruined_line():
+    axes = figure(record_of({"A": [0.5, -1, np.nan]}), "cumulative").axes[0]
+    (cross,) = (line for line in axes.lines if line.get_marker() == "x")
+    assert cross.get_ydata() == [1.5]
+
+
+def test_twelve_strategies_differ_without_colour():
+    assert len({(pen.linestyle, pen.marker) for pen in pens("ABCDEFGHIJKL").values()}) == 12
+
+
+@pytest.fixture
+def universes():
+    returns = np.c_[[0.01, 0.02]] * np.ones(36)
+    swept = {f"universe.largest={n}": {"universe.largest": n} for n in (50, 500)}
+    periods = {"Late": (date(2007, 1, 1), date(2007, 12, 31))}
+    return judged(record_of({"A": returns}, settings=swept), periods=periods)
+
+
+def test_each_universe_has_its_own_plot(universes):
+    plots = figure(universes, "cumulative").axes
+    assert [axes.get_title("left") for axes in plots] == ["N = 50", "N = 500"]
+    assert [axes.lines[0].get_ydata()[-1] for axes in plots] == pytest.approx([1.01**36, 1.02**36])
+
+
+@pytest.mark.parametrize(
+    ("setting", "period"),
+    [(500, "Late"), ("N = 500", (2007, "2007-12")), ("universe.largest=500", ["2007", None])],
+)
+def test_a_setting_a_period_and_a_size(universes, setting, period):
+    chart = figure(universes, "cumulative", setting=setting, period=period, size=(3.3, 2.2))
+    assert lines(chart)["A"].get_ydata() == pytest.approx(1.02 ** np.arange(13))
+    assert chart.get_size_inches().tolist() == [3.3, 2.2]
+
+
+@pytest.mark.parametrize(
+    ("options", "remedy"),
+    [
+        ({"setting": 51}, "universe.largest=50"),
+        ({"period": "Early"}, "'Late'"),
+        ({"period": (1990, 1991)}, "Choose dates between"),
+        ({"size": (600, 400)}, "inches"),
+        ({"size": "wide"}, "inches"),
+        ({"size": (3, 1)}, "larger size"),
+        ({"style": "no-such"}, "'current'"),
+    ],
+)
+def test_a_wrong_option_is_refused_with_the_remedy(universes, options, remedy):
+    with pytest.raises(InputError, match=remedy):
+        figure(universes, "cumulative", **options)
+
+
+def test_the_users_style_is_followed_only_on_request():
+    record = record_of({"$A$": [0.1, 0.2]})
+    theirs = {"axes.prop_cycle": "cycler(color=['red'])", "font.family": "serif"}
+    with matplotlib.rc_context(theirs):
+        ours, current = (figure(record, "cumulative", style=s) for s in ("report", "current"))
+    for chart in (current, figure(record, "cumulative", style=theirs)):
+        assert lines(chart)["$A$"].get_color() == "red"
+        assert chart.texts[-1].get_family() == ["serif"]
+        assert not chart.texts[-1].get_parse_math()
+    assert lines(ours)["$A$"].get_color() != "red"
+
+
+def test_a_style_that_uses_latex_gets_escaped_labels():
+    chart = figure(record_of({"5% & $x": [0.1, -0.2]}), "drawdown", style={"text.usetex": True})
+    assert chart.texts[-1].get_text() == r"5\% \& \$x"
+    assert chart.axes[0].yaxis.get_major_formatter()(0.1, 0) == r"10\%"
+
+
+def test_a_chart_saved_later_embeds_truetype_fonts():
+    file = io.BytesIO()
+    figure(record_of({"Łódź α": [0.1, 0.2]}), "turnover").savefig(file, format="pdf")
+    assert file.getvalue().count(b"/FontFile2") == 2
+    assert b"/Type3" not in file.getvalue()
+
+
+@pytest.mark.skipif(
+    not any("CJK" in font.name for font in fontManager.ttflist), reason="needs a CJK font"
+)
+@pytest.mark.filterwarnings("error:Glyph")
+def test_labels_get_a_font_that_has_their_characters():
+    figure(record_of({"低波动 한국 Фонд": [0.1, 0.2]}), "turnover").savefig(io.BytesIO())

@@ -1,17 +1,20 @@
 import subprocess
 import sys
+from datetime import date
 from html.parser import HTMLParser
 
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 
 import backtester
 from backtester.analysis import verdict
 from backtester.report import notebook_html, render
 from backtester.report.charts import CHARTS
+from backtester.study.storage import record_files
 from backtester.study.tables import to_csv
-from tests.analysis.records import record_of
+from tests.analysis.records import judged, market_returns, record_of, with_facts
 
 
 class Page(HTMLParser):
@@ -65,10 +68,11 @@ def test_text_stays_text_in_the_page_and_in_a_notebook(result, files):
 
 
 def test_a_saved_run_draws_the_same_bytes_whatever_the_users_style(result, files, tmp_path):
-    result.save(tmp_path / "run")
+    for name, content in record_files(result.record, ".").items():
+        (tmp_path / name).write_bytes(written(content))
     with matplotlib.rc_context({"font.size": 30, "text.usetex": True, "savefig.bbox": "tight"}):
         before = dict(matplotlib.rcParams.copy())
-        again = render(backtester.load(tmp_path / "run").record)
+        again = render(backtester.load(tmp_path).record)
         assert dict(matplotlib.rcParams.copy()) == before
     assert [path for path in files if written(again[path]) != written(files[path])] == []
 
@@ -87,6 +91,78 @@ def test_a_degenerate_study_has_a_whole_report_without_empty_sections(returns):
     assert {"cumulative", "method"} <= set(page.ids)
     assert not {"fits", "subsets", "settings", "weights", "predicted_risk"} & set(page.ids)
     assert not {"nan", "nan%", "inf", "None"} & set(page.text.split())
+
+
+def page_of(record):
+    return Page(render(record)["report.html"].decode())
+
+
+def test_each_table_is_also_data_with_the_pages_figures(result, files):
+    text = Page(files["report.html"].decode()).text
+    tables = {path: table for path, table in files.items() if path.startswith("tables/")}
+    assert len(tables) == 12
+    assert f"{tables['tables/forecasts.csv']['forecast_volatility'].iloc[0]:.2%}" in text
+    assert f"{tables['tables/risk_by_year.csv'].iloc[1, 1]:.1%}" in text
+    assert tables["tables/flagged_held.csv"]["move"].tolist() == pytest.approx([4])
+    assert "+400%" in text
+    pd.testing.assert_frame_equal(files["summary.csv"], result.summary)
+    pd.testing.assert_frame_equal(files["comparisons.csv"], result.comparisons)
+
+
+@pytest.mark.usefixtures("no_charts")
+def test_costs_are_mentioned_only_where_there_are_any(files):
+    free = render(record_of(market_returns({"A": 1, "B": 2})))
+    for name in ("report.html", "table.tex"):
+        assert b"net of costs" in files[name].lower()
+        assert b"net of costs" not in free[name].lower()
+
+
+@pytest.mark.usefixtures("no_charts")
+def test_the_page_says_what_a_rerun_lacks():
+    record = record_of({"A": [0.1, 0.2]})
+    text = page_of(with_facts(record, unrecorded=["<No data>"], outside_code={"mine": "ab12"})).text
+    assert "<No data>" in text
+    assert "mine ab12" in text
+
+
+@pytest.mark.usefixtures("no_charts")
+def test_a_tracking_study_speaks_of_tracking_error():
+    returns = market_returns({"A": 1, "B": 2, "Index": 1.9})
+    index = returns.pop("Index")
+    record = record_of(returns, reference={"benchmark": index})
+    files = render(with_facts(record, active=True))
+    text, error = Page(files["report.html"].decode()).text, (returns["B"] - index).std(ddof=1)
+    assert "Tracking error by year" in text
+    assert "least tracking error" in text
+    assert f"{error * 12**0.5:.2%}" in files["summary.md"].decode()
+
+
+@pytest.mark.usefixtures("no_charts")
+def test_each_universe_has_a_panel_and_nothing_is_averaged_over_them():
+    returns = market_returns({"A": 1, "B": 1.5}, (2, 60))
+    returns = {label: values * [[1], [3]] for label, values in returns.items()}
+    settings = {f"universe.largest={n}": {"universe.largest": n} for n in (50, 500)}
+    files = render(record_of(returns, settings=settings))
+    text, risk = Page(files["report.html"].decode()).text, returns["A"].std(1, ddof=1) * 12**0.5
+    assert all(wanted in text for wanted in ("N = 500", f"{risk[0]:.2%}", f"{risk[1]:.2%}"))
+    assert f"{risk.mean():.2%}" not in text
+    for path in (path for path in files if path.startswith("tables/")):
+        assert files[path].index.unique("setting").tolist() == ["N = 50", "N = 500"]
+
+
+@pytest.mark.usefixtures("no_charts")
+def test_a_period_outside_the_study_is_pointed_out_and_stops_nothing():
+    periods = {"Early": (date(1990, 1, 1), date(1991, 1, 1))}
+    page = page_of(judged(record_of(market_returns({"A": 1})), periods=periods))
+    assert "too few returns in Early" in page.text
+    assert "periods" not in page.ids
+
+
+def test_a_study_shorter_than_one_judged_period_has_a_report():
+    record = record_of(market_returns({"A": 1, "B": 2}, (8,)), "daily")
+    page = page_of(judged(record, frequency="monthly"))
+    assert "cumulative" in page.ids
+    assert not {"nan", "nan%", "None"} & set(page.text.split())
 
 
 def test_heavy_libraries_wait_until_a_chart_is_drawn_and_pyplot_is_never_used():

@@ -15,6 +15,7 @@ LABELS = [
     "*$x_1^2$* {a} ~b~",
     r"\input{missing} \\",
     "<script>|</script> &amp;",
+    "α ≤ 0.5, ν = ∞",
     "=A1 -- `code` [link](x)",
 ]
 HOSTILE = Cells(["Strategy", "Return"], [[label, "-1.5%"] for label in LABELS], [False, True])
@@ -43,9 +44,10 @@ def test_latex_is_escaped_and_has_true_minus_signs():
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_latex_compiles(tmp_path):
+def test_latex_compiles(files, tmp_path):
     preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
-    (tmp_path / "paper.tex").write_text(preamble + latex(HOSTILE) + r"\end{document}")
+    tables = latex(HOSTILE) + files["table.tex"].decode()
+    (tmp_path / "paper.tex").write_text(preamble + tables + r"\end{document}", "utf-8")
     command = ["pdflatex", "-interaction=nonstopmode", "paper.tex"]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout
