@@ -50,7 +50,7 @@ def gather_facts(plan: Plan, document: Document, ran: list[dict[str, str]]) -> F
         data_source=market.source,
         data_hash=market.fingerprint(),
         data_limits=list(market.limits),
-        notices=_relative(notices(plan), document.folder),
+        notices=notices(plan, document),
         versions={
             name: ", ".join(sorted({each[name] for each in ran if name in each}))
             for name in dict.fromkeys(name for each in ran for name in each)
@@ -64,12 +64,12 @@ def name_of(config: StudySettings, document: Document) -> str:
     return config.name or (document.path.stem if document.path else "Minimum-variance study")
 
 
-def notices(plan: Plan) -> list[str]:
+def notices(plan: Plan, document: Document) -> list[str]:
     found = [*plan.market.notices, *plan.periods.notices]
     for strategy in plan.strategies:
         if free := strategy.mandate.ungrouped(plan.market.assets):
             found.append(f"No group limit applies to {some(free)}: they are in no group.")
-    return list(dict.fromkeys(found))
+    return _relative(list(dict.fromkeys(found)), document.folder)
 
 
 def _described(settings: list[Strategy]) -> StrategyFacts:

@@ -130,7 +130,7 @@ def trades(
         from backtester.report.trades import page
 
         name, date = name_of(plan.config, document), plan.history.dates[-1]
-        content = page(name, date, account, lists, findings, notices(plan)).encode()
+        content = page(name, date, account, lists, findings, notices(plan, document)).encode()
         log.warning(f"Page: {_write_page(Path(out).expanduser(), date, content)}")
     return table if table["shares"].notna().any() else table.drop(columns="shares")
 

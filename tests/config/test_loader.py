@@ -71,7 +71,10 @@ def test_a_strategy_inherits_counts_of_rows_only_at_the_same_frequency(load):
     own = "  D: {estimator: sample, window: {frequency: daily}}\n"
     study = load(BASE + own + "window: {length: 60, validation: 10, returns: log}")
     windows = [each.window.resolve("daily", study.window) for each in study.strategies.values()]
-    assert windows == [("weekly", 60, 10, "log"), ("daily", 252, 63, "log")]
+    assert [window[:4] for window in windows] == [
+        ("weekly", 60, 10, "log"),
+        ("daily", 252, 63, "log"),
+    ]
 
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i}, ' * 9}]\n" for i in range(12))

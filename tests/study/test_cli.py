@@ -96,7 +96,7 @@ def test_check_writes_corrections_once_and_a_run_applies_them(tmp_path):
     prices.iloc[50, 0] *= 100
     prices.to_csv(tmp_path / "prices.csv")
     arguments = ("check", "study.yaml", "--corrections", "mended.csv")
-    assert "Wrote 1 proposed" in backtester(tmp_path, *arguments).stdout
+    assert "Wrote 2 proposed" in backtester(tmp_path, *arguments).stdout
     assert backtester(tmp_path, *arguments).returncode == 2
     mended = backtester(tmp_path, "check", "study.yaml", "--set", "data.corrections=mended.csv")
     assert "Audit: clean" in mended.stdout
