@@ -33,6 +33,7 @@ test-oldest: $(VENV)/.dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)-oldest
 	$(BIN)/uv pip install --quiet --python $(VENV)-oldest --resolution lowest-direct \
 		--editable . --requirements pyproject.toml --all-extras
+	$(BIN)/uv pip install --quiet --python $(VENV)-oldest --no-deps skfolio
 	$(VENV)-oldest/bin/pytest -n auto
 
 $(BIN)/python:
@@ -42,7 +43,7 @@ $(VENV)/.product: pyproject.toml | $(BIN)/python
 	$(PIP) --editable .
 	touch $@
 
-# skfolio's own list of dependencies would overwrite cvxpy with an older cvxpy-base.
+# Without skfolio's cvxpy-base, which would put another release's files over cvxpy's.
 $(VENV)/.dev: pyproject.toml | $(BIN)/python
 	$(PIP) --editable ".[dev]"
 	$(PIP) --no-deps skfolio

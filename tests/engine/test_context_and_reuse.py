@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from skfolio.optimization import HierarchicalRiskParity
 
 import backtester
 from backtester.errors import BacktesterError, InputError
@@ -125,13 +124,14 @@ def test_weights_from_elsewhere_are_checked(tmp_path, rows, message):
 
 
 def test_an_outside_optimizer_is_booked_as_it_decides():
+    parity = pytest.importorskip("skfolio.optimization").HierarchicalRiskParity
     prices, entry = (
         random_prices(60, 8),
         {"optimizer": "skfolio.optimization:HierarchicalRiskParity"},
     )
     result = run(prices, {"HRP": entry}, window={"length": 40})
     for date, weights in wide_weights(result, "HRP").iterrows():
-        expected = HierarchicalRiskParity().fit(prices[:date].pct_change()[-40:]).weights_
+        expected = parity().fit(prices[:date].pct_change()[-40:]).weights_
         np.testing.assert_allclose(weights, expected, atol=1e-12)
     again = backtester.run(result.record.facts.config, prices=prices)
     pd.testing.assert_frame_equal(again.returns, result.returns)
