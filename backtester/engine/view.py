@@ -82,7 +82,7 @@ class View:
     @cached_property
     def scope(self) -> bytes:
         """A hash of the date and the tickers."""
-        return digest(str(self.date), *self.tickers)
+        return digest(str(self.date), self.tickers)
 
     def contents(self, window: Window, years: float | None) -> bytes:
         """A hash of all that a fit sees. The context counts only if ``years`` is given."""
