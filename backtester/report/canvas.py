@@ -1,10 +1,9 @@
-"""Empty charts of a given size, and their files. Lengths are in inches.
+"""Empty charts of a given size. Lengths are in inches.
 
 Margins are worked out from the labels beforehand, because a layout engine would draw every chart
 once more. Charts must be made inside ``styled()``.
 """
 
-import io
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,10 +13,8 @@ import numpy as np
 import pandas as pd
 from matplotlib import rcParams
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from PIL import Image
 
 from backtester.errors import InputError
 from backtester.report.lettering import LINE, em, fit, height, margin, width
@@ -25,9 +22,6 @@ from backtester.report.theme import COLOURS, Pen, pens
 
 TEXT_BLOCK = 6.4
 EDGE = 0.06
-DPI = 220
-RUN_LENGTH = 3
-"""zlib's strategy. On charts it packs as tightly as the default, in half the time."""
 
 
 class Chart(Figure):
@@ -40,17 +34,6 @@ class Chart(Figure):
     def savefig(self, *args: Any, **kwargs: Any) -> None:
         with matplotlib.rc_context(self.embedding):
             super().savefig(*args, **kwargs)
-
-
-def export(name: str, chart: Figure) -> dict[str, bytes]:
-    """The chart's files, by their paths in a run's folder."""
-    png, pdf = io.BytesIO(), io.BytesIO()
-    chart.set_dpi(DPI)
-    pixels, size = FigureCanvasAgg(chart).print_to_buffer()
-    image = Image.frombuffer("RGBA", size, pixels).convert("RGB")
-    image.save(png, "png", dpi=(DPI, DPI), compress_type=RUN_LENGTH)
-    chart.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    return {f"figures/{name}.png": png.getvalue(), f"figures/{name}.pdf": pdf.getvalue()}
 
 
 @dataclass(frozen=True)

@@ -24,8 +24,9 @@ NARROW = 4.5
 
 def chart_files(evidence: Evidence) -> dict[str, bytes]:
     """Each chart that has something to show, by its paths in a run's folder."""
-    from backtester.report.canvas import Canvas, export
+    from backtester.report.canvas import Canvas
     from backtester.report.charts import CHARTS
+    from backtester.report.export import export
     from backtester.report.style import styled
 
     files: dict[str, bytes] = {}

@@ -29,7 +29,7 @@ def line(axes: Axes, series: pd.Series, legend: Mapping[str, Pen]) -> None:
     if pen.marker:
         count, offset = 3 if room < SMALL else 5, (list(legend).index(label) + 0.5) / len(legend)
         marked = ((np.arange(count) + offset) / count * len(y)).astype(int)
-        axes.plot(x[marked], y[marked], zorder=3, **stroke(pen) | {"linestyle": ""})
+        axes.plot(x[marked], y[marked], zorder=3, **stroke(pen))[0].set_linestyle("")
 
 
 def _thinned(values: np.ndarray, count: int) -> np.ndarray:

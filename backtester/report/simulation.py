@@ -19,8 +19,8 @@ def render(
     simulation: Simulation, config: dict[str, Any], versions: dict[str, str]
 ) -> dict[str, bytes]:
     """The report's files, by their paths in a run's folder."""
-    from backtester.report.canvas import export
     from backtester.report.charts.simulation import errors, regularization
+    from backtester.report.export import export
     from backtester.report.style import styled
 
     settings, summary = simulation.settings, simulation.summary

@@ -23,7 +23,6 @@ fontManager.ttflist.append(LATIN)
 OURS: dict[str, Any] = {
     "font.family": [LATIN.name, "DejaVu Sans"],
     "text.color": INK,
-    "text.hinting": "no_hinting",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.spines.left": False,

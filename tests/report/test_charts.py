@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.font_manager import fontManager
 from matplotlib.text import Text
+from PIL import Image
 
 from backtester.errors import InputError
 from backtester.report import figure
@@ -127,6 +128,16 @@ def test_a_cross_ends_a_ruined_line():
     axes = figure(record_of({"A": [0.5, -1, np.nan]}), "cumulative").axes[0]
     (cross,) = (line for line in axes.lines if line.get_marker() == "x")
     assert cross.get_ydata() == [1.5]
+
+
+@pytest.mark.parametrize("name", ["cumulative", "volatility_ratios", "exposures"])
+def test_the_png_is_what_matplotlib_would_draw(result, files, name):
+    own = io.BytesIO()
+    figure(result.record, name).savefig(own, format="png", dpi=220)
+    ours, theirs = (Image.open(file) for file in (io.BytesIO(files[f"figures/{name}.png"]), own))
+    assert ours.size == theirs.size
+    blurred = [np.asarray(image.convert("RGB").reduce(12), float) for image in (ours, theirs)]
+    assert np.abs(blurred[0] - blurred[1]).mean() < (255 - blurred[1]).mean() / 6
 
 
 def test_twelve_strategies_differ_without_colour():
