@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from difflib import get_close_matches
 from itertools import product
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
@@ -16,7 +17,14 @@ from backtester.errors import InputError
 from backtester.estimators.base import Estimator
 from backtester.estimators.external import External
 from backtester.estimators.registry import AnyEstimator, build, built_in
-from backtester.settings import ConfigPath, SettingError, Settings, beside_config, config_folder
+from backtester.settings import (
+    ConfigPath,
+    SettingError,
+    Settings,
+    beside_config,
+    config_folder,
+    suggest,
+)
 from backtester.user_code import make_importable
 
 MAX_CANDIDATES = 1000
@@ -86,6 +94,10 @@ class TunedEstimator(Settings):
         own = {key: value for key, value in own.items() if value is not None}
         if role == "weights":
             return entry | own
+        if isinstance(entry.get(role), Mapping):
+            inner = dict(entry.pop(role))
+            entry = {role: inner.pop("estimator", None)} | inner | entry
+        _check_role(role, entry, cls.model_fields)
         kind = built_in().get(str(entry.get(role)))
         for key, value in entry.items():
             if isinstance(own.get("tune"), Mapping) and key in own["tune"]:
@@ -95,7 +107,11 @@ class TunedEstimator(Settings):
         entry["estimator"] = entry.pop(role, None)
         if isinstance(own.get("tune"), Mapping):
             _beside(list(own["tune"].values()), info)
-        return {role: build(_beside(entry, info), also_known=cls.model_fields), **own}
+        try:
+            return {role: build(_beside(entry, info), also_known=cls.model_fields), **own}
+        except SettingError as error:
+            place = (role,) if error.place == ("estimator",) else error.place
+            raise SettingError(error.cause, place) from None
 
     @property
     def candidates(self) -> list[Candidate]:
@@ -152,6 +168,8 @@ class StrategySettings(TunedEstimator):
 
     @model_validator(mode="after")
     def _check_roles(self) -> Self:
+        if not (self.model or self.weights):
+            raise SettingError("it is empty. Name a file of date, asset and weight.", ("weights",))
         if self.optimizer and not isinstance(self.optimizer, External):
             cause = "this is a covariance estimator. Name it under estimator."
             raise SettingError(cause, ("optimizer",))
@@ -162,6 +180,20 @@ class StrategySettings(TunedEstimator):
         if self.tuning == "yang_couillet_mckay" and not hasattr(self.estimator, "estimated_risk"):
             raise SettingError("this rule is for tyler only. Use split or pooled.", ("tuning",))
         return self
+
+
+def _check_role(role: str, entry: dict[str, Any], keys: Collection[str]) -> None:
+    roles, name = [key for key in ROLES if key in keys], entry.get(role)
+    if role not in entry and (
+        slips := [k for k in entry if get_close_matches(str(k), roles, 1, 0.8)]
+    ):
+        raise SettingError(f"unknown key. {suggest(slips[0], roles)}", (slips[0],))
+    if role == "optimizer" and (name is None or (isinstance(name, str) and ":" not in name)):
+        raise SettingError("give module:Name of a class with fit and weights_.", (role,))
+    if kind := built_in().get(str(name)):
+        for other in roles[1:]:
+            if other in entry and other not in kind.model_fields:
+                raise SettingError(f"give only one of {', '.join(ROLES)}.", (other,))
 
 
 def _beside(value: Any, info: ValidationInfo, key: str = "") -> Any:

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from backtester.data.market import Frequency
+from backtester.data.market import FINEST_FIRST, Frequency
 from backtester.settings import SettingError, Settings
 
 DEFAULT_LENGTH = {"daily": 252, "weekly": 104, "monthly": 36}
@@ -19,6 +19,12 @@ class Window(NamedTuple):
     returns: Literal["simple", "log"]
     counted_back: bool = False
     """Whether its periods end at the decision, and not where the calendar's do."""
+
+    def can_align(self, series: Frequency | None, source: Frequency) -> bool:
+        """Whether a series at that frequency has a return for exactly each of its periods."""
+        if series is None or FINEST_FIRST.index(series) <= FINEST_FIRST.index(source):
+            return True
+        return series == self.frequency and not self.counted_back
 
 
 class WindowSettings(Settings):

@@ -52,6 +52,8 @@ class History:
         self.members = market.members
         self.benchmark, self.benchmark_weights = market.benchmark, market.benchmark_weights
         self.factors, self.market_caps = market.factors, market.market_caps
+        self.benchmark_frequency = market.benchmark_frequency
+        self.factors_frequency = market.factors_frequency
         # A row of a weekly or monthly source stands for its whole period, however it is dated.
         self.days = period_ends(as_days(market.dates), market.frequency)
         _refuse_holes(self.days, market.dates)

@@ -83,8 +83,7 @@ class Decider:
         self._seen = digest(rows, view.scope, self._seen if strategy.recursive else b"")
         weights = view.benchmark_weights if strategy.mandate.needs_benchmark else None
         benchmark = () if weights is None else (weights.to_numpy(), weights.index.tolist())
-        optimizes = strategy.entry.optimizer is not None
-        return digest(self._seen, strategy.mandate_key, optimizes, *benchmark)
+        return digest(self._seen, strategy.mandate_key, *benchmark)
 
     def _allocate(
         self, view: View, fit: Callable[[int, int], Fit], candidate: int, limits: Limits

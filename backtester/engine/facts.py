@@ -1,11 +1,11 @@
 """What a record says about its own making."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
+from datetime import date
 from pathlib import Path
 from typing import Any
-
-from pydantic_core import to_jsonable_python
 
 from backtester.config.loader import Document
 from backtester.config.study import StudySettings
@@ -16,7 +16,8 @@ from backtester.engine.backtest import Strategy
 from backtester.engine.keys import source_hashes, versions
 from backtester.engine.plan import Plan
 from backtester.engine.record import Facts, StrategyFacts
-from backtester.estimators.registry import unrecorded
+from backtester.estimators import entries
+from backtester.estimators.registry import build, describe, unrecorded
 from backtester.settings import some
 from backtester.user_code import is_found_from
 
@@ -27,7 +28,7 @@ def gather_facts(plan: Plan, document: Document, ran: list[dict[str, str]]) -> F
     """``ran`` has the versions of every process that did part of the work."""
     base, market, history, closes = plan.config, plan.market, plan.history, plan.closes
     outside = frozenset().union(*(strategy.outside for strategy in plan.strategies))
-    config = _resolved(base, plan) | {"name": name_of(base, document)}
+    config = _resolved(base, plan, document) | {"name": name_of(base, document)}
     judged = base.evaluation.frequency or history.frequency
     ran = [versions(outside), *ran]
     return Facts(
@@ -37,7 +38,7 @@ def gather_facts(plan: Plan, document: Document, ran: list[dict[str, str]]) -> F
             label: _described([each for each in plan.strategies if each.label == label])
             for label in base.strategies
         },
-        settings=to_jsonable_python(base.swept_values(), fallback=repr),
+        settings=_plain(base.swept_values()),
         frequency=plan.periods.frequency,
         periods_per_year=history.periods_per_year(plan.periods.frequency, closes),
         books_frequency=history.frequency,
@@ -89,7 +90,7 @@ def _described(settings: list[Strategy]) -> StrategyFacts:
     )
 
 
-def _resolved(base: StudySettings, plan: Plan) -> dict[str, Any]:
+def _resolved(base: StudySettings, plan: Plan, document: Document) -> dict[str, Any]:
     """The config with its defaults written out, except those that a sweep would vary."""
     config = base.model_dump(mode="json", fallback=repr, exclude={"folder"})
     for block in ("data", "universe", "evaluation"):
@@ -105,12 +106,28 @@ def _resolved(base: StudySettings, plan: Plan) -> dict[str, Any]:
         entry["window"] = given.window.model_dump(exclude_none=True)
         if entry["window"] and not base.sweep:
             entry["window"] = {k: v for k, v in strategy.window._asdict().items() if k in keys}
+        entry["tune"] = _plain(given.tune)
         if not given.tune:
             del entry["tuning"]
         for key in ("tune", "window", "portfolio", "cache"):
             if not entry[key]:
                 del entry[key]
-    return config
+    for label, given in document.values["strategies"].items():
+        # One estimator's defaults would not suit another that is swept in.
+        if any(f"{key}.".startswith(f"strategies.{label}.") for key in base.sweep):
+            config["strategies"][str(label).strip()] = _plain(given)
+    return config | {"sweep": _plain(base.sweep)}
+
+
+def _plain(value: Any) -> Any:
+    """A value from Python as a config states it, or else a placeholder such as <DataFrame>."""
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    if isinstance(value, Path | date):
+        return str(value)
+    return describe(build(value)) if hasattr(value, "fit") else entries.plain(value)
 
 
 def _unrecorded(plan: Plan, config: dict[str, Any], folder: Path) -> Iterator[str]:
@@ -120,6 +137,8 @@ def _unrecorded(plan: Plan, config: dict[str, Any], folder: Path) -> Iterator[st
     for key, value in config["data"].items():
         if IN_MEMORY in (value, value.get("source") if isinstance(value, dict) else None):
             yield f"data.{key} came from a DataFrame. Pass it again, or name a file."
+    for kind in re.findall(r"'<(\w+)>'", repr([config["strategies"], config["sweep"]])):
+        yield f"A value of the type {kind} stands as <{kind}>. Pass it again."
     for strategy in plan.strategies:
         if strategy.mandate.constraints:
             yield "portfolio.constraints are Python functions. Pass them again."

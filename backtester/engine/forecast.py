@@ -1,11 +1,12 @@
 """Forecast: a window's rows and their context become a fit."""
 
 from bisect import bisect_right
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from backtester.engine.backtest import Backtest, Rebalance
 from backtester.engine.view import View
@@ -103,10 +104,13 @@ def _fitted(
 
 def _proposed(optimizer: External, data: Observations) -> Proposal:
     fitted = optimizer.fitted(data)
-    given = getattr(fitted, "weights_", None)
-    if hasattr(given, "keys") and set(given.keys()) <= set(data.context.assets or ()):  # type: ignore[union-attr]
-        given = [given.get(asset, 0.0) for asset in data.context.assets or ()]  # type: ignore[union-attr]
-    weights = np.array(list(given.values()) if isinstance(given, dict) else given, dtype=float)
+    given: Any = getattr(fitted, "weights_", None)
+    in_order = given
+    if isinstance(given, Mapping | pd.Series):
+        keys, tickers = set(given.keys()), data.context.assets or []
+        labels = tickers if keys <= set(tickers) else range(data.p)
+        in_order = [given.get(label, 0.0) for label in labels] if keys <= set(labels) else []
+    weights = np.array(in_order, dtype=float)
     if weights.shape != (data.p,) or not np.isfinite(weights).all():
         raise NumericalError(
             f"The fit of {optimizer.reference} must set weights_ to a number for each of the "

@@ -17,7 +17,6 @@ def weights_by_row(table: pd.DataFrame, history: History) -> dict[int, pd.Series
 
     Weights count from the last close on or before their date. Of several at one close, the latest.
     """
-    table = table[table["weight"] != 0]
     tickers = history.assets.tolist()
     known = {spelling(t): j for j, t in enumerate(tickers)} | {t: j for j, t in enumerate(tickers)}
     columns = {t: known.get(t, known.get(spelling(t))) for t in table["asset"].unique()}
@@ -25,9 +24,12 @@ def weights_by_row(table: pd.DataFrame, history: History) -> dict[int, pd.Series
     rows = np.searchsorted(history.days, days, side="right") - 1
     table = table.assign(row=rows.clip(0))[days < history.days[-1] + WEEKEND]
     table = table[table["date"] == table.groupby("row")["date"].transform("max")]
-    if unknown := [ticker for ticker in table["asset"].unique() if columns[ticker] is None]:
+    held = table[table["weight"] != 0]
+    if unknown := [ticker for ticker in held["asset"].unique() if columns[ticker] is None]:
         raise InputError(f"the data lack {some(unknown)}. {suggest(unknown[0], tickers)}")
     if table.empty:
         raise InputError(f"it has no weights up to {history.dates[-1]:%Y-%m-%d}. Check its dates.")
-    totals = table.groupby(["row", table["asset"].map(columns).astype(int)])["weight"].sum()
+    if len(empty := table.loc[~table["row"].isin(held["row"]), "date"]):
+        raise InputError(f"every weight of {empty.min():%Y-%m-%d} is 0. Make them sum to 1.")
+    totals = held.groupby(["row", held["asset"].map(columns).astype(int)])["weight"].sum()
     return {row: weights.droplevel(0) for row, weights in totals.groupby(level=0)}

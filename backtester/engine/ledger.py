@@ -50,6 +50,11 @@ class Ledger:
         target[assets] = weights
         self._orders.append((row, target))
 
+    @property
+    def expected(self) -> Array:
+        """The weights that a new order would replace: those of any that is still on its way."""
+        return self._orders[-1][1] if self._orders else self.weights
+
     def advance(self, until: int) -> None:
         """Keep the books up to this row's close, or to ruin."""
         while self._orders and self._orders[0][0] <= until and not self.ruined:

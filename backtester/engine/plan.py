@@ -41,8 +41,8 @@ class Plan:
 
     @property
     def start(self) -> int:
-        """The row of the first trade, at whose close wealth is 1."""
-        return min(each.rebalances[0].row + each.strategy.lag for each in self.backtests)
+        """The row by which every backtest has made its first trade. Wealth is 1 at its close."""
+        return max(each.rebalances[0].row + each.strategy.lag for each in self.backtests)
 
     @property
     def closes(self) -> Rows:
@@ -126,7 +126,9 @@ def _strategies(setting: str, settings: StudySettings, history: History) -> list
             mandate,
             settings.costs,
             settings.execution_lag,
-            tuple(map(identity, estimators)),
+            tuple(
+                identity(each) + (" optimizes" if entry.optimizer else "") for each in estimators
+            ),
             fingerprint(dict(mandate)),
             outside_modules(estimators, mandate.constraints),
         )

@@ -46,18 +46,20 @@ def check_data(
         if each.portfolio.objective != config.portfolio.objective:
             cause = "all settings are judged alike. Give a strategy its own objective instead."
             raise SettingError(cause, ("sweep", "portfolio.objective"))
-        for label, entry in each.strategies.items():
-            own = entry.window.resolve(market.frequency, each.window).frequency
-            seen = entry.model and entry.model.uses_context and market.factors_frequency
-            if seen and FINEST_FIRST.index(seen) > FINEST_FIRST.index(own):
-                cause = f"they are {seen}, and {label} sees {own} returns. Give {own} factors."
-                raise SettingError(cause, ("data", "factors"))
 
 
 def check_strategy(strategy: Strategy, history: History) -> None:
     mandate, window = strategy.mandate, strategy.window
     if cause := _too_fine(window.frequency, history.frequency, "window"):
         raise InputError(cause)
+    factors = history.factors_frequency
+    if strategy.uses_context and not window.can_align(factors, history.frequency):
+        ends = " that end at each decision" if window.counted_back else ""
+        raise InputError(
+            f"data.factors are {factors}, and do not line up with {window.frequency} returns"
+            f"{ends}. Give {history.frequency} factors, or make the study's window and its "
+            f"rebalances {factors}."
+        )
     mandate.check(history.assets.tolist())
     if mandate.cost_aversion and not strategy.costs.trade_bps:
         raise InputError("cost_aversion does nothing while trading is free. Set costs.trade_bps.")

@@ -33,6 +33,9 @@ def tabulate(
         labels, label = books.backtest.labels, books.backtest.strategy.label
         per_year = rows_a_year(plan.history, books.rows)
         held = flagged.held(books.ledger.weight_before, books.rows, books.targets)
+        held = {
+            k: v[(held["date"] > rows[0]) | (held["kind"] == "pinned")] for k, v in held.items()
+        }
         tables = {
             "weights": _weights(plan, books),
             "rebalances": _rebalances(books, rows[-1], per_year),

@@ -48,7 +48,8 @@ class View:
         history, closes = self.history, self.closes(window)[: rows + 1]
         dates = history.dates[closes[1:]]
         known: dict[str, Any] = {}
-        if history.benchmark is not None:
+        aligned = window.can_align(history.benchmark_frequency, history.frequency)
+        if history.benchmark is not None and aligned:
             returns = _as_seen(compound(history.benchmark, closes), window)
             known["benchmark"] = pd.Series(returns, dates, name="benchmark", copy=True)
         if history.factors is not None:

@@ -203,7 +203,7 @@ def _decide_all(
 def _holdings(backtest: Backtest, rebalance: Rebalance, ledger: Ledger) -> Array | None:
     """None at the first purchase, which no limit on turnover holds back."""
     real = backtest.holdings is not None and rebalance is backtest.rebalances[-1]
-    held = backtest.holdings if real else ledger.weights
+    held = backtest.holdings if real else ledger.expected
     return held if held is not None and held.any() else None
 
 

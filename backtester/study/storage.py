@@ -18,7 +18,7 @@ from backtester.study.tables import from_csv
 FORMAT_VERSION = 2
 TABLES = tuple(field.name for field in fields(Record) if field.name != "facts")
 WIDE_TABLES = ("returns", "reference", "books", "books_reference")
-TEXT_COLUMNS = ("setting", "strategy", "asset", "ticker", "kind", "detail", "skipped", "limit")
+TEXT_COLUMNS = ("setting", "strategy", "asset", "ticker", "kind", "detail", "limit")
 FILES = ("report.html", "run.json", "resolved.yaml", "summary.csv", "comparisons.csv")
 FILES += tuple(f"{name}.csv" for name in TABLES if not name.startswith("books"))  # type: ignore[assignment]
 """What every run writes, whatever its data."""
@@ -99,7 +99,7 @@ def read_record(folder: Path) -> tuple[Record, Path | None]:
         for name in TABLES:
             if version > 1 or name in description["rows"]:
                 path = folder / file_name(name, facts)
-                tables[name] = _read_table(path, name in WIDE_TABLES, description["rows"][name])
+                tables[name] = _read_table(path, name, description["rows"][name])
         record = Record(facts, **tables if version > 1 else _tables_of_format_1(tables))
     except (OSError, ValueError, KeyError, TypeError) as error:
         cause = str(error).partition("\n")[0]
@@ -110,11 +110,13 @@ def read_record(folder: Path) -> tuple[Record, Path | None]:
     return record, None if home == "." else (folder / home).resolve()
 
 
-def _read_table(path: Path, wide: bool, rows: int) -> pd.DataFrame:
-    if wide:
+def _read_table(path: Path, name: str, rows: int) -> pd.DataFrame:
+    if name in WIDE_TABLES:
         table = from_csv(path, text=["setting"], dates=["date"])
         table = table.set_index([key for key in ("setting", "draw", "date") if key in table])
         table = table.astype(float)
+    elif name in ("rebalances", "validation"):  # An estimator names their other columns.
+        table = from_csv(path, ["setting", "strategy", "skipped"], dates=["date"])
     else:
         table = from_csv(path, TEXT_COLUMNS, dates=["date", "period"])
     if len(table) != rows:

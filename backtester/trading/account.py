@@ -51,7 +51,7 @@ class Account:
         shares = holdings.shares.reindex(tickers)
         if holdings.unit == "weight":
             return cls(values, np.nan, prices, shares)
-        return cls(values / wealth, wealth, prices, shares.fillna(values / prices))
+        return cls(values / wealth, wealth, prices, shares.fillna((values / prices).round()))
 
     @property
     def cash(self) -> float:

@@ -137,3 +137,49 @@ def test_an_outside_optimizer_is_booked_as_it_decides():
     pd.testing.assert_frame_equal(again.returns, result.returns)
     with pytest.raises(InputError, match="break max_weight"):
         run(prices, {"HRP": entry}, window={"length": 40}, portfolio={"max_weight": 0.13})
+
+
+class Both:
+    def fit(self, X):
+        self.covariance_ = np.cov(X.T)
+        self.weights_ = pd.Series([0.4, 0.1, 0.2, 0.3]).sort_values()
+
+
+def test_an_optimizers_labels_count_and_its_fit_is_not_taken_for_an_estimators():
+    result = run(random_prices(assets=4), {"E": Both, "O": {"optimizer": Both}})
+    assert wide_weights(result, "O").iloc[0].tolist() == [0.4, 0.1, 0.2, 0.3]
+    assert wide_weights(result, "E")["A"].nunique() > 1
+
+
+def test_monthly_factors_are_refused_for_months_that_end_elsewhere():
+    prices = random_prices(600, 4, "B")
+    factors = prices.resample("ME").last().pct_change()[1:].mean(axis=1).to_frame("F")
+    window = {"frequency": "monthly", "length": 12}
+    strategies = {"F": {"estimator": "factor_model", "window": window}}
+    with pytest.raises(InputError, match="monthly returns that end at each decision"):
+        run(prices, strategies, data={"factors": factors}, window=WINDOW)
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ({"weights": None}, "X.weights: it is empty"),
+        ({"estimator": "sample", "weights": "w.csv"}, "only one of"),
+        ({"optimiser": "a:B"}, "Did you mean 'optimizer'"),
+        ({"optimizer": "hrp"}, "X.optimizer: give module:Name"),
+        ({"optimizer": "json:Nope"}, "X.optimizer: cannot import"),
+    ],
+)
+def test_a_strategy_has_one_source_of_weights(entry, message):
+    with pytest.raises(InputError, match=message):
+        run(random_prices(), {"X": entry})
+
+
+def test_no_setting_of_a_swept_lag_is_judged_while_in_cash():
+    assert run(random_prices(), sweep={"execution_lag": [0, 3]}).returns["LW"].ne(0).all()
+
+
+def test_a_cap_on_turnover_counts_from_an_order_that_is_still_on_its_way():
+    config = {"rebalance": 1, "execution_lag": 3, "portfolio": {"max_turnover": 0.05}}
+    targets = wide_weights(run(random_prices(60), window=WINDOW, **config))
+    assert targets.diff().abs().sum(axis=1).max() == pytest.approx(0.05)

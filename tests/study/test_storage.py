@@ -5,13 +5,16 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import backtester
 from backtester.errors import InputError
-from backtester.study.storage import TABLES
-from tests.markets import ragged_prices, run
+from backtester.estimators import QIS, LedoitWolf
+from backtester.study.storage import TABLES, record_files
+from backtester.study.tables import to_csv
+from tests.markets import ragged_prices, random_prices, run
 from tests.study.commands import contents
 
 SAVED = Path(__file__).with_name("saved_run_v1")
@@ -131,3 +134,30 @@ def test_resolved_yaml_says_what_it_could_not_record_and_does_not_run_without_it
     assert "constraints are Python functions" in text
     with pytest.raises(InputError, match="constraints"):
         backtester.run(tmp_path / "run" / "resolved.yaml")
+
+
+class Periodic:
+    def __init__(self, period=10):
+        self.period = period
+
+    def fit(self, X):
+        self.covariance_ = np.cov(X[-self.period :].T) + 1e-5 * np.eye(X.shape[1])
+
+
+@pytest.mark.parametrize(
+    ("entry", "sweep"),
+    [
+        ("ledoit_wolf", {"strategies.X.estimator": ["ledoit_wolf", "sample"]}),
+        ("sample", {"strategies.X": [LedoitWolf(target="single_index"), QIS()]}),
+        ({"estimator": Periodic, "tune": {"period": list(np.arange(5, 15, 5))}}, {}),
+        ({"estimator": "time_varying", "tune": {"base": [QIS(), LedoitWolf()]}}, {}),
+        ("sample", {"window.length": list(np.arange(20, 40, 10))}),
+    ],
+)
+def test_tuned_and_swept_values_from_python_are_saved_and_run_again(entry, sweep, tmp_path):
+    prices = random_prices(80)
+    first = run(prices, {"X": entry}, window={"length": 20}, sweep=sweep)
+    for name, content in record_files(first.record, ".").items():
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else to_csv(content))
+    again = backtester.run(tmp_path / "resolved.yaml", prices=prices)
+    np.testing.assert_array_equal(again.returns, backtester.load(tmp_path).returns)
