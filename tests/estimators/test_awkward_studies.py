@@ -136,6 +136,11 @@ def test_a_weak_penalty_converges_on_nearly_dependent_assets(kind, seed):
         assert kind(strength=0.01).fit(x).info["residual"] <= 1e-6
 
 
+def test_the_factor_model_converges_on_a_rate_that_changes_half_way():
+    x = awkward_prices(3, [share_classes, changing_rate], 6, seed=54, rows=37).pct_change()[1:25]
+    assert FactorT().fit(x).info["residual"] <= 1e-6
+
+
 def test_the_factor_model_crosses_a_flat_likelihood():
     x = np.loadtxt(CASES / "flat_likelihood_36x8.txt", delimiter=",")
     info = FactorT().fit(x).info
