@@ -44,12 +44,14 @@ def cap_weights(market: Market, caps: Panel, closes: Days) -> Panel:
 
 def whole_lists(weights: pd.DataFrame, source: str) -> pd.DataFrame:
     """A benchmark's lists, with 0 for a member that is not on one, and without rounding errors."""
-    weights = weights.fillna(0)
+    # A fund's list often has a little negative cash.
+    weights = weights.mask((weights < 0) & (weights > -ROUNDING / 2)).fillna(0)
     sums = weights.sum(axis=1)
-    if (wrong := (sums > 1 + ROUNDING) | (weights < 0).any(axis=1)).any():
+    for day in sums.index[(sums > 1 + ROUNDING) | (weights < 0).any(axis=1)]:
+        least = weights.loc[day]
+        cause = f"add up to {sums[day]:.1%}" if least.min() >= 0 else f"short {least.idxmin()}"
         raise InputError(
-            f"{source}: the weights of {wrong.idxmax():%Y-%m-%d} add up to "
-            f"{sums[wrong].iloc[0]:.1%}, or one is negative. Give weights from 0 to 100% in all."
+            f"{source}: the weights of {day:%Y-%m-%d} {cause}. Give weights from 0 to 100% in all."
         )
     return weights.div(sums.where(sums >= 1 - ROUNDING, 1), axis=0)
 
@@ -71,12 +73,16 @@ def drifted(market: Market, lists: pd.DataFrame, closes: Days) -> Panel:
     return _scaled(units[latest] * levels * alive, total)
 
 
-def portfolio_returns(market: Market, weights: Panel) -> Panel:
+def benchmark_returns(market: Market, closes: Days, delisting_return: float) -> Panel:
     """By row: the return of the weights of the row before, or NaN if there were none."""
-    levels = _levels(market)
+    weights, levels = market.benchmark_weights, _levels(market)
+    assert weights is not None
     growth = np.divide(
         levels[1:], levels[:-1], out=np.ones(weights[1:].shape), where=weights[:-1] > 0
     )
+    if delisting_return:
+        # An asset that ends on a quote has the vendor's delisting return in that quote.
+        growth[(~_alive(market, closes) & np.isnan(market.values))[1:]] *= 1 + delisting_return
     total = weights[:-1].sum(axis=1)
     earned = np.einsum("ij,ij->i", weights[:-1], growth) / np.where(total > 0, total, np.nan)
     return np.asarray(np.append(np.nan, earned - 1), float)

@@ -129,9 +129,10 @@ def with_listed_weights(market: Market, quotes: Quotes, dated: Dated | None) -> 
     )
 
 
-def with_weighted_benchmark(market: Market, name: str) -> Market:
-    assert market.benchmark_weights is not None
-    returns = index_weights.portfolio_returns(market, market.benchmark_weights)
+def with_weighted_benchmark(
+    market: Market, name: str, dated: Dated | None, delisting_return: float
+) -> Market:
+    returns = index_weights.benchmark_returns(market, _closes(market, dated), delisting_return)
     return _with_benchmark(market, name, returns, market.frequency)
 
 

@@ -22,10 +22,7 @@ from backtester.data.reading.quotes import Quotes, frame_of
 from backtester.data.reading.source import read_quotes
 from backtester.data.reading.unpack import files_at
 from backtester.data.reading.weights import dated_weights
-from backtester.data.reference import (
-    benchmark_growth,
-    factor_growths,
-)
+from backtester.data.reference import benchmark_growth, factor_growths
 from backtester.data.selection import select, without_closed_rows
 from backtester.data.settings import SOURCES, DataSettings, Series, names_a_file
 from backtester.data.sources import (
@@ -77,8 +74,8 @@ def load_market(
         with _about(settings, "benchmark_weights") as series:
             market = joins.with_listed_weights(market, dated_weights(series.source, series), dated)
     if settings.benchmark_weights and not settings.benchmark:
-        by_caps = settings.benchmark_weights == "market_caps"
-        market = joins.with_weighted_benchmark(market, "Cap-weighted" if by_caps else "Benchmark")
+        name = "Cap-weighted" if settings.benchmark_weights == "market_caps" else "Benchmark"
+        market = joins.with_weighted_benchmark(market, name, dated, settings.delisting_return)
     elif settings.benchmark or settings.sample:
         with _about(settings, "benchmark", SAMPLE_BENCHMARK) as series:
             name, growth = benchmark_growth(series_quotes(series, whole, settings, yahoo), series)
@@ -129,8 +126,8 @@ def read_returns(**keys: Any) -> pd.DataFrame:
         return _earned(settings, yahoo)
     spells = spells_of("sp500") if settings.yahoo == "sp500" else []
     whole = _corrected(asset_quotes(settings, frames, None, spells, yahoo), settings)
-    quotes, _ = select(whole, settings, None)
-    frame = without_closed_rows(quotes)
+    quotes, frequency = select(whole, settings, None)
+    frame = without_closed_rows(quotes, frequency)
     for notice in quotes.notices + ([] if settings.sample else quotes.limits):
         logging.getLogger("backtester").warning(notice)
     if quotes.kind == "prices":
@@ -149,7 +146,7 @@ def _market(
 ) -> Market:
     """The assets' own quotes."""
     quotes, frequency = select(whole, settings, tickers)
-    frame = without_closed_rows(quotes)
+    frame = without_closed_rows(quotes, frequency)
     frame = frame[sorted(frame.columns[~np.isnan(frame.to_numpy()).all(axis=0)])]
     values, delisted = _ended(frame, quotes)
     # A holiday at the end shows that its period is over.

@@ -8,9 +8,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.data.calendar import DAY, ROWS_A_YEAR, as_days, period_ends
-from backtester.data.checks import (
-    check_prices,
-)
+from backtester.data.checks import check_prices
 from backtester.data.market import Frequency
 from backtester.data.reading import vendors
 from backtester.data.reading.numbers import says_percent
@@ -24,7 +22,7 @@ DAYS_A_YEAR = 365
 BILL_DAYS, DISCOUNT_YEAR = 91, 360
 LEAST_PEAK_RATE, HIGHEST_MEAN_RATE, HIGHEST_RATE = 0.0003, 0.15, 0.3
 """Bounds on a believable annual rate. They only rule out readings of a file without a unit."""
-HIGHEST_USUAL_RATE = 0.07
+HIGHEST_USUAL_RATE, USUAL_STEP = 0.07, 0.009
 
 
 def constant_rate(text: str) -> Growth | None:
@@ -152,8 +150,13 @@ def _as_named(
     is_rounded = np.allclose(values, values.round(places), rtol=0, atol=1e-7)
     if holds != "returns":
         is_percent = values.max() > HIGHEST_RATE or (is_rounded and values.nunique() > 2)
-        return [(holds, 100)] if is_percent else agreeing
+        if is_percent:
+            return [(holds, 100)]
+        # The name promises percent, so without that it says nothing.
+        return agreeing if (holds, 100) in agreeing else []
     if (holds, 1) not in agreeing:
         return []
-    is_usual = _annual(values, holds, frequency).mean() <= HIGHEST_USUAL_RATE
+    # Percentages near zero, taken for decimals, are a rate that leaps about.
+    rates = _annual(values, holds, frequency)
+    is_usual = rates.mean() <= HIGHEST_USUAL_RATE and rates.diff().abs().median() <= USUAL_STEP
     return [(holds, 1)] if is_usual and not is_rounded else [(holds, 1), (holds, 100)]

@@ -15,6 +15,8 @@ FEW_MOVERS = 0.2
 FEWEST_STILL = 6
 """So many assets do not stand still by chance."""
 PADDING_ROWS = 10
+ROUNDING = 1e-12
+LARGEST_INTEREST = 0.003
 
 
 def between(
@@ -73,20 +75,32 @@ def without_padding(frame: pd.DataFrame, kind: Kind) -> pd.DataFrame:
     return pd.DataFrame(values, frame.index, frame.columns, copy=False)
 
 
-def closed_rows(frame: pd.DataFrame, kind: Kind) -> NDArray[np.bool_]:
-    """Rows in which nothing moves, or only a few of the many that moved in the rows before."""
+def closed_rows(frame: pd.DataFrame, kind: Kind, frequency: Frequency) -> NDArray[np.bool_]:
+    """Rows in which nothing moves, or only cash, or only a few of the many that usually do."""
     values = frame.to_numpy()
-    moved = ~np.isnan(values)
-    quotes = np.count_nonzero(moved, axis=1)
+    quoted = ~np.isnan(values)
     if kind == "prices":
-        moved[1:] &= values[1:] != values[:-1]
+        still = np.zeros_like(quoted)
+        np.equal(values[1:], values[:-1], out=still[1:])
     else:
-        moved &= values != 0
-    movers = np.count_nonzero(moved, axis=1)
+        still = np.abs(values) < ROUNDING
+    quotes, resting = quoted.sum(axis=1, dtype=np.int32), still.sum(axis=1, dtype=np.int32)
+    movers = quotes - resting
     usual = pd.Series(movers).rolling(USUAL_ROWS, min_periods=1).median().shift().to_numpy()
-    closed = (movers == 0) | ((movers <= FEW_MOVERS * usual) & (usual - movers >= FEWEST_STILL))
-    closed &= (movers > 0) | (quotes != 1)  # One asset that stands still is no market.
+    # Blanks for a whole week or month are series that have ended, and no holiday.
+    fewer = usual - movers if frequency == "daily" else np.minimum(usual - movers, resting)
+    closed = (movers <= FEW_MOVERS * usual) & (fewer >= FEWEST_STILL)
+    closed |= (movers == 0) & (quotes != 1)  # One asset that stands still is no market.
+    for row in np.flatnonzero(~closed & (usual - movers >= 2) & (resting >= 2) & (movers <= 3)):
+        past = values[max(row - USUAL_ROWS, 0) : row + 1, quoted[row] & ~still[row]]
+        closed[row] = _is_interest(past[1:] / past[:-1] - 1 if kind == "prices" else past)
     return closed & (np.count_nonzero(~closed) > 1)
+
+
+def _is_interest(returns: NDArray[np.float64]) -> bool:
+    """Whether each column creeps one way, as cash does on holidays too."""
+    one_way = ~((returns > 0).any(axis=0) & (returns < 0).any(axis=0))
+    return bool((one_way & (np.abs(returns[-1]) < LARGEST_INTEREST)).all())
 
 
 def with_last_prices_kept(prices: pd.DataFrame, dropped: NDArray[np.bool_]) -> pd.DataFrame:

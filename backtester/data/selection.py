@@ -116,10 +116,10 @@ def _early_by_a_day(dates: pd.Index, frequency: Frequency) -> list[str]:
     ]
 
 
-def without_closed_rows(quotes: Quotes) -> pd.DataFrame:
+def without_closed_rows(quotes: Quotes, frequency: Frequency) -> pd.DataFrame:
     """The rows on which the market was open. What little moved on another goes to the next."""
     frame, kind = quotes.frame, quotes.kind or "prices"
-    closed = rows.closed_rows(frame, kind)
+    closed = rows.closed_rows(frame, kind, frequency)
     if not closed.any():
         return frame
     quotes.notices.append(

@@ -158,7 +158,10 @@ def _names_fields(
     if words and words <= values and (has_tickers or (wanted and words == known)):
         return False
     if len(known) == len(values):
-        return not unknown
+        # Two plain prices, such as nav and Price, are two assets.
+        plain = {label for label in known if fold(label) in vendors.ALSO_NAMES}
+        prices = [label for label in plain if fold(label) in vendors.PRICES]
+        return not unknown and not 1 < len(prices) == len(numbers)
     if values & words and len(words - values) > 1:
         return True
     return len(known) > len(unknown) and (bool(values) or len(known) > 2)
@@ -223,7 +226,7 @@ def _asset_and_field(label: str) -> tuple[str, str] | None:
     """The parts of a label such as AAPL.Adjusted, Close_AAPL or ('Close', 'AAPL')."""
     if label.isalnum():
         return None
-    bare = label.strip("()' ")
+    bare = re.sub(r"(?<=[ ._(])[Aa]dj$", "adjusted", label.strip("()' "))
     cuts = [
         (bare[: cut.start()], bare[cut.end() :]) for cut in re.finditer(r"[ ._:|,'-]+", bare[:80])
     ]

@@ -18,14 +18,17 @@ from backtester.data.reading.vendors import fold
 from backtester.data.reading.weights import LARGEST_SUM, are_percent
 from backtester.data.settings import Reading, for_another_file
 from backtester.errors import InputError
+from backtester.settings import some
 
 Unit = Literal["weight", "value", "shares"]
 
 UNNAMED = "weight (unnamed)"
 """The name given to a mapping's numbers, which could as well be shares."""
 AMOUNTS = ["value", "weight", "shares"]
+SHORT = ("short", "s", "sell")
 CASH = re.compile(
-    r"(?i)\b(cash|money market|pending activity)\b|^(\w+\*\*|USD|EUR|GBP|CHF|JPY|CAD|AUD|HKD)$"
+    r"(?i)(?<![a-z])(cash|money market|pending activity)(?![a-z])"
+    r"|^(\w+\*\*|USD|EUR|GBP|CHF|JPY|CAD|AUD|HKD)$"
 )
 
 
@@ -88,8 +91,11 @@ def read_holdings(
     lots = held[AMOUNTS].groupby(pd.Index(tickers, name="asset"), sort=False)
     sums = lots.sum().where(lots.count().eq(lots.size(), axis=0))
     amounts, money = sums[unit], float(cash["value"].fillna(cash["shares"]).sum())
+    if unit == "value":
+        _check_values(table, columns, rows)
+    if unit == "weight" or held["ticker"].duplicated().any():
+        refuse_several(table, [*vendors.PORTFOLIOS, "date", "asofdate"])
     if unit == "weight":
-        refuse_several(table, [*vendors.PORTFOLIOS, "date"])
         amounts, money = _as_fractions(table, columns["weight"], amounts, cash["weight"])
     elif cash["value"].fillna(cash["shares"]).isna().any():
         raise table.fault(cash.index[0], "the cash has no value. Fill it in, or delete the row.")
@@ -145,7 +151,7 @@ def _rows(table: Table, columns: dict[str, int], reading: Reading | None) -> pd.
     if rows.empty:
         raise InputError(f"{table.name} has a header but no holdings. Add a row for each, or cash.")
     if "side" in columns:
-        is_short = [fold(texts[row][columns["side"]]) == "short" for row in rows.index]
+        is_short = [fold(texts[row][columns["side"]]) in SHORT for row in rows.index]
         rows.loc[is_short, AMOUNTS] = -rows.loc[is_short, AMOUNTS].abs()
     return rows.assign(
         value=rows["value"].fillna(rows["shares"] * rows["price"]),
@@ -213,6 +219,27 @@ def _unit(table: Table, rows: pd.DataFrame, held: pd.DataFrame) -> Unit:
             return unit
     most = held[AMOUNTS].count().idxmax()
     raise table.fault(held[most].isna().idxmax(), f"it lacks the {most} that others have. Add it.")
+
+
+def _check_values(table: Table, columns: dict[str, int], rows: pd.DataFrame) -> None:
+    """Refuse values that may be counts of shares, or are in several currencies."""
+    number = columns.get("value", columns.get("price", 0))
+    label = table.head[-1][number]
+    if fold(label) == "amount" and "price" in columns and "shares" not in columns:
+        raise InputError(
+            f"{table.name}: '{label}' may be shares or money. Call it shares or value."
+        )
+    cells = table.texts(number)
+    currencies = {sign for row in rows.index for sign in re.findall("[$€£¥₹₩]", cells[row])}
+    is_converted = (abs(rows["shares"] * rows["price"] / rows["value"] - 1) > 0.02).any()
+    is_converted |= bool(re.search(r"(?i)base|usd|eur|gbp|chf|jpy|[$€£]", label))
+    if not is_converted and (column := column_named(table, vendors.CURRENCIES)) is not None:
+        currencies = set(np.array(table.texts(column))[rows.index]) - {""}
+    if len(currencies) > 1:
+        raise InputError(
+            f"{table.name} has amounts in {some(sorted(currencies))}. Give all values in one "
+            "currency, and name it in their header, as in 'Value (USD)'."
+        )
 
 
 def _as_fractions(

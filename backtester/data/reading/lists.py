@@ -32,8 +32,8 @@ GROUPS = (
     "country",
     "region",
 )
-LOWER = ("minweight", "min", "minimum", "lower", "lowerbound")
-UPPER = ("maxweight", "max", "maximum", "upper", "upperbound")
+LOWER = ("minweight", "minweightpct", "min", "minimum", "lower", "lowerbound")
+UPPER = ("maxweight", "maxweightpct", "max", "maximum", "upper", "upperbound")
 STARTS = ("startdate", "start", "from", "added", "dateadded", "mbrstartdt")
 ENDS = ("enddate", "end", "to", "thru", "removed", "dateremoved", "ending", "mbrenddt")
 

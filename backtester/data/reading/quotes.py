@@ -110,6 +110,8 @@ def _make_quotes(
     """Make adjusted prices or simple returns of the values, in place."""
     if quotes.kind == "prices" and numbers.reading.unit == "log":
         raise InputError(f"{quotes.source} holds prices, and unit: log is for returns. Remove it.")
+    if quotes.kind == "prices" and units.all_say_log(chosen):
+        raise InputError(f"{quotes.source} is named as logarithms. Give the prices themselves.")
     if quotes.kind == "prices":
         for place, each in enumerate(chosen):
             if each.field:

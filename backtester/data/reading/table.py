@@ -138,7 +138,7 @@ def refuse_several(table: Table, labels: Collection[str]) -> None:
             and len(names := names_in(column).categories.drop("", "ignore")) > 1
         ):
             raise InputError(
-                f"{table.name} has weights for more than one {label} ({some(names, 3)}). Keep the "
+                f"{table.name} has rows for more than one {label} ({some(names, 3)}). Keep the "
                 "rows of one."
             )
 

@@ -61,7 +61,8 @@ def _declared_unit(
     table, head = body.table, body.table.head
     labels = [f"{each.asset} {each.field}" for each in chosen]
     titles = [row[0] for row in head[:-1]]
-    if said := _SAYS_LOG.search("\n".join([PurePath(table.name).name, *titles, *labels])):
+    words = "\n".join([PurePath(table.name).name, *titles, *labels])
+    if said := _SAYS_LOG.search(words) or all_say_log(chosen):
         raise InputError(
             f"{table.name} may hold log returns, as '{said[0]}' suggests. "
             + numbers.reading.remedy("unit", "log, or to decimal or percent if they are simple")
@@ -80,6 +81,14 @@ def _declared_unit(
             + numbers.reading.remedy("unit", "percent or decimal")
         )
     return "percent"
+
+
+def all_say_log(chosen: list[Column]) -> re.Match[str] | None:
+    """The word, if it is in every column's name. Alone and in capitals it is a ticker."""
+    pattern = r"(?<![A-Za-z])[Ll]og(?![a-z])"
+    if all(re.search(pattern, each.asset) for each in chosen) and len(chosen) > 1:
+        return re.search(pattern, chosen[0].asset)
+    return None
 
 
 def is_french(body: Body) -> bool:
@@ -109,17 +118,10 @@ def adjust(
     beside = {fold(each.field): each for each in header.columns if each.asset == column.asset}
     powers = vendors.PRICE_FACTORS.get(field, {})
     if not powers or next(iter(powers)) not in beside:
-        splits = (
-            numbers.column(beside[name].number, name) for name in vendors.SPLITS if name in beside
-        )
-        if field in vendors.UNADJUSTED_PRICES or any(
-            ((each > 0) & (each != 1)).any() for each in splits
-        ):
-            factors = (
-                f" or {' and '.join(powers)}"
-                if field in vendors.UNADJUSTED_PRICES and powers
-                else ""
-            )
+        splits = (numbers.column(beside[x].number, x) for x in vendors.SPLITS & beside.keys())
+        is_raw = field in vendors.UNADJUSTED_PRICES
+        if is_raw or any(((each > 0) & (each != 1)).any() for each in splits):
+            factors = f" or {' and '.join(powers)}" if is_raw and powers else ""
             raise InputError(
                 f"{body.table.name}: '{column.field}' is not adjusted for splits, so a split would "
                 f"count as a loss. Export adjusted prices{factors} with it, or name total returns "
@@ -128,13 +130,25 @@ def adjust(
         return []
     np.abs(prices, out=prices, where=field.endswith("prc"))  # CRSP's sign marks a mid quote.
     used = {beside[name]: power for name, power in powers.items() if name in beside}
+    assets = np.zeros(len(prices)) if tickers is None else tickers.codes
+    order = np.lexsort((body.days, assets))
     for place, (each, power) in enumerate(used.items()):
-        factor = pd.Series(numbers.column(each.number, each.field))
-        factor = factor.where(factor > 0)
+        factor = pd.Series(numbers.column(each.number, each.field)[order])
+        factor, by = factor.where(factor > 0) ** power, assets[order]
         if place:  # A blank factor for dividends has not changed.
-            assets = np.zeros(len(factor)) if tickers is None else tickers.codes
-            order = np.argsort(body.days, kind="stable")
-            factor, assets = factor.iloc[order], assets[order]
-            factor = factor.groupby(assets).ffill().groupby(assets).bfill().fillna(1).sort_index()
-        prices *= factor.to_numpy() ** power
+            factor = factor.groupby(by).ffill().groupby(by).bfill().fillna(1)
+        elif _adds_jumps(prices[order], factor.to_numpy(), by):
+            raise InputError(
+                f"{body.table.name}: applying '{each.field}' to '{column.field}' would add jumps, "
+                "not remove them. Delete it if the prices are adjusted, or else invert it."
+            )
+        prices[order] *= factor.to_numpy()
     return [each.field for each in used]
+
+
+def _adds_jumps(prices: Values, factors: Values, assets: NDArray) -> bool:
+    """Whether most splits are more of a jump with the factors than without."""
+    with np.errstate(all="ignore"):
+        moves, steps = np.diff(np.log([prices, factors]))
+        splits = (np.abs(steps) > 0.3) & (np.diff(assets) == 0) & np.isfinite(moves)
+        return 2 * np.count_nonzero(splits & (np.abs(moves + steps) > np.abs(moves))) > splits.sum()

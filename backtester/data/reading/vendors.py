@@ -22,7 +22,8 @@ TICKERS = _names(
     "gvkey id тикер 代码 name company"
 )
 ADJUSTED_PRICES = _names(
-    "totreturnindexgrossdvds totreturnindexnetdvds totalreturnindex totreturnind adjclose adjusted"
+    "totreturnindexgrossdvds totreturnindexnetdvds totalreturnindex totreturnind trindex "
+    "adjclose adjusted"
 )
 PRICES = _names(
     " ".join(ADJUSTED_PRICES) + " splitadjclose close closelast closeprice closingprice "
@@ -40,7 +41,8 @@ PRICE_FACTORS = {
 }
 """By price: the factors that adjust it, with their powers. The first is for splits."""
 DIVIDEND_FACTORS = _names("trfd trfm adjfactor")
-SPLITS = _names("splitcoefficient splitratio splitfactor")
+FACTORS = {name for each in PRICE_FACTORS.values() for name in each}
+SPLITS = {*FACTORS, *_names("split splitcoefficient splitratio splitfactor adjustmentfactor")}
 """Columns that stand beside a close as it was traded."""
 TOTAL_RETURNS = _names(
     "ret mthret dlyret trt1m daytodaytotreturngrossdvds daytodaytotreturnnetdvds totalreturn"
@@ -84,7 +86,7 @@ OTHER_FIELDS = _names(
     "open high low volume vol dividends stocksplits capitalgains change openint adjopen adjhigh "
     "adjlow adjvolume pxopen pxhigh pxlow pxvolume turnover vwap shares sharesoutstanding"
 )
-FIELDS = {*PRICES, *UNADJUSTED_PRICES, *RETURNS, *MARKET_CAPS, *WEIGHTS, *OTHER_FIELDS}
+FIELDS = {*PRICES, *UNADJUSTED_PRICES, *RETURNS, *MARKET_CAPS, *WEIGHTS, *OTHER_FIELDS, *SPLITS}
 ALSO_NAMES = _names(
     "close last price nav kurs slot ultimo return returns totalreturn ret prc mcap allocation"
 )
@@ -126,9 +128,12 @@ _AROUND_TICKER = (
     r"( Stock Price History| Historical Data|, 1[DWM])$"
     r"|^((daily|weekly|monthly)_adjusted|Download Data - [A-Z]+_[A-Z]{2}_[A-Z]{4})_"
 )
-_PRICE = r"(?:clos(?:e|ing) ?(?:price)?|price|last)"
-_HOW = r"(?:(?:un|non ?|not )?adj(?:usted)?|raw|(?:for |and )?(?:split|dividend)s?| )*"
-_QUALIFIED_PRICE = re.compile(_HOW + _PRICE + _HOW)
+_ADJUSTED = re.compile(
+    r"(?P<denial>un|non ?|not |nicht |不|未)?"
+    r"(adj(usted|ustment)?|ajust(ad[oa]|ee?)|bereinigt(er)?|rettificat[oa]|調整後|[前后]?复权)"
+    r"|(?P<raw>raw|as traded)"
+)
+_ADJUSTED_FOR = r"\b(for|and)\b|splits?|dividends?|\b(usd|eur|gbp|jpy|chf)\b|[\W_]"
 
 
 @lru_cache(maxsize=1 << 17)
@@ -137,14 +142,16 @@ def fold(label: str) -> str:
 
     Every way to call a price adjusted comes to one name, and so does every way to deny it.
     """
-    label = re.sub(r"^\d\. ", "", unicodedata.normalize("NFKD", label).lower())
-    words = re.sub(r"[\W_]+", " ", label)
-    if len(words) < 60 and _QUALIFIED_PRICE.fullmatch(words):
-        if re.search("(un|non ?|not )adj|raw", words):
-            return "unadjclose"
-        if "adj" in words:
+    label = re.sub(r"^\d\. |[\u0300-\u036f]", "", unicodedata.normalize("NFKD", label).lower())
+    bare = re.sub(r"(?<=\w)\s*[(\[].*[)\]]$", "", label)
+    for words in (each.replace("_", " ") for each in (label[:80], bare[:80])):
+        if (said := _ADJUSTED.search(words)) and (
+            re.sub(_ADJUSTED_FOR, "", words.replace(said[0], " ")) in {*PRICES, "px"}
+        ):
+            if said["denial"] or said["raw"]:
+                return "unadjclose"
             return "splitadjclose" if "split" in words and "div" not in words else "adjclose"
-    return re.sub(r"[\W_]", "", re.sub(r"(?<=\w)\s*[(\[].*[)\]]$", "", label))
+    return re.sub(r"[\W_]", "", bare)
 
 
 def ticker_in(file_name: str) -> str:
