@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from backtester.data.calendar import LONGEST_HOLIDAY, Days, as_days
 from backtester.data.market import Market
-from backtester.data.membership import spelling
+from backtester.data.membership import as_spelled_in
 from backtester.data.series import LONGEST_GAP
 from backtester.errors import InputError
 from backtester.settings import some
@@ -19,8 +19,7 @@ ROUNDING = 0.02
 
 def respelled(frame: pd.DataFrame, assets: tuple[str, ...], source: str) -> pd.DataFrame:
     """The frame with its tickers as the data spell them."""
-    known = {spelling(asset): asset for asset in assets} | {asset: asset for asset in assets}
-    names = pd.Index([known.get(name) or known.get(spelling(name), name) for name in frame])
+    names = pd.Index(as_spelled_in(assets, frame.columns))
     if not names.isin(assets).any():
         raise InputError(
             f"{source} has none of the data's assets. It has {some(frame, 3)}; spell them as the "

@@ -23,8 +23,8 @@ YEARS = 2
 LEAST_PREMIUM, PREMIUM_OVER_RISK = 0.1, 2.5
 STOCK_LIKE, CALM_AT_MOST = 0.08, 0.1
 """Risk times the root of the moves in a year: volatilities of about 10% and 12.5%."""
-LEAP_WORTH_AT_MOST = 6
-"""A rare leap is evidence too, and counts as so many calm moves."""
+LEAP_WORTH, LEAP_WORTH_AT_MOST = {"daily": 0.5, "weekly": 0.5, "monthly": 1.5}, 6
+"""A rare leap is evidence too: so many calm moves for each further multiple of the risk."""
 QUIETER_WITHOUT_LEAP = 0.6
 """Without a leap, risk must be under this share of the most that counts as calm."""
 
@@ -75,7 +75,7 @@ class _Search:
     def __init__(self, moves: Moves, market_total: Sizes, frequency: str) -> None:
         self.moves, self.market_total = moves, market_total
         self.span, self.recent = YEARS * YEAR[frequency], RECENT[frequency]
-        self.least_history = LEAST_HISTORY[frequency]
+        self.least_history, self.leap_worth = LEAST_HISTORY[frequency], LEAP_WORTH[frequency]
         self.stock_like, self.calm_at_most = (STOCK_LIKE, CALM_AT_MOST) / np.sqrt(YEAR[frequency])
         self.total = np.zeros(len(moves.sizes) + 1)
         np.minimum(np.abs(moves.sizes), LARGEST_COUNTED[frequency], out=self.total[1:])
@@ -110,7 +110,8 @@ class _Search:
         since = self.calm(leaps, leaps + 1, stop)
         lately = self.calm(leaps, np.maximum(leaps + 1, stop - self.recent), stop)
         surprise = self.moves.sizes[leaps] / self.earlier_risk(leaps) - PREMIUM_OVER_RISK
-        worth = np.minimum(surprise / 2, LEAP_WORTH_AT_MOST) * (counts >= self.recent // 2)
+        worth = np.minimum(surprise * self.leap_worth, LEAP_WORTH_AT_MOST)
+        worth *= counts >= self.recent // 2
         bar = np.where(counts >= self.recent / 4, _bar(counts + worth), 0)
         return stop[np.maximum(since, lately) < bar] - 1
 

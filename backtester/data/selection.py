@@ -18,7 +18,7 @@ from backtester.data.checks import (
     refuse_faults,
 )
 from backtester.data.market import Frequency
-from backtester.data.membership import spelling
+from backtester.data.membership import as_spelled_in
 from backtester.data.reading.quotes import Quotes
 from backtester.data.settings import DataSettings
 from backtester.errors import InputError
@@ -152,10 +152,7 @@ def _assets(
 
 
 def _look_up(tickers: Iterable[str], known: list[str], place: tuple[str, str]) -> set[str]:
-    assets = {spelling(asset): asset for asset in known} | {asset: asset for asset in known}
-    found = set()
-    for ticker in map(str.strip, map(str, tickers)):
-        if ticker not in assets and spelling(ticker) not in assets:
-            raise SettingError(f"the data have no '{ticker}'. {suggest(ticker, known)}", place)
-        found.add(assets.get(ticker) or assets[spelling(ticker)])
-    return found
+    found = as_spelled_in(known, (str(ticker).strip() for ticker in tickers))
+    for ticker in sorted(set(found) - set(known)):
+        raise SettingError(f"the data have no '{ticker}'. {suggest(ticker, known)}", place)
+    return set(found)

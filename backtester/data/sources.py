@@ -119,7 +119,8 @@ def _column(assets: Quotes, unit: str | None, series: Series) -> Quotes:
 
 
 def _bundled(name: str, kind: Kind) -> Quotes:
-    frame = pd.read_parquet(SAMPLE / f"{name}.parquet")
-    return Quotes(
-        pd.DataFrame(frame.to_numpy(), frame.index, list(frame)), name, kind, in_decimals=True
-    )
+    from pyarrow.parquet import ParquetFile
+
+    with ParquetFile(SAMPLE / f"{name}.parquet") as file:
+        frame = file.read(use_threads=False).to_pandas(use_threads=False)
+    return Quotes(frame.set_axis(list(frame), axis=1), name, kind, in_decimals=True)

@@ -6,6 +6,7 @@ from itertools import pairwise
 from string import digits
 
 import numpy as np
+import pyarrow as pa
 
 from backtester.data.calendar import Days
 from backtester.data.reading import vendors
@@ -88,9 +89,10 @@ def _block_edges(table: Table, first: int) -> list[int]:
         return [first]
     name = next((row[first] for row in labels if row[first] in vendors.DATES), None)
     edges = [first]
-    for j, cell in enumerate(table.row(0)):
+    for j, cells in enumerate(table.columns[:-1]):
         repeated = any(row[j].rstrip(digits) == name for row in labels)
-        if j > edges[-1] + 1 and j < len(table.columns) - 1 and (repeated or is_written_date(cell)):
+        dated = cells.type == pa.string() and is_written_date(table.texts(j, 1)[0])
+        if j > edges[-1] + 1 and (repeated or dated):
             edges.append(j)
     return edges
 

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from backtester.data.membership import spelling
+from backtester.data.membership import as_spelled_in
 from backtester.data.reading import vendors
 from backtester.data.reading.lists import TOTAL, column_named, headed_tables, refuse_extra_cells
 from backtester.data.reading.numbers import Numbers, says_percent
@@ -77,7 +77,6 @@ def read_holdings(
     """
     table, columns = _table(source, reading)
     rows = _rows(table, columns, reading)
-    known = {spelling(asset): asset for asset in assets} | {asset: asset for asset in assets}
     rows["is_cash"] = [
         ticker not in assets and _is_cash(ticker, words)
         for ticker, words in zip(rows["ticker"], rows["words"], strict=True)
@@ -87,7 +86,7 @@ def read_holdings(
     for row in held.index[held["ticker"] == ""]:
         raise table.fault(row, "it names no asset. Fill in its ticker, or delete the row.")
     unit = _unit(table, rows, held)
-    tickers = [known.get(name) or known.get(spelling(name), name) for name in held["ticker"]]
+    tickers = as_spelled_in(assets, held["ticker"])
     lots = held[AMOUNTS].groupby(pd.Index(tickers, name="asset"), sort=False)
     sums = lots.sum().where(lots.count().eq(lots.size(), axis=0))
     amounts, money = sums[unit], float(cash["value"].fillna(cash["shares"]).sum())

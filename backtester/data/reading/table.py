@@ -160,6 +160,8 @@ def _arrow(column: pd.Series) -> pa.ChunkedArray:
         # pandas' weeks end on Sunday, which here would begin the next.
         last = column.dt.end_time.dt.normalize()
         column = last - pd.Timedelta(days=2 if column.dtype == "period[W-SUN]" else 0)
+    if pd.api.types.is_datetime64_dtype(column) and column.dt.normalize().equals(column):
+        return pa.chunked_array([pa.array(column).cast(pa.date32()).cast(pa.string())])
     if column.dtype.kind != "M" and column.dtype != "category":
         column = column.astype(str).where(column.notna())
     codes, cells = pd.factorize(column)

@@ -158,7 +158,7 @@ def _parquet(content: bytes, name: str, limit: int) -> pd.DataFrame:
     # As a dictionary, a text that fills a column is held once.
     texts = [each.path for each in about.schema if each.physical_type == "BYTE_ARRAY"]
     file = ParquetFile(pa.BufferReader(content), metadata=about, read_dictionary=texts)
-    return file.read().to_pandas(date_as_object=False)
+    return file.read(use_threads=False).to_pandas(date_as_object=False, use_threads=False)
 
 
 def _sheets(content: bytes, name: str, limit: int) -> list[Table]:
