@@ -3,6 +3,7 @@
 import site
 import sysconfig
 import traceback
+from functools import cache
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent
@@ -56,6 +57,7 @@ class NumericalError(BacktesterError):
     """An iteration, a solver or an outside estimator did not reach its answer."""
 
 
+@cache
 def is_installed(path: Path) -> bool:
     """Whether the file belongs to Python or to an installed package, and not to the user."""
     libraries = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())

@@ -80,7 +80,9 @@ class SettingError(InputError, ValueError):
             return cls(f"give a path. {remedy}.", place)
         if first["type"] == "missing":
             return cls("this key is required. Add it.", place)
-        wanted = dict.fromkeys(_PREAMBLE.sub("", each["msg"]) for each in here)
+        wanted = dict.fromkeys(
+            _PREAMBLE.sub("", each["msg"]).replace("valid tuple", "list") for each in here
+        )
         return cls(f"{first['input']!r:.60} is not valid. Give {', or '.join(wanted)}.", place)
 
 

@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import suppress
+from functools import cache
 from importlib import import_module, invalidate_caches
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -10,8 +11,8 @@ from backtester.errors import is_installed
 
 _added: list[str] = []
 """What this study has put on ``sys.path``."""
-_folders: dict[Path, frozenset[str]] = {}
-"""Where this study's modules lie, and which modules were loaded before it looked there."""
+_imported: set[str] = set()
+"""The user's modules that this study has imported."""
 
 
 def make_importable(module: str, folder: Path) -> None:
@@ -22,30 +23,28 @@ def make_importable(module: str, folder: Path) -> None:
     home = next((each for each in homes if _holds(each, name)), None)
     if home is None or (rivals and is_installed(Path(rivals[0]).resolve())):
         return
-    if name in sys.modules and _home(name) != home and is_users(name):
-        _unload({name})
+    _unload({other for other in _users_modules() if _home(other) != home and _holds(home, other)})
     for each in homes:
-        _folders.setdefault(each, frozenset(sys.modules))
         shadowed = each == home and rivals and Path(rivals[0]).resolve() != home
         if shadowed or str(each) not in sys.path:
             sys.path.insert(sys.path.index(rivals[0]) if shadowed else len(sys.path), str(each))
             _added.append(str(each))
     # Cached bytecode is judged by whole seconds, so it could outlive an edit.
     sys.dont_write_bytecode, before = True, sys.dont_write_bytecode
+    loaded = _users_modules()
     with suppress(Exception):  # Whoever looks the name up reports why that fails.
         import_module(module)
     sys.dont_write_bytecode = before
+    _imported.update(_users_modules() - loaded)
 
 
 def forget() -> None:
     """Undo the last study's imports, so that the next sees its own files as they are now."""
-    for folder, earlier in _folders.items():
-        later = (name for name in sys.modules.keys() - earlier if "." not in name)
-        _unload({name for name in later if is_users(name) and _home(name) == folder})
+    _unload(_imported)
     for entry in _added:
         if entry in sys.path:
             sys.path.remove(entry)
-    _folders.clear()
+    _imported.clear()
     _added.clear()
     invalidate_caches()
 
@@ -54,13 +53,23 @@ def location(name: str) -> Path | None:
     """A loaded module's file, or a package's folder."""
     known = getattr(sys.modules.get(name), "__dict__", {})
     place = next(iter(known.get("__path__") or ()), None) or known.get("__file__")
-    return Path(place).resolve() if isinstance(place, str) else None
+    return _resolved(place) if isinstance(place, str) else None
+
+
+@cache
+def _resolved(place: str) -> Path:
+    return Path(place).resolve()
 
 
 def is_found_from(folder: Path, module: str) -> bool:
     """Whether a config in this folder could name a loaded module in another process too."""
     name = module.partition(".")[0]
     return location(name) is not None and (not is_users(name) or _home(name) == folder.resolve())
+
+
+def _users_modules() -> set[str]:
+    names = (name for name in list(sys.modules) if "." not in name and not name.startswith("__"))
+    return set(filter(is_users, names))
 
 
 def _home(name: str) -> Path | None:

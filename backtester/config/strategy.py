@@ -106,7 +106,7 @@ class TunedEstimator(Settings):
                 raise SettingError(f"to tune it, write tune: {{{key}: auto}}.", (key,))
         entry["estimator"] = entry.pop(role, None)
         if isinstance(own.get("tune"), Mapping):
-            _beside(list(own["tune"].values()), info)
+            _beside(list(own["tune"].values()), info)  # For the modules that they name.
         try:
             return {role: build(_beside(entry, info), also_known=cls.model_fields), **own}
         except SettingError as error:

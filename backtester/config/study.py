@@ -111,6 +111,13 @@ class StudySettings(Settings):
     def _empty_block(cls, given: Any) -> Any:
         return {} if given is None else given
 
+    @field_validator("rebalance", mode="before", json_schema_input_type=Schedule)
+    @classmethod
+    def _months_as_listed(cls, given: Any) -> Any:
+        if isinstance(given, list):
+            raise ValueError(f"to rebalance in those months, write {{months: {given}}}.")
+        return given
+
     @field_validator("data")
     @classmethod
     def _settle_later_files(cls, given: DataSettings, info: ValidationInfo) -> DataSettings:

@@ -6,19 +6,26 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from backtester.data.calendar import DAY, Days, Span, as_days, period_ends, period_starts
+from backtester.data.calendar import (
+    DAY,
+    ROWS_A_YEAR,
+    Days,
+    Span,
+    as_days,
+    period_ends,
+    period_starts,
+)
 from backtester.data.market import FINEST_FIRST, Frequency, Market
 from backtester.data.series import close_before
 from backtester.errors import InputError
+from backtester.linalg import Mask
 
 Rows = NDArray[np.intp]
-Mask = NDArray[np.bool_]
 
 LONGEST_GAP_DAYS = 21
 LONGEST_HOLE_DAYS = 62
 SPARE_PERIODS = 12
 """A period in which the market was closed throughout has no row, so a window reaches further."""
-PERIODS_PER_YEAR = {"weekly": 52.0, "monthly": 12.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,8 +107,8 @@ class History:
 
     def periods_per_year(self, frequency: Frequency, closes: Rows) -> float:
         """For daily data, as many as there were between the first and the last of these rows."""
-        if frequency in PERIODS_PER_YEAR:
-            return PERIODS_PER_YEAR[frequency]
+        if frequency != "daily":
+            return float(ROWS_A_YEAR[frequency])
         first, last = max(closes[0], 0), closes[-1]
         return float(365.25 * (last - first) / (self.days[last] - self.days[first]).astype(int))
 

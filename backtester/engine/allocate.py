@@ -81,7 +81,7 @@ def as_given(proposal: Proposal, limits: Limits) -> Decision:
     if broken := limits.broken(proposal.weights, tolerance=ROUNDING):
         raise InputError(
             f"Its weights break {'; '.join(broken)}. Change them where they are decided, or "
-            "loosen the limit for this strategy alone, as in portfolio: {min_weight: null}."
+            "loosen that limit under this strategy's own portfolio key; null removes it."
         )
     decision = _decided(Solution(proposal.weights, "none"), limits)
     decision["info"] |= as_cells({k: v for k, v in proposal.info.items() if np.isscalar(v)})

@@ -41,8 +41,11 @@ class Strategy:
     @property
     def training_rows(self) -> int:
         """How many of the window's rows a candidate is fitted on."""
-        splits = self.entry.tune and self.entry.tuning != "yang_couillet_mckay"
-        return self.window.length - (self.window.validation if splits else 0)
+        return self.window.length - (self.window.validation if self.validates else 0)
+
+    @property
+    def validates(self) -> bool:
+        return bool(self.entry.tune) and self.entry.tuning != "yang_couillet_mckay"
 
     @property
     def needs_earlier_rebalances(self) -> bool:

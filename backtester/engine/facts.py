@@ -10,7 +10,7 @@ from typing import Any
 from backtester.config.loader import Document
 from backtester.config.study import StudySettings
 from backtester.config.window import WindowSettings
-from backtester.data.market import FINEST_FIRST
+from backtester.data.calendar import ROWS_A_YEAR
 from backtester.data.settings import IN_MEMORY, SOURCES
 from backtester.engine.backtest import Strategy
 from backtester.engine.keys import source_hashes, versions
@@ -20,8 +20,6 @@ from backtester.estimators import entries
 from backtester.estimators.registry import build, describe, unrecorded
 from backtester.settings import some
 from backtester.user_code import is_found_from
-
-DAYS_IN = dict(zip(FINEST_FIRST, (1, 5, 21), strict=True))
 
 
 def gather_facts(plan: Plan, document: Document, ran: list[dict[str, str]]) -> Facts:
@@ -73,9 +71,9 @@ def notices(plan: Plan, document: Document) -> list[str]:
     return _relative(list(dict.fromkeys(found)), document.folder)
 
 
-def _described(settings: list[Strategy]) -> StrategyFacts:
-    entry = settings[0].entry
-    window = max((each.window for each in settings), key=lambda w: w.length * DAYS_IN[w.frequency])
+def _described(swept: list[Strategy]) -> StrategyFacts:
+    entry = swept[0].entry
+    window = max((each.window for each in swept), key=lambda w: w.length / ROWS_A_YEAR[w.frequency])
     if entry.estimator:
         description, source = entry.estimator.description, entry.estimator.source
     elif entry.weights:

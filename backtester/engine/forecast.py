@@ -10,12 +10,18 @@ import pandas as pd
 
 from backtester.engine.backtest import Backtest, Rebalance
 from backtester.engine.view import View
-from backtester.errors import BacktesterError, NoEstimateError, NumericalError, explained
+from backtester.errors import (
+    BacktesterError,
+    InputError,
+    NoEstimateError,
+    NumericalError,
+    explained,
+)
 from backtester.estimators.context import Context
 from backtester.estimators.estimate import Estimate
 from backtester.estimators.external import External
 from backtester.estimators.observations import Observations
-from backtester.linalg import Array
+from backtester.linalg import Array, Matrix
 
 FAILED_FIT = (NoEstimateError, NumericalError)
 
@@ -45,13 +51,13 @@ class Forecaster:
         self._fits, self._keeping = {}, keeping
 
     def fit(
-        self, backtest: Backtest, rebalance: Rebalance, view: View, candidate: int, rows: int
+        self, backtest: Backtest, rebalance: Rebalance, view: View, candidate: int, length: int
     ) -> Fit:
         """Of the candidate with this number, to the window's first rows."""
         strategy = backtest.strategy
         horizon = rebalance.horizon if strategy.uses_context else None
-        chain = id(backtest.rebalances) if strategy.recursive else None
-        key = (strategy.candidate_keys[candidate], strategy.window, rows, chain)
+        chain = (id(backtest.rebalances), strategy.candidate_keys) if strategy.recursive else None
+        key = (strategy.candidate_keys[candidate], strategy.window, length, chain)
         if (key, horizon) in self._fits:
             return self._fits[key, horizon]
         if strategy.recursive:
@@ -63,31 +69,42 @@ class Forecaster:
                     break
                 with suppress(*FAILED_FIT):
                     past = View(view.history, earlier.row, earlier.assets)
-                    self._next(key, backtest, earlier, past, candidate, rows)
-            fit = self._next(key, backtest, rebalance, view, candidate, rows)
+                    self._next(key, backtest, earlier, past, candidate, length)
+            fit = self._next(key, backtest, rebalance, view, candidate, length)
         else:
-            fit = _fitted(backtest, rebalance, view, candidate, rows, None)
+            fit = _fitted(backtest, rebalance, view, candidate, length, None)
         if self._keeping or strategy.recursive:
             self._fits[key, horizon] = fit
         return fit
 
-    def _next(self, key: Hashable, backtest: Backtest, rebalance: Rebalance, *what: Any) -> Fit:
+    def _next(
+        self,
+        key: Hashable,
+        backtest: Backtest,
+        rebalance: Rebalance,
+        view: View,
+        candidate: int,
+        length: int,
+    ) -> Fit:
         """The chain's next fit. One that fails leaves the state as it was."""
         previous = self._chains.get(key, (-1, None))[1]
         self._chains[key] = rebalance.row, previous
-        fit = _fitted(backtest, rebalance, *what, previous=previous)  # type: ignore[misc]
+        fit = _fitted(backtest, rebalance, view, candidate, length, previous)
         self._chains[key] = rebalance.row, fit.state
         return fit
 
 
 def _fitted(
-    backtest: Backtest, rebalance: Rebalance, view: View, candidate: int, rows: int, previous: Any
+    backtest: Backtest, rebalance: Rebalance, view: View, candidate: int, length: int, previous: Any
 ) -> Fit:
     strategy = backtest.strategy
-    model, data = strategy.candidates[candidate].estimator, view.observations(strategy.window, rows)
+    model, data = (
+        strategy.candidates[candidate].estimator,
+        view.observations(strategy.window, length),
+    )
     if strategy.uses_context or strategy.recursive:
         known = (
-            view.context(strategy.window, rows, rebalance.horizon)
+            view.context(strategy.window, length, rebalance.horizon)
             if strategy.uses_context
             else data.context
         )
@@ -95,11 +112,17 @@ def _fitted(
     try:
         if strategy.entry.optimizer and isinstance(model, External):
             return _proposed(model, data)
-        return model.for_assets(view.tickers).estimate(data)
+        estimate = model.for_assets(view.tickers).estimate(data)
     except BacktesterError:
         raise
     except Exception as error:
         raise explained(error) from error
+    if not isinstance(getattr(estimate, "matrix", None), Matrix):
+        raise InputError(
+            "Its estimate method must return Estimate(mean, matrix), with a Dense or a LowRank "
+            "from backtester.estimators.matrix."
+        )
+    return estimate
 
 
 def _proposed(optimizer: External, data: Observations) -> Proposal:

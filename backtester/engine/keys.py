@@ -1,5 +1,6 @@
 """Hashes of what a result depends on: data, parameters and code."""
 
+import dis
 import hashlib
 import inspect
 import marshal
@@ -17,7 +18,7 @@ import numpy as np
 from backtester.errors import PACKAGE
 from backtester.estimators import entries
 from backtester.estimators.base import Estimator
-from backtester.estimators.registry import describe, unrecorded
+from backtester.estimators.registry import describe
 from backtester.user_code import is_users, location
 
 LIBRARIES = (
@@ -50,8 +51,8 @@ def digest(*parts: Any) -> bytes:
 def identity(estimator: Estimator) -> str:
     """Equal for estimators that are the same, in every process."""
     known = entries.fingerprint(estimator)
-    on_disk = all(map(location, outside_modules([estimator], ())))
-    if not estimator.is_outside or (on_disk and not unrecorded(estimator)):
+    names = entries.references_in(describe(estimator)) if estimator.is_outside else ()
+    if all("<" not in name and location(name.partition(":")[0]) for name in names):
         return known
     import cloudpickle
 
@@ -75,7 +76,7 @@ def code_hash(outside: Collection[str]) -> bytes:
     files = {file for name in outside for file in _sources(name)}
     if own := [name for name in sorted(outside) if is_users(name)]:
         files.update(file for name in own for file in _nearby(name))
-        loaded = [name for name in sorted(sys.modules) if is_users(name)]
+        loaded = [name for name in sorted(sys.modules) if is_users(name) and name != "__mp_main__"]
         files.update(file for name in loaded if (file := location(name)) and file.suffix == ".py")
         # A module that was edited since its import still runs as it was.
         parts += (code for name in loaded for code in _bytecode(sys.modules[name]))
@@ -129,8 +130,22 @@ def _nearby(name: str) -> Iterator[Path]:
             yield from (path for path in folder.glob(depth) if path.is_file())
 
 
-def _bytecode(module: Any) -> Iterator[bytes]:
-    for value in list(vars(module).values()):
-        for member in list(vars(value).values()) if isinstance(value, type) else [value]:
-            if inspect.isfunction(member) and member.__module__ == module.__name__:
-                yield marshal.dumps(member.__code__, 2)
+def _bytecode(module: Any) -> Iterator[Any]:
+    """Its functions with their defaults, and the constants that they read and never set."""
+    spaces = [
+        vars(module),
+        *(vars(each) for each in vars(module).values() if isinstance(each, type)),
+    ]
+    members = [each for space in spaces for each in space.values() if inspect.isfunction(each)]
+    read: set[str] = set()
+    written: set[str] = set()
+    for function in members:
+        if function.__module__ == module.__name__:
+            yield marshal.dumps(function.__code__, 2)
+            defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+            yield list(filter(entries.is_scalar, defaults))
+            read.update(function.__code__.co_names)
+            steps = dis.get_instructions(function)
+            written.update(s.argval for s in steps if s.opname in ("STORE_ATTR", "STORE_GLOBAL"))
+    for space in spaces:
+        yield [(k, v) for k, v in space.items() if k in read - written and entries.is_scalar(v)]

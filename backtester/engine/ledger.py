@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from backtester.config.study import Costs
-from backtester.data.periods import PERIODS_PER_YEAR, History, Periods, Rows
+from backtester.data.calendar import ROWS_A_YEAR
+from backtester.data.periods import History, Periods, Rows
 from backtester.linalg import Array
 
 
@@ -144,8 +145,8 @@ class Ledger:
         if not self.costs.borrow_bps:
             return wealth[1:] / wealth[:-1]
         rows, closes = self._row + np.arange(len(wealth)), self.periods.closes
-        if (frequency := self.periods.frequency) in PERIODS_PER_YEAR:
-            years = np.interp(rows, closes, np.arange(len(closes))) / PERIODS_PER_YEAR[frequency]
+        if (frequency := self.periods.frequency) != "daily":
+            years = np.interp(rows, closes, np.arange(len(closes))) / ROWS_A_YEAR[frequency]
         else:
             years = (self.history.days[rows] - self.history.days[0]).astype(float) / 365
         opens = np.append(True, np.isin(rows[1:-1], closes))

@@ -1,5 +1,6 @@
 """From settings and data to what a run will do. Nothing is fitted here."""
 
+import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from backtester.data.periods import History, Periods, Rows
 from backtester.engine import preflight, schedule
 from backtester.engine.backtest import Backtest, Rebalance, Strategy
 from backtester.engine.calibration import MEMORY
-from backtester.engine.given import weights_by_row
+from backtester.engine.given import given_rebalances, weights_by_row
 from backtester.engine.keys import identity, outside_modules
 from backtester.engine.ledger import Ledger
 from backtester.engine.universe import Eligibility, drawn
@@ -24,6 +25,8 @@ from backtester.estimators.entries import fingerprint
 from backtester.settings import SettingError
 
 MAX_PORTFOLIOS = 10_000_000
+STALE_DAYS = 370
+log = logging.getLogger("backtester")
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,9 +79,9 @@ def make_plan(
         if strategy.entry.weights
     }
     earliest = max([schedule.first_full(history, windows), *map(min, files.values())])
-    periods, rows = _schedules(settings, history, frequency, earliest, today)
+    periods, rows = schedule.schedules(settings, history, frequency, earliest, today)
     _refuse_too_many(settings, rows)
-    first = _first_kept(config, history, rows)
+    first = schedule.first_kept(config, history, rows)
 
     eligibility = Eligibility(market, history, windows)
 
@@ -97,7 +100,9 @@ def make_plan(
                 if strategy.entry.weights:
                     end = len(history.days) if today else periods.closes[-1] - strategy.lag
                     given = files[strategy.entry.weights]
-                    own = _as_given(given, scheduled, eligibility, setting.universe, end, today)
+                    own = given_rebalances(
+                        given, scheduled, eligibility, setting.universe, end, today
+                    )
                 backtests.append(Backtest(strategy, draw, own))
     plan = Plan(config, settings, market, history, periods, eligibility, backtests)
     if not today:
@@ -148,48 +153,10 @@ def _about(*place: str) -> Iterator[None]:
 
 def _read(strategy: Strategy, config: StudySettings, history: History) -> dict[int, pd.Series]:
     with _about("strategies", strategy.label, "weights"):
-        return weights_by_row(read_weights(strategy.entry.weights, config.data), history)  # type: ignore[arg-type]
-
-
-def _schedules(
-    settings: Mapping[str, StudySettings],
-    history: History,
-    frequency: Frequency,
-    earliest: int,
-    today: bool,
-) -> tuple[Periods, dict[Schedule, Rows]]:
-    """The study's periods, and each rule's rows, on which no ``evaluation.start`` has a say."""
-    cut = history.until_last_row if today else history.periods.__getitem__
-    rules = {each.rebalance for each in settings.values()}
-    grids = {rule: cut(schedule.periods_counted(rule, frequency)) for rule in rules}
-    if history.members is not None:
-        earliest = max(earliest, int(history.members.any(axis=1).argmax()))
-    if history.benchmark_weights is not None:
-        earliest = max(earliest, int(history.benchmark_weights.any(axis=1).argmax()))
-    periods, lag = cut(frequency), max(each.execution_lag for each in settings.values())
-    last = int(periods.closes[-1])
-    rows = schedule.decision_rows(grids, earliest, last if today else last - lag)
-    if today:
-        return periods, {rule: np.append(each, last) for rule, each in rows.items()}
-    if not all(map(len, rows.values())):
-        raise InputError(
-            f"The data end on {history.dates[-1]:%Y-%m-%d}, before any {frequency} return follows "
-            "a rebalance with a full window. Lower window.length, or use more data."
-        )
-    return periods, rows
-
-
-def _first_kept(config: StudySettings, history: History, rows: dict[Schedule, Rows]) -> int:
-    """The first row from ``evaluation.start`` on at which all rules rebalance."""
-    if (start := config.evaluation.start) is None:
-        return 0
-    earliest = np.searchsorted(history.days, np.datetime64(start))
-    first = schedule.first_common([each[each >= earliest] for each in rows.values()])
-    if first is None:
-        last = history.dates[max(each[-1] for each in rows.values())]
-        cause = f"the last rebalance is on {last:%Y-%m-%d}. Start by then."
-        raise SettingError(cause, ("evaluation", "start"))
-    return first
+        given = weights_by_row(read_weights(strategy.entry.weights, config.data), history)  # type: ignore[arg-type]
+    if (history.dates[-1] - (last := history.dates[max(given)])).days > STALE_DAYS:
+        log.warning(f"{strategy.label} has no new weights after {last:%Y-%m-%d}.")
+    return given
 
 
 def _rebalances(
@@ -219,27 +186,6 @@ def _recent(rebalances: list[Rebalance], history: History, lag: int) -> list[Reb
     """Those whose returns make the last one's forecast, and one before them to trade from."""
     oldest = rebalances[-1].row - MEMORY[history.frequency] - lag
     return rebalances[max(sum(each.row <= oldest for each in rebalances) - 2, 0) :]
-
-
-def _as_given(
-    given: dict[int, pd.Series],
-    scheduled: list[Rebalance],
-    eligibility: Eligibility,
-    universe: Universe,
-    end: int,
-    today: bool,
-) -> list[Rebalance]:
-    """A file starts with the study, and from then on trades on its own dates."""
-    first = scheduled[0].row
-    rows = {first, *(row for row in given if first < row < end), *([end - 1] if today else [])}
-    rebalances = []
-    for row in sorted(rows):
-        weights = given[max(each for each in given if each <= row)]
-        assets = np.union1d(eligibility.at(row, universe), weights.index)
-        rebalances.append(
-            Rebalance(row, assets, 0.0, weights.reindex(assets, fill_value=0.0).to_numpy())
-        )
-    return rebalances
 
 
 def _refuse_too_many(settings: Mapping[str, StudySettings], rows: dict[Schedule, Rows]) -> None:

@@ -63,8 +63,7 @@ def check_strategy(strategy: Strategy, history: History) -> None:
     mandate.check(history.assets.tolist())
     if mandate.cost_aversion and not strategy.costs.trade_bps:
         raise InputError("cost_aversion does nothing while trading is free. Set costs.trade_bps.")
-    splits = strategy.entry.tune and strategy.entry.tuning != "yang_couillet_mckay"
-    if splits and not 2 <= window.validation <= window.length - 2:
+    if strategy.validates and not 2 <= window.validation <= window.length - 2:
         raise InputError(
             "tuning needs at least 2 rows to train on and 2 to validate on, and "
             f"{window.validation} of the window's {window.length} validate. Change "

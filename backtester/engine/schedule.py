@@ -6,12 +6,13 @@ from functools import reduce
 
 import numpy as np
 
-from backtester.config.study import Months, Schedule
+from backtester.config.study import Months, Schedule, StudySettings
 from backtester.config.window import Window
 from backtester.data.calendar import MONTHS_IN, ROWS_A_YEAR
 from backtester.data.market import Frequency
 from backtester.data.periods import History, Periods, Rows
 from backtester.errors import InputError
+from backtester.settings import SettingError
 
 
 def first_full(history: History, windows: Collection[Window]) -> int:
@@ -38,13 +39,13 @@ def periods_counted(rule: Schedule, frequency: Frequency) -> Frequency:
     return "weekly" if rule == "weekly" and frequency == "monthly" else frequency
 
 
-def decision_rows(
+def _decision_rows(
     rules: Mapping[Schedule, Periods], earliest: int, end: int
 ) -> dict[Schedule, Rows]:
     """Each rule's rows, from ``earliest`` and before ``end``. All start together."""
     allowed = {rule: _allowed(rule, periods) for rule, periods in rules.items()}
     allowed = {rule: rows[(earliest <= rows) & (rows < end)] for rule, rows in allowed.items()}
-    if (start := first_common(allowed.values())) is None:
+    if (start := _first_common(allowed.values())) is None:
         return allowed
     return {
         rule: np.append(start, rows[rows > start])[:: rule if isinstance(rule, int) else 1]
@@ -52,7 +53,7 @@ def decision_rows(
     }
 
 
-def first_common(schedules: Collection[Rows]) -> int | None:
+def _first_common(schedules: Collection[Rows]) -> int | None:
     """The first row of them all or, if they share none, of any."""
     common = reduce(np.intersect1d, schedules)
     rows = common if len(common) else reduce(np.union1d, schedules)
@@ -79,3 +80,45 @@ def horizon(rule: Schedule, frequency: Frequency, day: np.datetime64) -> float:
 
 def _month(days: np.ndarray | np.datetime64) -> np.ndarray:
     return np.asarray(days).astype("datetime64[M]").astype(int) % 12 + 1
+
+
+def schedules(
+    settings: Mapping[str, StudySettings],
+    history: History,
+    frequency: Frequency,
+    earliest: int,
+    today: bool,
+) -> tuple[Periods, dict[Schedule, Rows]]:
+    """The study's periods, and each rule's rows, on which no ``evaluation.start`` has a say."""
+    cut = history.until_last_row if today else history.periods.__getitem__
+    rules = {each.rebalance for each in settings.values()}
+    grids = {rule: cut(periods_counted(rule, frequency)) for rule in rules}
+    if history.members is not None:
+        earliest = max(earliest, int(history.members.any(axis=1).argmax()))
+    if history.benchmark_weights is not None:
+        earliest = max(earliest, int(history.benchmark_weights.any(axis=1).argmax()))
+    periods, lag = cut(frequency), max(each.execution_lag for each in settings.values())
+    last = int(periods.closes[-1])
+    rows = _decision_rows(grids, earliest, last if today else last - lag)
+    if today:
+        return periods, {rule: np.append(each, last) for rule, each in rows.items()}
+    if not all(map(len, rows.values())):
+        raise InputError(
+            f"The data end on {history.dates[-1]:%Y-%m-%d}, before any {frequency} return follows "
+            "a rebalance with a full window. Lower window.length"
+            f"{' or execution_lag' if lag else ''}, or use more data."
+        )
+    return periods, rows
+
+
+def first_kept(config: StudySettings, history: History, rows: dict[Schedule, Rows]) -> int:
+    """The first row from ``evaluation.start`` on at which all rules rebalance."""
+    if (start := config.evaluation.start) is None:
+        return 0
+    earliest = np.searchsorted(history.days, np.datetime64(start))
+    first = _first_common([each[each >= earliest] for each in rows.values()])
+    if first is None:
+        last = history.dates[max(each[-1] for each in rows.values())]
+        cause = f"the last rebalance is on {last:%Y-%m-%d}. Start by then."
+        raise SettingError(cause, ("evaluation", "start"))
+    return first

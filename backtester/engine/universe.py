@@ -9,8 +9,9 @@ from backtester.config.study import Draws, Universe
 from backtester.config.window import Window
 from backtester.data.calendar import DAY
 from backtester.data.market import Market
-from backtester.data.periods import History, Mask, Rows
+from backtester.data.periods import History, Rows
 from backtester.data.pinned import pinned
+from backtester.linalg import Mask
 
 FRESH_DAYS = 4
 MOVED_WITHIN_ROWS = {"daily": 10, "weekly": 4, "monthly": 2}
@@ -63,8 +64,10 @@ class Eligibility:
             closes = self.history.window(row, frequency, length, counted_back)
             levels = self.history.levels[closes]
             moves = (levels[1:] != levels[:-1]).sum(axis=0)
+            alive = self.history.alive
+            whole = alive[closes[0]] & alive[closes[0] + 1 : closes[-1] + 1].all(axis=0)
             passed = {
-                f"gaps in its last {length} {frequency} returns": self.history.alive[closes].all(0),
+                f"gaps in its last {length} {frequency} returns": whole,
                 f"mostly zero {frequency} returns": 2 * moves >= length,
             }
             tests |= {name: tests.get(name, True) & mask for name, mask in passed.items()}

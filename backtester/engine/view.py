@@ -36,16 +36,16 @@ class View:
         """The window's simple returns."""
         return self._cut(window)[1]
 
-    def observations(self, window: Window, rows: int) -> Observations:
+    def observations(self, window: Window, length: int) -> Observations:
         """The window's first rows, as estimators see them."""
-        if (key := (window._replace(validation=0), rows)) not in self._derived:
-            values = _as_seen(self.returns(window)[:rows], window)
+        if (key := (window._replace(validation=0), length)) not in self._derived:
+            values = _as_seen(self.returns(window)[:length], window)
             self._derived[key] = Observations(values).within(Context(assets=self.tickers))
         return self._derived[key]
 
-    def context(self, window: Window, rows: int, years: float) -> Context:
+    def context(self, window: Window, length: int, years: float) -> Context:
         """What else is known on those rows, for a portfolio that will be held so many years."""
-        history, closes = self.history, self.closes(window)[: rows + 1]
+        history, closes = self.history, self.closes(window)[: length + 1]
         dates = history.dates[closes[1:]]
         known: dict[str, Any] = {}
         aligned = window.can_align(history.benchmark_frequency, history.frequency)

@@ -14,6 +14,7 @@ from backtester.engine.plan import Plan
 from backtester.engine.record import Record
 from backtester.engine.tables import tabulate
 from backtester.engine.walk import walk
+from backtester.errors import InputError
 from backtester.files import check_publishable
 from backtester.study.planning import planned
 from backtester.study.result import Result
@@ -82,6 +83,8 @@ def backtested(
     plan: Plan, runner: Runner, cache: str | PathLike[str] | None
 ) -> tuple[Iterator[Books], list[dict[str, str]]]:
     """Each backtest's books in turn, and the versions that ran."""
+    if not isinstance(cache, str | PathLike | None):
+        raise InputError(f"cache is {cache!r}. Give the folder to keep it in, or leave it out.")
     decisions, ran = walk(plan, runner, None if cache is None else Cache.inside(Path(cache)))
     return (book(plan, *each) for each in zip(plan.backtests, decisions, strict=True)), ran
 

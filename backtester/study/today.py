@@ -139,7 +139,11 @@ def _trade_lists(
     plan: Plan, account: Account, runner: Runner, cache: str | PathLike[str] | None
 ) -> Iterator[TradeList]:
     """A backtest that minds its holdings decides twice: from its own, and from the account's."""
-    minding = [n for n, each in enumerate(plan.backtests) if each.strategy.mandate.follows_holdings]
+    minding = [
+        number
+        for number, each in enumerate(plan.backtests)
+        if each.strategy.mandate.follows_holdings and each.strategy.entry.estimator
+    ]
     again = [plan.backtests[n]._replace(holdings=account.weights.to_numpy()) for n in minding]
     all_books = list(backtested(replace(plan, backtests=plan.backtests + again), runner, cache)[0])
     real, risk = (

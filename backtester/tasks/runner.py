@@ -18,8 +18,8 @@ from backtester.errors import InputError
 from backtester.progress import progress
 from backtester.tasks.cluster import dask_backend
 
-Shared = TypeVar("Shared")
-Task = TypeVar("Task")
+Common = TypeVar("Common")
+Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 # Starting workers takes a second or two, which less work than this cannot repay.
@@ -39,9 +39,9 @@ class Runner:
 
     def map(
         self,
-        work: Callable[[Shared, Task], Answer],
-        shared: Shared,
-        tasks: Sequence[Task],
+        work: Callable[[Common, Item], Answer],
+        shared: Common,
+        tasks: Sequence[Item],
         stage: str,
     ) -> list[Answer]:
         """``[work(shared, task) for task in tasks]``, with ``stage`` on the progress bar."""
@@ -50,9 +50,9 @@ class Runner:
 
     def each(
         self,
-        work: Callable[[Shared, Task], Answer],
-        shared: Shared,
-        tasks: Sequence[Task],
+        work: Callable[[Common, Item], Answer],
+        shared: Common,
+        tasks: Sequence[Item],
         stage: str,
     ) -> Iterator[tuple[int, Answer]]:
         """Each task's number and outcome, as it finishes. Tasks are handed out in order."""

@@ -9,11 +9,11 @@ import pandas as pd
 from backtester.engine.backtest import Backtest
 from backtester.engine.book import Books
 from backtester.engine.plan import Plan
+from backtester.portfolio.limits import TOLERANCE
 from backtester.trading.account import Account
 from backtester.trading.risk import RecentRisk
 
 DUST = 1e-12
-BINDS = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ class TradeList:
             real.backtest,
             table,
             pd.DataFrame(sectors, amounts.columns).T.rename_axis("group"),
-            limits.assign(binds=room < BINDS),
+            limits.assign(binds=room <= TOLERANCE),
             volatilities[0],
             volatilities[1],
             decision["cap_raised"],

@@ -52,7 +52,8 @@ def test_each_candidate_of_a_recursive_estimator_has_a_chain_of_its_own(sweep):
             self.covariance_ = np.cov(X.T) + self.ridge * np.eye(X.shape[1])
 
     entry = {"estimator": Counter, "tune": {"ridge": [0, 1e-3]}}
-    result = run(random_prices(), {"C": entry}, window=WINDOW, sweep=sweep)
+    strategies = {"C": entry, "Fixed": {"estimator": Counter, "ridge": 0}}
+    result = run(random_prices(), strategies, window=WINDOW, sweep=sweep)
     assert result.rebalances["ridge"].nunique() == 2
     assert not result.record.validation["skipped"].any()
     assert (
@@ -183,3 +184,14 @@ def test_a_cap_on_turnover_counts_from_an_order_that_is_still_on_its_way():
     config = {"rebalance": 1, "execution_lag": 3, "portfolio": {"max_turnover": 0.05}}
     targets = wide_weights(run(random_prices(60), window=WINDOW, **config))
     assert targets.diff().abs().sum(axis=1).max() == pytest.approx(0.05)
+
+
+def test_constraints_that_differ_only_in_a_default_are_told_apart():
+    def capped(most):
+        def constraint(weights, assets, date, *, cap=most):
+            return weights <= cap
+
+        return {"estimator": "sample", "portfolio": {"constraints": [constraint]}}
+
+    weights = run(random_prices(), {"Tight": capped(0.21), "Loose": capped(0.23)}).weights
+    assert weights.groupby("strategy")["weight"].max().tolist() == pytest.approx([0.23, 0.21])

@@ -387,3 +387,10 @@ def test_where_no_quote_is_missing_wealth_is_that_of_release_0_1_0(
         costs={"trade_bps": 20, "borrow_bps": 300},
     )
     np.testing.assert_allclose((1 + result.returns).prod(), wealth, rtol=1e-9)
+
+
+def test_an_asset_that_ended_and_came_back_waits_for_a_full_window():
+    prices = random_prices(500, 3, "B")
+    prices.loc["2015-09-14":"2015-10-23", "A"] = np.nan
+    held = wide_weights(run(prices, EQUAL, window={"frequency": "monthly", "length": 4}), "1/N")
+    assert held["A"]["2015-09":].ne(0).idxmax() == pd.Timestamp("2016-02-29")

@@ -1,3 +1,4 @@
+import importlib
 import sqlite3
 import sys
 from contextlib import closing
@@ -146,3 +147,20 @@ def test_the_cache_keeps_to_its_size_by_dropping_what_was_used_longest_ago(tmp_p
     assert (tmp_path / "fits.sqlite").stat().st_size <= 300_000
     assert [store.get(keys[n]) is not None for n in (0, 1, 99)] == [True, False, True]
     store.close()
+
+
+def test_a_module_that_was_edited_but_not_reloaded_does_not_poison_the_cache(tmp_path, monkeypatch):
+    source = "import numpy as np\nPOWER = {}\nclass Tilted:\n    def fit(self, X):\n"
+    source += "        self.covariance_ = np.diag(np.arange(1.0, 6) ** POWER)\n"
+    (tmp_path / "tilted.py").write_text(source.format("1"))
+    monkeypatch.syspath_prepend(tmp_path)
+    module = importlib.import_module("tilted")
+    (tmp_path / "tilted.py").write_text(source.format("-1"))
+
+    def favourite():
+        config = {"strategies": {"T": {"estimator": module.Tilted, "cache": True}}}
+        return largest(backtester.run(config, prices=random_prices(), cache=tmp_path / "cache"))
+
+    assert favourite() == "A"
+    importlib.reload(module)
+    assert favourite() == "E"
