@@ -175,7 +175,8 @@ def _contents(value: Any) -> list[Any]:
         return [reference_to(value)]
     if inspect.isfunction(value):
         captured = inspect.getclosurevars(value).nonlocals
-        return [reference_to(value), value.__code__, value.__defaults__, captured]
+        defaults = value.__defaults__, value.__kwdefaults__
+        return [reference_to(value), value.__code__, defaults, captured]
     if inspect.iscode(value):
         return [value.co_code, value.co_consts, value.co_names]
     try:

@@ -132,9 +132,9 @@ class External(Estimator):
     def _covariance(self, given: Any, data: Observations) -> Array:
         if given is None:
             raise InputError(f"The fit of {self.reference} sets no covariance_. Make it set one.")
-        assets = data.context.assets or []
-        if isinstance(given, pd.DataFrame) and set(given) == set(given.index) == set(assets):
-            given = given.loc[assets, assets]
+        for labels in (data.context.assets or [], list(range(data.p))):
+            if isinstance(given, pd.DataFrame) and set(given) == set(given.index) == set(labels):
+                given = given.loc[labels, labels]
         covariance = np.array(given, dtype=float, ndmin=2)
         if covariance.shape != (data.p, data.p):
             fault = f"has shape {covariance.shape} for {data.p} assets"

@@ -110,10 +110,11 @@ def test_a_bug_in_a_module_is_shown_with_its_line(tmp_path, monkeypatch):
         build("not_installed_anywhere:Mine")
 
 
-def test_a_labelled_covariance_is_read_by_its_labels():
+@pytest.mark.parametrize("labels", [X.columns, None])
+def test_a_labelled_covariance_is_read_by_its_labels(labels):
     class Sorted:
-        def fit(self, X, context):
-            self.covariance_ = pd.DataFrame(X, columns=context.assets).sort_index(axis=1).cov()
+        def fit(self, X):
+            self.covariance_ = pd.DataFrame(X, columns=labels).iloc[:, ::-1].cov()
 
     np.testing.assert_allclose(build(Sorted).fit(X).covariance, X.cov())
 
@@ -146,7 +147,12 @@ def test_a_description_tells_objects_apart_and_builds_them_again(make):
 
 @pytest.mark.parametrize(
     "make",
-    [Forgetful, lambda x: Counter(window=X * x), lambda x: Counter(window=lambda: x)],
+    [
+        Forgetful,
+        lambda x: Counter(window=X * x),
+        lambda x: Counter(window=lambda: x),
+        lambda x: Counter(window=lambda *, k=x: k),
+    ],
 )
 def test_what_cannot_be_recorded_is_said_and_never_rerun_as_something_else(make):
     one, other = (Blend(estimators=[make(x)]) for x in (1, 2))
