@@ -165,7 +165,8 @@ class FactorT(Estimator):
         scales, stand_ins = data.shared(robust_scales)
         median = np.median(data.values, axis=0)
         # A rate that changes once has a Qn of rounding error, which would make half the rows wild.
-        scales = np.maximum(scales, 0.01 * np.quantile(np.abs(data.values - median), 0.75, axis=0))
+        quartiles = np.quantile(np.abs(data.values - median), 0.75, axis=0)
+        scales = np.where(scales < 0.01 * quartiles, quartiles, scales)
         z = winsorized((data.values - median) / scales)
         nus = admissible(self.nu, self._least_nu(data.n, data.p, most_copies(z)), data.n)
         path = steps(z, min(self.factors, data.p), nus)
