@@ -113,7 +113,8 @@ class QIS(Estimator):
         mean, n = data.values.mean(axis=0), data.n - 1
         x = (data.values - mean) / np.sqrt(n)
         variances = np.where(constant, 0, np.einsum("ij,ij->j", x, x))
-        is_cash = variances < CASH_SHARE * np.median(variances[~constant])
+        ascending = np.sort(variances[~constant])
+        is_cash = variances < CASH_SHARE * ascending[len(ascending) // 2]
         if not is_cash.any():
             return Estimate(mean, floored(spectrum(x), n).matrix())
         risky = floored(spectrum(x[:, ~is_cash]), n).matrix()
