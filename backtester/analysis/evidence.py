@@ -1,7 +1,6 @@
 """What a report's tables and charts share, each part worked out when first asked for."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 
@@ -13,9 +12,8 @@ from backtester.analysis.inference.pairwise import Contest
 from backtester.analysis.labels import short_labels
 from backtester.analysis.paths import Paths
 from backtester.analysis.summary import benchmark_figures, summarize
-from backtester.analysis.words import counted, listed, share
+from backtester.analysis.words import counted, share
 from backtester.engine.record import Record
-from backtester.errors import InputError
 
 MOST_PANELS = 12
 """In a chart."""
@@ -52,12 +50,7 @@ class Evidence:
 
     @cached_property
     def periods(self) -> dict[str, "Evidence"]:
-        """Those of ``evaluation.periods`` that the study reaches."""
-        found = {}
-        for name, span in self.facts.evaluation.periods.items():
-            with suppress(InputError):
-                found[name] = Evidence(parts.between(self.record, *span))
-        return found
+        return {name: Evidence(part) for name, part in parts.panels(self.record, "period").items()}
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -100,7 +93,7 @@ class Evidence:
 
     def cautions(self) -> list[str]:
         """What a reader should know before trusting the figures."""
-        return [*self._degenerate_fits(), *self._grid_edges(), *self._unknowns()]
+        return [*self._degenerate_fits(), *self._grid_edges(), *self._unknown_references()]
 
     def _degenerate_fits(self) -> list[str]:
         table = self.record.rebalances
@@ -129,7 +122,7 @@ class Evidence:
             for end, gain in tuned.still_falling.items()
         ]
 
-    def _unknowns(self) -> list[str]:
+    def _unknown_references(self) -> list[str]:
         gaps = {
             "The benchmark is unknown in {}. The charts hold it flat there, and the tables leave "
             "those periods or its own row out.": self.paths.relative.benchmark,
@@ -137,11 +130,8 @@ class Evidence:
                 self.paths.risk_free
             ),
         }
-        said = [
+        return [
             text.format(counted(np.isnan(values).sum(), "period"))
             for text, values in gaps.items()
             if values is not None and np.isnan(values).any()
         ]
-        if outside := [name for name in self.facts.evaluation.periods if name not in self.periods]:
-            said.append(f"The study has too few returns in {listed(outside)} to fill a panel.")
-        return said

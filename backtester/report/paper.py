@@ -56,7 +56,7 @@ def rows(evidence: Evidence, by: By = None) -> pd.DataFrame:
         raise InputError("This study has no sweep, so no panels by setting. Leave `by` out.")
     if by == "period" and not evidence.periods:
         raise InputError(
-            "No period of evaluation.periods lies in this study. Name one there, or take the "
+            "This study has no evaluation.periods, so no panels by period. Name some, or take the "
             "table of result.between(start, end)."
         )
     if by == "setting" or not evidence.periods:

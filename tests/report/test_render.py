@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from datetime import date
 from html.parser import HTMLParser
 
 import matplotlib
@@ -148,14 +147,6 @@ def test_each_universe_has_a_panel_and_nothing_is_averaged_over_them():
     assert f"{risk.mean():.2%}" not in text
     for path in (path for path in files if path.startswith("tables/")):
         assert files[path].index.unique("setting").tolist() == ["N = 50", "N = 500"]
-
-
-@pytest.mark.usefixtures("no_charts")
-def test_a_period_outside_the_study_is_pointed_out_and_stops_nothing():
-    periods = {"Early": (date(1990, 1, 1), date(1991, 1, 1))}
-    page = page_of(judged(record_of(market_returns({"A": 1})), periods=periods))
-    assert "too few returns in Early" in page.text
-    assert "periods" not in page.ids
 
 
 def test_a_study_shorter_than_one_judged_period_has_a_report():
