@@ -1,6 +1,6 @@
 """min_position and max_assets: how near the search comes to an exact solver, and how fast it is.
 
-`python -m benchmarks.positions` prints the table in docs/mandates.md. It needs PySCIPOpt.
+`python -m benchmarks.positions` prints the counts that docs/mandates.md gives. It needs PySCIPOpt.
 """
 
 import sys
@@ -17,7 +17,8 @@ from benchmarks.timing import real_returns, timed
 
 KINDS = ("max_assets", "min_position", "both", "sectors", "turnover", "short sales", "tracking cap")
 CASES = 70
-SECONDS = 20
+SECONDS = 90
+SKFOLIO_SECONDS = 20
 VERDICTS = {False: "within 1%", True: "worse", None: "undecided"}
 SCALE = 1e3
 
@@ -182,16 +183,18 @@ def measure():
     convex, relaxed = timed(lambda: skfolio_rebalance(window, mandate, limits))
     integer = {"cardinality": mandate.max_assets, "threshold_long": mandate.min_position}
     # It minimizes the variance, so SCIP's gap is on the same scale as ours.
-    options = {"limits/gap": 0.01, "limits/time": SECONDS}
+    options = {"limits/gap": 0.01, "limits/time": SKFOLIO_SECONDS}
     theirs, found = timed(
         lambda: skfolio_rebalance(
             window, mandate, limits, **integer, solver="SCIP", solver_params=options
         )
     )
-    answer = f"it found no portfolio in the {SECONDS} s allowed to SCIP"
+    answer = f"it found no portfolio in the {SKFOLIO_SECONDS} s allowed to SCIP"
     if found is not None:
         answer = f"our variance is {risk.variance(weights) / risk.variance(found):.3f} of its own"
-        answer += f", with SCIP stopped after {SECONDS} s" if theirs > SECONDS else ""
+        answer += (
+            f", with SCIP stopped after {SKFOLIO_SECONDS} s" if theirs > SKFOLIO_SECONDS else ""
+        )
     return (
         theirs,
         ours,
