@@ -65,7 +65,9 @@ def test_padding_before_a_listing_is_no_history():
     assert_same(read_returns(prices=listed.bfill()), right)
 
 
-@pytest.mark.parametrize("zone", ["Europe/Berlin", "Asia/Tokyo", "Asia/Kolkata", "Europe/London"])
+@pytest.mark.parametrize(
+    "zone", ["Europe/Berlin", "Asia/Tokyo", "Asia/Kathmandu", "Europe/London", "Pacific/Auckland"]
+)
 def test_local_midnights_written_in_utc_keep_their_day(tmp_path, zone):
     zones = {"A": zone, "B": "America/New_York", "C": "UTC"}
     columns = [DAILY[each].tz_localize(zones[each]).tz_convert("UTC") for each in DAILY]
@@ -120,3 +122,25 @@ def test_extra_rows_in_a_month_are_merged_into_it():
     right = months.copy()
     right.iloc[-1] += 1
     assert_same(read_returns(prices=pd.concat([months, extra])), right.pct_change()[1:])
+
+
+@pytest.mark.parametrize("rate", [0.05, -0.005])
+def test_cash_that_accrues_on_a_holiday_does_not_open_the_market(rate):
+    cash = 100 * (1 + rate / 252) ** np.arange(len(WIDE))
+    prices = on_holiday(WIDE.iloc[:, :2], [30, 50]).assign(cash=cash)
+    right = prices.drop(prices.index[[30, 50]]).pct_change()[1:]
+    assert_same(read_returns(prices=prices), right)
+    assert_same(read_returns(returns=prices.pct_change()[1:]), right)
+    assert len(market_of(prices.iloc[:, 1:]).dates) == len(prices)
+
+
+def test_months_after_most_series_have_ended_are_kept():
+    prices = walk(40, WIDE.columns, freq="ME")
+    prices.iloc[20:, 3:] = np.nan
+    assert len(market_of(prices).dates) == 40
+
+
+def test_months_that_begin_at_midnight_in_tokyo_keep_their_day():
+    months = walk(24, freq="MS")
+    in_utc = months.tz_localize("Asia/Tokyo").tz_convert("UTC")
+    assert_same(read_returns(prices=in_utc), months.pct_change()[1:])

@@ -132,3 +132,29 @@ def test_a_damaged_export_gives_finite_amounts_or_our_own_error(tmp_path, text, 
     with suppress(InputError):
         held = read_holdings(write(tmp_path, text[:at] + piece + text[at + cut :]))
         assert np.isfinite([*held.amounts, held.cash, *held.prices]).all()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("Symbol,Currency,Market Value\nA,USD,50\nB,JPY,5000\n", "JPY, USD"),
+        ("Symbol,Market Value\nA,$50\nB,¥5000\n", "one currency"),
+        ("Symbol,Amount,Price\nA,10,5\nB,10,50\n", "shares or money"),
+        ("Date,Symbol,Value\n2024-01-31,A,50\n2024-02-29,A,55\n", "more than one Date"),
+    ],
+)
+def test_amounts_that_cannot_be_added_up_are_refused(tmp_path, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read_holdings(write(tmp_path, text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Symbol,Currency,Value (USD)\nA,USD,50\nB,JPY,-30\n",
+        "Symbol,Currency,Quantity,Price,Value\nA,USD,10,5,50\nB,JPY,-1,4500,-30\n",
+        "Symbol,Side,Value\nA,L,50\nB,S,30\nCASH_USD,,7\n",
+    ],
+)
+def test_converted_values_and_short_sides_are_read(tmp_path, text):
+    assert read_holdings(write(tmp_path, text)).amounts.to_dict() == {"A": 50, "B": -30}

@@ -174,3 +174,20 @@ def test_each_input_is_in_the_fingerprint():
 def test_a_faulty_input_is_named(keys, message):
     with pytest.raises(InputError, match=message):
         market_of(PRICES, **keys)
+
+
+@pytest.mark.parametrize("kind", ["prices", "returns"])
+def test_the_weighted_benchmark_bears_the_delisting_return_once(kind):
+    quotes = (PRICES if kind == "prices" else RETURNS[1:]).copy()
+    quotes.loc["2024-03-04":, "C"] = np.nan
+    keys = {kind: quotes, "market_caps": CAPS, "benchmark_weights": "market_caps"}
+    plain, with_loss = market_of(**keys), market_of(**keys, delisting_return=-0.3)
+    (row,) = np.flatnonzero(np.abs(with_loss.benchmark - plain.benchmark) > 0)
+    assert plain.dates[row] == pd.Timestamp("2024-03-25")
+    loss = with_loss.benchmark[row] - plain.benchmark[row]
+    assert loss == pytest.approx(-0.3 * plain.benchmark_weights[row - 1, 2])
+
+
+def test_a_little_negative_cash_in_a_funds_list_is_passed_over():
+    found = market_of(PRICES, benchmark_weights=LISTS.assign(USD=-0.001)).benchmark_weights
+    np.testing.assert_allclose(found, market_of(PRICES, benchmark_weights=LISTS).benchmark_weights)

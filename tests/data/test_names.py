@@ -183,3 +183,86 @@ def test_several_currencies_are_a_stated_limit():
     long = LONG.assign(currency=LONG["ticker"].map({"A": "USD", "B": "JPY", "C": "USD"}))
     assert any("JPY, USD" in each for each in market_of(long).limits)
     assert not any("JPY" in each for each in market_of(long, exclude_tickers=["B"]).limits)
+
+
+@pytest.mark.parametrize("assets", [["nav", "Price"], ["Close", "Last"]])
+def test_two_assets_may_both_be_named_like_prices(assets):
+    prices = walk(assets=assets)
+    assert_same(read_returns(prices=prices), prices.pct_change()[1:])
+    assert list(read_returns(returns=prices.pct_change())) == assets
+
+
+SPLIT = np.where(np.arange(len(PRICES)) < 100, 2, 1)
+TRADED = PRICES["A"] * SPLIT
+
+
+@pytest.mark.parametrize(
+    ("plain", "adjusted"),
+    [
+        ("Cierre", "Cierre ajustado"),
+        ("Clôture", "Clôture ajustée"),
+        ("Schlusskurs", "Schlusskurs (bereinigt)"),
+        ("終値", "調整後終値"),
+        ("Close", "AdjustmentClose"),
+        ("Close (USD)", "Close (adjusted, USD)"),
+        ("PX_LAST", "PX_LAST_ADJ"),
+        ("unit_nav", "adj_nav"),
+        ("A", "A_adj"),
+        ("A(P#S)", "A(RI)"),
+    ],
+)
+def test_a_column_that_says_adjusted_wins(plain, adjusted):
+    found = read_returns(prices=pd.DataFrame({plain: TRADED, adjusted: PRICES["A"]}))
+    np.testing.assert_allclose(found, RETURNS[["A"]])
+
+
+def test_a_factor_is_applied_only_if_it_removes_the_split():
+    found = read_returns(prices=pd.DataFrame({"close": TRADED, "adj_factor": 2 / SPLIT}))
+    np.testing.assert_allclose(found, RETURNS[["A"]])
+    for close, factor in (TRADED, SPLIT), (PRICES["A"], 2 / SPLIT):
+        with pytest.raises(InputError, match="would add jumps"):
+            read_returns(prices=pd.DataFrame({"close": close, "adj_factor": factor}))
+
+
+@pytest.mark.parametrize("factor", ["Split", "Adjustment Factor", "cfacpr"])
+def test_a_close_beside_a_factor_of_unknown_direction_is_refused(factor):
+    with pytest.raises(InputError, match="not adjusted for splits"):
+        read_returns(prices=pd.DataFrame({"Close": TRADED, factor: SPLIT}))
+
+
+@pytest.mark.parametrize("name", ["log_{}", "{} (log)"])
+def test_columns_that_all_say_log_are_not_taken_as_they_are(name):
+    with pytest.raises(InputError, match=r"data\.unit"):
+        read_returns(returns=RETURNS.rename(columns=name.format))
+    with pytest.raises(InputError, match="logarithms"):
+        read_returns(prices=np.log(PRICES).rename(columns=name.format))
+
+
+def test_an_excluded_column_of_log_returns_is_no_doubt():
+    returns = RETURNS.assign(A_log_return=np.log1p(RETURNS["A"]))
+    assert_same(read_returns(returns=returns, exclude_tickers="A_log_return"), RETURNS)
+
+
+def test_unrounded_percentages_near_zero_are_not_taken_for_decimals():
+    rate = pd.Series(np.random.default_rng(0).uniform(0.001, 0.005, 36), MONTHLY.index, name="RF")
+    with pytest.raises(InputError, match="percent or in decimals"):
+        market_of(MONTHLY, risk_free=rate)
+
+
+def test_monthly_returns_under_a_name_of_fred_are_not_taken_for_a_rate():
+    with pytest.raises(InputError, match="annual rate or each period's return"):
+        market_of(MONTHLY, risk_free=pd.Series(0.0021, MONTHLY.index, name="DGS3MO"))
+
+
+def test_currencies_in_names_or_cells_are_reported():
+    named = PRICES.rename(columns={"A": "A (USD)", "B": "B (JPY)"})
+    assert "quoted in JPY, USD" in market_of(named).limits[0]
+    assert "quoted in $, €" in market_of(PRICES.astype(str).radd(list("$€€"))).limits[0]
+
+
+def test_one_odd_file_does_not_hide_the_faults_of_a_folder(tmp_path):
+    for name in "ABC":
+        write(tmp_path, PRICES[name].rename("Close").to_csv(), f"{name}.csv")
+    write(tmp_path, PRICES.add_suffix("2").to_csv(), "others.csv")
+    write(tmp_path, "Only 25 requests a day", "D.csv")
+    assert len(read_returns(prices=tmp_path, exclude_tickers="D").columns) == 6

@@ -100,3 +100,10 @@ def test_real_takeovers_are_found_and_little_else():
     other_offers = ["ACS", "BCR", "CVC", "CVH", "EXPE"]
     assert found.drop(columns=[*cash_offers, *other_offers]).to_numpy().sum() < 100
     assert not found[["ED", "SO", "DUK", "JNJ", "PG"]].to_numpy().any()
+
+
+def test_two_calm_months_after_a_rare_leap_are_enough():
+    def offer(moves, year):
+        moves[2 * year : 2 * year + 3, 0] = 0.45, 0.008, -0.008
+
+    assert np.flatnonzero(table(market_with(offer, "ME"))[:, 0])[0] == 2 * 12 + 2

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from backtester.data.calendar import Days
+from backtester.data.calendar import Days, period_ends
 from backtester.data.reading.table import Table, distinct, text_of
 from backtester.data.settings import Reading
 
@@ -81,13 +81,17 @@ def _utc_time(cell: str | float | None) -> int | None:
 def _east_of_greenwich(cells: list[Any], days: Days) -> NDArray[np.bool_]:
     """Which cells are a local midnight that UTC puts on the day before.
 
-    Such a time of day falls on Sundays and never on Fridays, or is later than any close.
+    Such a time of day falls on Sundays and never on Fridays, or is later than any close, or is
+    always on the eve of a month, even at weekends.
     """
     times = np.array([_utc_time(cell) or 0 for cell in cells]) * ~np.isnat(days)
-    late = (times > 12 * 60) & (times % 30 == 0)
+    late = ((times > 12 * 60) | (times == 11 * 60)) & (times % 15 == 0)
     sundays, fridays = (times[late & np.is_busday(days, weekmask=day)] for day in ("Sun", "Fri"))
-    in_europe = [22 * 60, 23 * 60] if 23 * 60 in times else []
-    return np.isin(times, [*np.setdiff1d(sundays, fridays), *in_europe])
+    within_months = times[days != period_ends(days, "monthly")]
+    midnights = {*np.setdiff1d(sundays, fridays), *np.setdiff1d(sundays, within_months)}
+    midnights |= {22 * 60, 23 * 60} if 23 * 60 in times else set()
+    midnights |= {12 * 60} if 11 * 60 in midnights else set()  # New Zealand's winter.
+    return np.isin(times, list(midnights))
 
 
 def _iso_dates(column: pa.ChunkedArray) -> Days | None:

@@ -18,7 +18,7 @@ from backtester.errors import InputError
 from backtester.settings import some
 
 _QUOTES = {*vendors.PRICES, *vendors.UNADJUSTED_PRICES, *vendors.RETURNS}
-_DATASTREAM_CODE = re.compile(rf"(.*\S)\(({'|'.join(vendors.DATASTREAM)})\)(?:~\S+)?")
+_DATASTREAM_CODE = re.compile(rf"(.*\S)\(({'|'.join(vendors.DATASTREAM)})(?:#\w)?\)(?:~\S+)?")
 
 
 @dataclass(frozen=True)

@@ -145,7 +145,7 @@ def _unread_cells(
 def _currencies(
     body: Body, header: Header, chosen: list[Column], tickers: pd.Categorical | None
 ) -> dict[str, str]:
-    """Each asset's currency, from a column or a row of them."""
+    """Each asset's currency, from a column or a row of them, or else its name or its last cell."""
     table = body.table
     if column := header.named(vendors.CURRENCIES):
         last = pd.Series(names_in(table.columns[column.number])).astype(object).replace({"": None})
@@ -154,7 +154,9 @@ def _currencies(
     for row in table.head:
         if fold(row[body.date_column]) in vendors.CURRENCIES:
             return {each.asset: row[each.number] for each in chosen if row[each.number]}
-    return {}
+    last = {} if tickers is not None else {x.asset: table.columns[x.number][-1:] for x in chosen}
+    marks = {x: vendors.CURRENCY_MARK.search(f"{x} {last[x].to_pylist()}") for x in last}
+    return {asset: mark[0] for asset, mark in marks.items() if mark}
 
 
 def _weeks_end_on_weekends(quotes: Quotes, header: Header, reading: Reading) -> bool:

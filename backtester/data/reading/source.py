@@ -74,15 +74,14 @@ def _files(files: list[Path], name: str, kind: Content, reading: Reading) -> Quo
         except InputError as error:
             failed.append(_nothing(file, kind))
             failed[-1].faults.append(Fault(failed[-1].frame.columns[0], None, str(error)))
-    owners = [part.frame.columns[0] for part in parts if part.frame.shape[1] == 1]
-    one_each = 0 < len(set(owners)) == len(parts)
+    owners = {part.frame.columns[0]: part.source for part in parts if part.frame.shape[1] == 1}
+    one_each = 2 * len(owners) > len(parts)
     # Otherwise a file may hold any asset, and no choice of assets makes it harmless.
     if failed and not one_each:
         messages = [part.faults[0].message for part in failed]
         raise InputError("\n".join(messages if parts else messages[:10]))
     quotes = combine([*parts, *failed], name)
-    if one_each:
-        quotes.files = {asset: part.source for asset, part in zip(owners, parts, strict=True)}
+    quotes.files = owners if one_each else {}
     return quotes
 
 

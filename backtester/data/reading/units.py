@@ -59,7 +59,8 @@ def _declared_unit(
 ) -> str | None:
     """The unit that the file's own words give, where its numbers agree."""
     table, head = body.table, body.table.head
-    labels = [f"{each.asset} {each.field}" for each in chosen]
+    excluded = getattr(numbers.reading, "exclude_tickers", ())
+    labels = [f"{each.asset} {each.field}" for each in chosen if each.asset not in excluded]
     titles = [row[0] for row in head[:-1]]
     words = "\n".join([PurePath(table.name).name, *titles, *labels])
     if said := _SAYS_LOG.search(words) or all_say_log(chosen):

@@ -100,6 +100,9 @@ DATASTREAM = {
     "VO": "Volume",
 }
 CURRENCIES = _names("currency curcdd curcdm ccy crncy")
+CURRENCY_MARK = re.compile(
+    r"[$€£¥₹₩]|(?<=[(' ])(USD|EUR|GB[PXp]|JPY|CHF|[CA][AU]D|HKD|CNY|[SND][EOK]K|KRW|INR)(?=[)' ])"
+)
 CALENDAR_PARTS = _names("year quarter month week weekday day")
 DELISTING_RETURN, DELISTING_CODE = "dlret", "dlstcd"
 FIRST_DELISTING_CODE = 200
