@@ -61,7 +61,7 @@ class NumericalError(BacktesterError):
 def is_installed(path: Path) -> bool:
     """Whether the file belongs to Python or to an installed package, and not to the user."""
     libraries = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
-    return any(map(path.is_relative_to, (*libraries, PACKAGE)))
+    return any(path.is_relative_to(folder) for folder in (*libraries, str(PACKAGE)))
 
 
 def where_raised(error: BaseException) -> str:

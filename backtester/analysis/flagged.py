@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from backtester.analysis.metrics import Array
 from backtester.analysis.paths import Paths
 from backtester.analysis.words import counted, day, listed, share
 from backtester.engine.record import Record
+from backtester.linalg import Array
 
 MATTERS, REORDERS = 0.01, 0.001
 """A relative change of a volatility that is worth telling, and one that is if the order changes."""

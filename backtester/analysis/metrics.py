@@ -1,11 +1,8 @@
 """Figures of merit of simple returns. Time is the last axis, and NaN is a period not lived."""
 
-from typing import TypeAlias
-
 import numpy as np
-from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[np.float64]
+from backtester.linalg import Array
 
 NO_VOLATILITY = 1e-13
 """A standard deviation below this is the rounding error of a constant return."""

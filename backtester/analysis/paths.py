@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from backtester.analysis.metrics import Array, deviation
+from backtester.analysis.metrics import deviation
 from backtester.data.calendar import ROWS_A_YEAR, as_days, period_ends
 from backtester.data.market import FINEST_FIRST, Frequency
 from backtester.engine.record import Facts, Record
+from backtester.linalg import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,9 +5,9 @@ import pandas as pd
 
 from backtester.analysis import metrics
 from backtester.analysis.inference.pairwise import contests
-from backtester.analysis.metrics import Array
 from backtester.analysis.paths import Paths
 from backtester.engine.record import Record
+from backtester.linalg import Array
 
 SAME_VOLATILITY = 1e-9
 """Volatilities closer than this, relative to their size, are tied."""

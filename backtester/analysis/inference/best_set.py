@@ -9,7 +9,7 @@ from itertools import combinations
 import numpy as np
 
 from backtester.analysis.inference.difference import LEVEL, NEGLIGIBLE, Difference
-from backtester.analysis.metrics import Array
+from backtester.linalg import Array
 
 
 class PairTests:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from backtester.analysis.inference.difference import LEVEL, Difference, studentized
-from backtester.analysis.metrics import Array
+from backtester.linalg import Array
 
 BLOCKS = 8
 SHORTEST_BLOCK = 3

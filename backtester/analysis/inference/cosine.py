@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from backtester.analysis.inference.difference import LEVEL, Difference, studentized, untested
-from backtester.analysis.metrics import Array
+from backtester.linalg import Array
 
 FEWEST_VALUES = 3
 FEWEST_DEGREES = FEWEST_VALUES / 2

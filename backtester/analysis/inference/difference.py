@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from backtester.analysis.metrics import Array
+from backtester.linalg import Array
 
 LEVEL = 0.05
 NEGLIGIBLE = 1e-6

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from backtester.analysis.inference.difference import LEVEL, Difference, studentized
-from backtester.analysis.metrics import Array
+from backtester.linalg import Array
 
 RESAMPLES = 1999
 FEWEST_RETURNS = 20

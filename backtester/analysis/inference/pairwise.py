@@ -13,9 +13,9 @@ from backtester.analysis.inference import ledoit_wolf, typical
 from backtester.analysis.inference.best_set import PairTests, hochberg
 from backtester.analysis.inference.cosine import cosine_test
 from backtester.analysis.inference.difference import LEVEL, Difference, untested
-from backtester.analysis.metrics import Array
 from backtester.analysis.paths import Paths
 from backtester.engine.record import Record
+from backtester.linalg import Array
 
 ALL_SETTINGS = "all settings"
 

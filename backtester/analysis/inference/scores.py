@@ -8,10 +8,10 @@ from backtester.analysis.inference.best_set import PairTests
 from backtester.analysis.inference.cosine import cosine_test
 from backtester.analysis.inference.difference import Difference
 from backtester.analysis.inference.pairwise import Contest
-from backtester.analysis.metrics import Array
 from backtester.analysis.paths import Paths
 from backtester.engine.record import Record
 from backtester.engine.scores import LOSSES
+from backtester.linalg import Array
 
 
 def forecast_scores(record: Record) -> pd.DataFrame:

@@ -11,8 +11,8 @@ from backtester.analysis import metrics
 from backtester.analysis.inference import blocks, ledoit_wolf
 from backtester.analysis.inference.difference import Difference
 from backtester.analysis.inference.ledoit_wolf import Contrast
-from backtester.analysis.metrics import Array
 from backtester.errors import InputError
+from backtester.linalg import Array
 
 Method: TypeAlias = Literal["blocks", "hac", "bootstrap"]
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from backtester.analysis import metrics
-from backtester.analysis.metrics import Array
 from backtester.analysis.paths import Paths
 from backtester.data.calendar import ROWS_A_YEAR
+from backtester.linalg import Array
 
 MONTHS_IN_BLOCK = {"daily": 1, "weekly": 3, "monthly": 6}
 """By the frequency of the returns. A block needs enough of them to have a volatility."""

@@ -37,7 +37,7 @@ TOLERANCE = 1e-8
 PATIENCE = 100
 
 
-class FactorModel(NamedTuple):
+class Iterate(NamedTuple):
     mean: Array
     scatter: LowRank
     nu: float
@@ -94,7 +94,7 @@ def likeliest_specific(rows: Array, specific: Array, factors: int) -> Array:
     return np.exp(minimize(objective, np.log(specific), jac=True, bounds=bounds, options=options).x)
 
 
-def steps(z: Array, factors: int, nus: tuple[float, float]) -> Iterator[tuple[FactorModel, float]]:
+def steps(z: Array, factors: int, nus: tuple[float, float]) -> Iterator[tuple[Iterate, float]]:
     """EM crawls where the data hardly determine a ψ, so ψ is then maximized outright."""
     weights, specific = 2 / (1 + np.mean(z**2, axis=1)), np.full(z.shape[1], 0.5)
     before = np.inf
@@ -112,7 +112,7 @@ def steps(z: Array, factors: int, nus: tuple[float, float]) -> Iterator[tuple[Fa
 
 def update(
     z: Array, factors: int, nus: tuple[float, float], point: Array
-) -> tuple[Array, float, FactorModel]:
+) -> tuple[Array, float, Iterate]:
     """One step of Zhou, Liu, Kumar and Palomar's algorithm, on the point (log w, log ψ)."""
     n, p = z.shape
     weights, specific = np.split(np.exp(point), [n])
@@ -126,7 +126,7 @@ def update(
     weights = (nu + p) / (nu + distances)
     residual = unexplained(weighted, scatter.factor)
     image = np.log(np.append(weights, np.maximum(residual, LEAST_SPECIFIC_SHARE)))
-    return image, objective, FactorModel(mean, scatter, nu, weights)
+    return image, objective, Iterate(mean, scatter, nu, weights)
 
 
 class FactorT(Estimator):
