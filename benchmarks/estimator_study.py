@@ -117,8 +117,8 @@ def markdown(table):
 
 
 def write(name, table):
-    pattern = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.S)
-    page, count = pattern.subn(f"\n{markdown(table)}\n\n", PAGE.read_text("utf-8"))
+    pattern = re.compile(rf"(?<=<!-- {name} -->)\n.*?(?=<!-- end -->)", re.S)
+    page, count = pattern.subn(f"\n\n{markdown(table)}\n\n", PAGE.read_text("utf-8"))
     assert count == 1, f"the page has no place for {name}"
     PAGE.write_text(page, "utf-8")
 
