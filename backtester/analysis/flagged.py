@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from backtester.analysis import metrics
 from backtester.analysis.paths import Paths
 from backtester.analysis.words import counted, day, listed, share
 from backtester.engine.record import Record
@@ -112,7 +113,7 @@ def _on_books(table: pd.DataFrame, column: str, paths: Paths) -> Array:
 
 
 def _risk_with(books: pd.DataFrame, paths: Paths) -> Array:
-    """By setting and strategy, judged as the study is."""
+    """By setting and strategy, judged as the study is. A ruin cannot be undone in the books."""
     record, facts = paths.record, paths.record.facts
     only_books = {"frequency": facts.books_frequency, "periods_per_year": facts.books_per_year}
     changed = replace(
@@ -122,7 +123,8 @@ def _risk_with(books: pd.DataFrame, paths: Paths) -> Array:
         returns=books,
         reference=record.books_reference,
     )
-    return _mean_risk(Paths.of(changed, paths.frequency))
+    ruined = metrics.ruined(paths.books.values).any(axis=1)
+    return np.where(ruined, _mean_risk(paths), _mean_risk(Paths.of(changed, paths.frequency)))
 
 
 def _mean_risk(paths: Paths) -> Array:
@@ -155,9 +157,12 @@ def _where(paths: Paths, setting: int) -> str:
 def _outcome(paths: Paths, without: Array, setting: int) -> str:
     was, now = _mean_risk(paths)[setting], without[setting]
     order = now.argsort(kind="stable")
-    figures = [f"{paths.strategies[k]} {now[k]:.2%} (not {was[k]:.2%})" for k in order]
+    ruined = metrics.ruined(paths.books.values[setting]).any(axis=0)
+    figures = [
+        f"{paths.strategies[k]} {now[k]:.2%} (not {was[k]:.2%})" for k in order if not ruined[k]
+    ]
     measure = "tracking error" if paths.active else "volatility"
-    if len(figures) == 1:
+    if len(order) == 1:
         return f"{measure} would be {now[0]:.2%}, not {was[0]:.2%}"
     same = (order == was.argsort(kind="stable")).all()
     effect = "stay the same, with" if same else "change to"
