@@ -22,6 +22,7 @@ docs: $(VENV)/.dev
 
 bench: $(VENV)/.peers
 	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks.headlines
 
 schema: $(VENV)/.product
 	$(BIN)/backtester schema > configs/study.schema.json

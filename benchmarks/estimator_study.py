@@ -7,7 +7,6 @@ BACKTESTER_SHARED names. Fits are cached under reports/, so a second run is quic
 """
 
 import os
-import re
 import sys
 import warnings
 from pathlib import Path
@@ -15,9 +14,10 @@ from pathlib import Path
 import pandas as pd
 
 import backtester
+from benchmarks.pages import write_table
 
 ROOT = Path(__file__).parents[1]
-PAGE = ROOT / "docs" / "choosing-an-estimator.md"
+PAGE = "docs/choosing-an-estimator.md"
 EVALUATION = Path(os.environ.get("BACKTESTER_SHARED", ""), "data", "evaluation")
 
 AFM = {"estimator": "factor_model", "residual": "dcc_nl"}
@@ -110,17 +110,8 @@ def volatilities(summary):
     return text.where(~summary["in_best_set"].astype(bool), "**" + text + "**")
 
 
-def markdown(table):
-    rows = [["Estimator", *table.columns], *table.fillna("").itertuples()]
-    lines = ["| " + " | ".join(row) + " |" for row in rows]
-    return "\n".join([lines[0], "|---|" + "--:|" * table.shape[1], *lines[1:]])
-
-
 def write(name, table):
-    pattern = re.compile(rf"(?<=<!-- {name} -->)\n.*?(?=<!-- end -->)", re.S)
-    page, count = pattern.subn(f"\n\n{markdown(table)}\n\n", PAGE.read_text("utf-8"))
-    assert count == 1, f"the page has no place for {name}"
-    PAGE.write_text(page, "utf-8")
+    write_table(PAGE, name, ["Estimator", *table.columns], table.fillna("").itertuples())
 
 
 def by_setting(table):

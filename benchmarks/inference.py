@@ -16,11 +16,12 @@ from backtester.analysis import sharpe_test, variance_test
 from backtester.analysis.inference.difference import LEVEL
 from backtester.analysis.inference.pairwise import Contest
 from backtester.analysis.paths import Paths
+from benchmarks.pages import write_table
 from benchmarks.placebo import Placebo, play
 from tests.analysis.garch import separate, shared
 from tests.analysis.records import record_of
 
-PAGE = Path(__file__).parents[1] / "docs" / "inference.md"
+PAGE = "docs/inference.md"
 UNIT = {"daily": "days", "weekly": "weeks", "monthly": "months"}
 WINDOWS = [(36, "monthly"), (104, "weekly"), (252, "daily"), (1260, "daily")]
 MAIN = [Placebo("S&P daily", "2012-08", 114, *window, 200) for window in WINDOWS]
@@ -157,7 +158,4 @@ if __name__ == "__main__":
     options = parser.parse_args()
     for name in options.names:
         header, *rows = tables[name](options.keep)
-        lines = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
-        print(text := "\n".join(lines), flush=True)
-        before, mark, rest = PAGE.read_text("utf-8").partition(f"<!-- {name} -->\n")
-        PAGE.write_text(f"{before}{mark}{text}\n{rest[rest.index('<!-- end -->') :]}", "utf-8")
+        write_table(PAGE, name, header, rows)

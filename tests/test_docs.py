@@ -15,6 +15,8 @@ from backtester.cli import app
 from backtester.config.loader import read_document
 from backtester.config.study import StudySettings
 from backtester.estimators.registry import built_in
+from benchmarks.headlines import headlines
+from benchmarks.pages import read_section
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -90,3 +92,7 @@ def test_a_shipped_study_runs_on_its_last_years(config):
     summary = backtester.run(document.values, jobs=1).summary
     assert summary.index.tolist() == list(document.values["strategies"])
     assert summary["annual_volatility"].between(0.03, 0.5).all()
+
+
+def test_the_readmes_figures_are_those_of_the_tables():
+    assert read_section("README.md", "headlines") == headlines()

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from backtester.analysis import metrics
-from backtester.analysis.metrics import Array
 from backtester.analysis.paths import Paths
 from backtester.analysis.words import day
 from backtester.data.market import FINEST_FIRST
+from backtester.linalg import Array
 
 WORST_FALLS = 4
 

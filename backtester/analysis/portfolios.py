@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from backtester.analysis import metrics
-from backtester.analysis.metrics import Array
 from backtester.analysis.paths import Paths
 from backtester.data.market import FINEST_FIRST
+from backtester.linalg import Array
 
 TOP_HOLDINGS = 6
 GROUP = "group "

@@ -37,7 +37,7 @@ class Truth:
         return self.scatter.values * covariance_over_scatter(self.nu)
 
 
-class Outliers(Settings):
+class Contamination(Settings):
     """Rows that are replaced. Give ``mean`` or ``distance``."""
 
     share: float = Field(ge=0, lt=1)
@@ -78,7 +78,7 @@ class Distribution(Settings):
     """The degrees of freedom of a Student-t. Default: Gaussian."""
     dcc: DCCProcess | None = None
     """Lets volatilities and correlations move. The truth is then the next row's covariance."""
-    outliers: Outliers | None = None
+    outliers: Contamination | None = None
 
     @field_validator("covariance", mode="before")
     @classmethod

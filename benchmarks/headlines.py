@@ -1,0 +1,58 @@
+"""`python -m benchmarks.headlines` writes the README's figures from the manual's tables."""
+
+import textwrap
+
+from benchmarks.pages import read_table, write_section
+
+STUDY, INFERENCE, SPEED = (
+    f"docs/{n}.md" for n in ("choosing-an-estimator", "inference", "performance")
+)
+
+
+def risk():
+    long, short = (
+        {row["Estimator"]: row["Volatility"] for row in read_table(STUDY, name)}
+        for name in ("long-only", "short")
+    )
+    return (
+        f"**Risk.** On the sample's daily returns, `composite` has a volatility of "
+        f"{long['composite']} long-only and {short['composite']} with short sales. Ledoit-Wolf has "
+        f"{long['ledoit_wolf']} and {short['ledoit_wolf']}, and DCC-NL on a market factor "
+        f"{long['AFM-DCC-NL']} and {short['AFM-DCC-NL']}. On monthly returns or 40 assets, simpler "
+        f"estimators tie with it: [the comparison]({STUDY})."
+    )
+
+
+def false_alarms():
+    def span(test):
+        row = next(row for row in read_table(INFERENCE, "tests") if test in row["Test"])
+        rates = [float(cell.partition("%")[0]) for cell in list(row.values())[1:]]
+        return f"{min(rates):.0f}% to {max(rates):.0f}%"
+
+    return (
+        "**The verdict.** Between estimators that are equally good by construction, our 5% test "
+        f"finds a difference {span('default)')} of the time on the S&P 500. The usual HAC test "
+        f"finds one {span('HAC')} of the time: [the placebo]({INFERENCE})."
+    )
+
+
+def speed():
+    def ratio(work):
+        rows = read_table(SPEED, "peers")
+        return next(row["Ratio"] for row in rows if work in row["Work (rows × assets)"])
+
+    return (
+        f"**Speed.** On 252 days of 450 stocks, a Ledoit-Wolf rebalance is "
+        f"{ratio('walk-forward, 252 × 450')} as fast as PyPortfolioOpt's, and MRCD "
+        f"{ratio('MRCD, 252 × 450')} as fast as R's rrcov. At 40 stocks the rebalance is "
+        f"{ratio('walk-forward, 104 × 40')} as fast: [the benchmarks]({SPEED})."
+    )
+
+
+def headlines():
+    options = {"initial_indent": "- ", "subsequent_indent": "  ", "break_on_hyphens": False}
+    return "\n".join(textwrap.fill(part(), 100, **options) for part in (risk, false_alarms, speed))
+
+
+if __name__ == "__main__":
+    write_section("README.md", "headlines", headlines())
