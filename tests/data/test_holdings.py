@@ -153,6 +153,7 @@ def test_amounts_that_cannot_be_added_up_are_refused(tmp_path, text, cause):
     [
         "Symbol,Currency,Value (USD)\nA,USD,50\nB,JPY,-30\n",
         "Symbol,Currency,Quantity,Price,Value\nA,USD,10,5,50\nB,JPY,-1,4500,-30\n",
+        "Symbol,Currency,Value\nA,USD,50\nB,usd,-30\n",
         "Symbol,Side,Value\nA,L,50\nB,S,30\nCASH_USD,,7\n",
     ],
 )

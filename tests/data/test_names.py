@@ -266,3 +266,9 @@ def test_one_odd_file_does_not_hide_the_faults_of_a_folder(tmp_path):
     write(tmp_path, PRICES.add_suffix("2").to_csv(), "others.csv")
     write(tmp_path, "Only 25 requests a day", "D.csv")
     assert len(read_returns(prices=tmp_path, exclude_tickers="D").columns) == 6
+
+
+def test_a_last_row_that_adds_up_the_bounds_is_left_out_with_notice(tmp_path, caplog):
+    bounds = read_bounds(write(tmp_path, "ticker,max_weight\nA,0.1\nB,0.5\nTotal,0.6\n"))
+    assert list(bounds) == ["A", "B"]
+    assert "move it up" in caplog.text

@@ -13,7 +13,7 @@ from backtester.data.membership import as_spelled_in
 from backtester.data.reading import vendors
 from backtester.data.reading.lists import TOTAL, column_named, headed_tables, refuse_extra_cells
 from backtester.data.reading.numbers import Numbers, says_percent
-from backtester.data.reading.table import Table, refuse_several
+from backtester.data.reading.table import Table, names_in, refuse_several
 from backtester.data.reading.vendors import fold
 from backtester.data.reading.weights import LARGEST_SUM, are_percent
 from backtester.data.settings import Reading, for_another_file
@@ -233,7 +233,7 @@ def _check_values(table: Table, columns: dict[str, int], rows: pd.DataFrame) -> 
     is_converted = (abs(rows["shares"] * rows["price"] / rows["value"] - 1) > 0.02).any()
     is_converted |= bool(re.search(r"(?i)base|usd|eur|gbp|chf|jpy|[$€£]", label))
     if not is_converted and (column := column_named(table, vendors.CURRENCIES)) is not None:
-        currencies = set(np.array(table.texts(column))[rows.index]) - {""}
+        currencies = set(names_in(table.columns[column])[rows.index]) - {""}
     if len(currencies) > 1:
         raise InputError(
             f"{table.name} has amounts in {some(sorted(currencies))}. Give all values in one "

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from backtester.data.reading import vendors
 from backtester.data.reading.dates import is_date, read_dates
@@ -74,7 +73,13 @@ def read_bounds(
     lows, highs = (
         np.full(len(tickers), np.nan) if j is None else numbers.fractions(j) for j in columns
     )
-    if is_totals_row(tickers[-1], np.column_stack([lows, highs])):
+    sums, last = np.nansum([lows[:-1], highs[:-1]], axis=1), np.array([lows[-1], highs[-1]])
+    adds_up = np.isclose(last, sums, rtol=0.005) & (len(tickers) > 2)
+    if TOTAL.match(tickers[-1]) and (adds_up | np.isnan(last)).all():
+        notice = (
+            f"{table.name}: left out '{tickers[-1]}' as a total. If it is an asset, move it up."
+        )
+        logging.getLogger("backtester").warning(notice)
         tickers, lows, highs = tickers[:-1], lows[:-1], highs[:-1]
     _refuse_repeats(table, tickers)
     for row in np.flatnonzero(lows > highs):
@@ -142,13 +147,6 @@ def _square(
             f"the cell under '{list(labels.values())[column]}' has no finite number. Fill it in.",
         )
     return pd.DataFrame(values, assets, list(labels.values()))[assets]
-
-
-def is_totals_row(label: str, values: NDArray[np.float64]) -> bool:
-    """Whether the last row, so labelled, is blank or adds up the rows above it."""
-    total, above = values[-1], np.nansum(values[:-1], axis=0)
-    adds_up = np.isclose(total, above, rtol=0.005) & (len(values) > 2)
-    return bool(TOTAL.match(label) and (adds_up | np.isnan(total)).all())
 
 
 def headed_tables(source: Path | pd.DataFrame, reading: Reading | None) -> Iterator[Table]:
