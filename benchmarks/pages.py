@@ -1,4 +1,4 @@
-"""The parts of the manual that benchmarks write: each lies between <!-- name --> and <!-- end -->."""
+"""What benchmarks write in the manual: each part lies between <!-- name --> and <!-- end -->."""
 
 import re
 
