@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from sklearn.covariance import ledoit_wolf
 
@@ -37,6 +37,7 @@ def test_the_sample_gives_the_figures_of_a_separate_implementation():
 
 
 @settings(max_examples=8)
+@example(267, 0)
 @given(st.integers(0, 10**6), st.integers(0, 3))
 def test_a_ragged_market_matches_the_twin(seed, lag):
     def weigh(window):

@@ -15,14 +15,16 @@ def weekly_window(past, length):
             fresh = len(known) and (label - known.index[-1]).days <= 21
             closes.append(known.iloc[-1] if fresh else np.nan)
         columns[asset] = np.diff(closes) / closes[:-1]
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns, labels[1:]), labels.iloc[0]
 
 
-def may_be_bought(past, window):
+def may_be_bought(past, window, base):
     for asset in past:
         quotes = past[asset].dropna()
+        last_quote = quotes.index.to_series().reindex(past.index).ffill()[base:]
         if (
             window[asset].notna().all()
+            and (last_quote.index - last_quote).max().days <= 21
             and (window[asset] != 0).mean() >= 0.5
             and (past.index[-1] - quotes.index[-1]).days <= 4
             and past[asset].ffill()[-11:].nunique() > 1
@@ -38,8 +40,8 @@ def decisions(prices, length, weigh):
     targets = {}
     for week, date in list(labels.items())[length:-1]:
         if week.end_time.month != (week + 1).end_time.month:
-            window = weekly_window(prices[:date], length)
-            window = window[list(may_be_bought(prices[:date], window))]
+            window, base = weekly_window(prices[:date], length)
+            window = window[list(may_be_bought(prices[:date], window, base))]
             targets[date] = dict(zip(window, weigh(window.to_numpy()), strict=True))
     return targets, labels.tolist()
 

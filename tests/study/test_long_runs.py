@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 
@@ -67,7 +68,11 @@ def expected(tmp_path_factory):
 
 def interrupted(folder, how):
     arguments = [*COMMAND, "run", "study.yaml", "--jobs", "1", "--out", "out"]
-    with subprocess.Popen(arguments, cwd=folder, env=slowly(0.1), stderr=subprocess.PIPE) as run:
+    # A shell starts its background jobs with Ctrl-C ignored, and children inherit that.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        arguments, cwd=folder, env=slowly(0.1), stderr=subprocess.PIPE, preexec_fn=heed
+    ) as run:
         wait_for(lambda: len(fits(folder)) >= 10 or run.poll() is not None)
         run.send_signal(how)
         assert b"Traceback" not in run.stderr.read()
