@@ -1,5 +1,6 @@
 """Two ways to hold a symmetric positive semidefinite matrix, behind one set of methods."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -72,10 +73,13 @@ class Dense:
 
     def is_singular(self) -> bool:
         try:
-            unexplained = self.root.diagonal() ** 2
+            unexplained = self.root.diagonal() ** 2 / self.diagonal()
         except np.linalg.LinAlgError:
             return True
-        if (unexplained <= UNEXPLAINED_SHARE * self.diagonal()).any():
+        # The correlations' determinant is at most e times their least eigenvalue.
+        if unexplained.prod() > math.e * UNEXPLAINED_SHARE:
+            return False
+        if unexplained.min() <= UNEXPLAINED_SHARE:
             return True
         # Rounding can leave every pivot of a singular matrix well above zero.
         root_of_correlations = self.root / np.sqrt(self.diagonal())[:, None]

@@ -14,9 +14,8 @@ def read_section(page, name):
 
 
 def write_section(page, name, text):
-    content, count = _section(name).subn(
-        lambda _: f"\n{text}\n\n", (ROOT / page).read_text("utf-8")
-    )
+    old = (ROOT / page).read_text("utf-8")
+    content, count = _section(name).subn(lambda _: f"\n{text}\n\n", old, count=1)
     assert count == 1, f"{page} has no place for {name}"
     (ROOT / page).write_text(content, "utf-8")
 

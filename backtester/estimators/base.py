@@ -116,8 +116,10 @@ class Estimator(Settings):
         return type(self)(**kept | parameters)
 
     def for_assets(self, assets: Sequence[str]) -> Self:
-        """A copy in which every labelled matrix is cut to these assets, in this order."""
-        return self.model_copy(update={key: _cut(value, assets) for key, value in self})
+        """The same, with every labelled matrix cut to these assets, in this order."""
+        nested = (UserMatrix, Estimator, tuple)
+        cut = {k: _cut(v, assets) for k, v in vars(self).items() if issubclass(type(v), nested)}
+        return self.model_copy(update=cut) if cut else self
 
 
 def _foreign(estimator: Estimator) -> bool:
