@@ -83,7 +83,9 @@ def command(*arguments, **options):
 def release():
     """A folder with the code of release 0.1.0, its kernels and bytecode compiled."""
     with tempfile.TemporaryDirectory() as folder:
-        archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
+        archive = subprocess.check_output(
+            ["git", "archive", RELEASE, "backtester", "configs"], cwd=ROOT
+        )
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
         study = Path(folder, "configs", "sp500_weekly.yaml")
         for code in (folder, ROOT):
