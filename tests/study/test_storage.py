@@ -72,6 +72,17 @@ def test_a_run_saved_in_format_1_opens_whole(tmp_path):
     pd.testing.assert_frame_equal(backtester.load(tmp_path / "again").summary, result.summary)
 
 
+def test_a_run_saved_in_format_2_opens_whole():
+    folder = SAVED.with_name("saved_run_v2")
+    result = backtester.load(folder)
+    for name, content in record_files(result.record, ".").items():
+        if name.endswith(".csv"):
+            assert to_csv(content) == (folder / name).read_bytes(), name
+    stored = pd.read_csv(folder / "summary.csv")
+    for column in ("annual_return", "annual_volatility", "max_drawdown", "turnover"):
+        assert result.summary[column].tolist() == pytest.approx(stored[column].tolist())
+
+
 @pytest.mark.parametrize(
     ("name", "damage", "message"),
     [
