@@ -111,7 +111,7 @@ class StudySettings(Settings):
     def _empty_block(cls, given: Any) -> Any:
         return {} if given is None else given
 
-    @field_validator("rebalance", mode="before", json_schema_input_type=Schedule)
+    @field_validator("rebalance", mode="before")
     @classmethod
     def _months_as_listed(cls, given: Any) -> Any:
         if isinstance(given, list):
