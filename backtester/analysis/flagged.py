@@ -123,8 +123,12 @@ def _risk_with(books: pd.DataFrame, paths: Paths) -> Array:
         returns=books,
         reference=record.books_reference,
     )
-    ruined = metrics.ruined(paths.books.values).any(axis=1)
-    return np.where(ruined, _mean_risk(paths), _mean_risk(Paths.of(changed, paths.frequency)))
+    without = _mean_risk(Paths.of(changed, paths.frequency))
+    return np.where(_ruined(paths), _mean_risk(paths), without)
+
+
+def _ruined(paths: Paths) -> NDArray[np.bool_]:
+    return np.logical_or.reduce(metrics.ruined(paths.books.values), axis=1)
 
 
 def _mean_risk(paths: Paths) -> Array:
@@ -157,7 +161,7 @@ def _where(paths: Paths, setting: int) -> str:
 def _outcome(paths: Paths, without: Array, setting: int) -> str:
     was, now = _mean_risk(paths)[setting], without[setting]
     order = now.argsort(kind="stable")
-    ruined = metrics.ruined(paths.books.values[setting]).any(axis=0)
+    ruined = _ruined(paths)[setting]
     figures = [
         f"{paths.strategies[k]} {now[k]:.2%} (not {was[k]:.2%})" for k in order if not ruined[k]
     ]
