@@ -56,7 +56,7 @@ def load_market(
     """
     frames = _frames(prices, returns)
     if frames:
-        settings = settings.model_copy(update=dict.fromkeys(SOURCES))
+        settings = settings.without_source()
     membership = membership or ("sp500" if settings.yahoo == "sp500" else None)
     spells = spells_of(membership, settings) if membership else []
     yahoo = _yahoo(settings, refresh, session)

@@ -167,6 +167,10 @@ class DataSettings(Reading):
     def remedy(self, key: str, choices: str) -> str:
         return f"Set data.{key} to {choices}."
 
+    def without_source(self) -> Self:
+        """For when a DataFrame takes its place."""
+        return self.model_copy(update=dict.fromkeys(SOURCES))
+
     @field_validator("start", "end", mode="before", json_schema_input_type=str | int | None)
     @classmethod
     def _widen_month_or_year(cls, value: Any, info: ValidationInfo) -> Any:

@@ -29,7 +29,8 @@ class Books(NamedTuple):
 
 
 def book(plan: Plan, backtest: Backtest, decisions: list[Decision]) -> Books:
-    strategy, ledger = backtest.strategy, plan.ledger(backtest.strategy)
+    strategy = backtest.strategy
+    ledger = Ledger(plan.history, plan.periods, strategy.costs, plan.config.data.delisting_return)
     universe, targets = plan.settings[strategy.setting].universe, []
     for rebalance, decision in zip(backtest.rebalances, decisions, strict=False):
         ledger.advance(rebalance.row)

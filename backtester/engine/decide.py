@@ -38,16 +38,11 @@ class Decider:
             kept = holdings[rebalance.assets]
             forced = float(np.abs(np.delete(holdings, rebalance.assets)).sum())
         rate = strategy.costs.trade_rate if strategy.mandate.cost_aversion else 0.0
-
-        def limits() -> Limits:
-            return view.limits(strategy.mandate, kept, forced, rate)
-
+        limits = partial(view.limits, strategy.mandate, kept, forced, rate)
         if rebalance.given is not None:
             return allocate.as_given(Proposal(rebalance.given, {}, None), limits())
-        seen, fit = (
-            self._see(rebalance, view),
-            partial(self._forecaster.fit, self.backtest, rebalance, view),
-        )
+        seen = self._see(rebalance, view)
+        fit = partial(self._forecaster.fit, self.backtest, rebalance, view)
 
         def allocated(candidate: int) -> Decision:
             key = digest(seen, strategy.candidate_keys[candidate], kept, forced, rate)

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,6 @@ from backtester.errors import (
     NumericalError,
     explained,
 )
-from backtester.estimators.context import Context
 from backtester.estimators.estimate import Estimate
 from backtester.estimators.external import External
 from backtester.estimators.observations import Observations
@@ -98,17 +98,12 @@ def _fitted(
     backtest: Backtest, rebalance: Rebalance, view: View, candidate: int, length: int, previous: Any
 ) -> Fit:
     strategy = backtest.strategy
-    model, data = (
-        strategy.candidates[candidate].estimator,
-        view.observations(strategy.window, length),
-    )
-    if strategy.uses_context or strategy.recursive:
-        known = (
-            view.context(strategy.window, length, rebalance.horizon)
-            if strategy.uses_context
-            else data.context
-        )
-        data = data.within(Context(**vars(known) | {"previous": previous}))
+    model = strategy.candidates[candidate].estimator
+    data = view.observations(strategy.window, length)
+    if strategy.uses_context:
+        data = data.within(view.context(strategy.window, length, rebalance.horizon))
+    if strategy.recursive:
+        data = data.within(replace(data.context, previous=previous))
     try:
         if strategy.entry.optimizer and isinstance(model, External):
             return _proposed(model, data)

@@ -49,7 +49,7 @@ def digest(*parts: Any) -> bytes:
 
 
 def identity(estimator: Estimator) -> str:
-    """Equal for estimators that are the same, in every process."""
+    """Equal for estimators that are the same: in any process, if their classes lie in files."""
     known = entries.fingerprint(estimator)
     names = entries.references_in(describe(estimator)) if estimator.is_outside else ()
     if all("<" not in name and location(name.partition(":")[0]) for name in names):

@@ -18,7 +18,6 @@ from backtester.engine.backtest import Backtest, Rebalance, Strategy
 from backtester.engine.calibration import MEMORY
 from backtester.engine.given import given_rebalances, weights_by_row
 from backtester.engine.keys import identity, outside_modules
-from backtester.engine.ledger import Ledger
 from backtester.engine.universe import Eligibility, drawn
 from backtester.errors import InputError
 from backtester.estimators.entries import fingerprint
@@ -55,9 +54,6 @@ class Plan:
     @property
     def strategies(self) -> list[Strategy]:
         return list(dict.fromkeys(backtest.strategy for backtest in self.backtests))
-
-    def ledger(self, strategy: Strategy) -> Ledger:
-        return Ledger(self.history, self.periods, strategy.costs, self.config.data.delisting_return)
 
 
 def make_plan(

@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from backtester.report.columns import COLUMNS
 from backtester.report.page import fill
 from backtester.report.tables import Form, tabulate, yes_no
 from backtester.trading.account import Account
@@ -13,7 +14,7 @@ SOURCES_SHOWN = 10
 Columns = dict[str, tuple[str, Form]]
 WEIGHTS: Columns = {"held": ("Held", ".2%"), "target": ("Target", ".2%")}
 RISK: Columns = {"risk_before": ("Risk before", ".1%"), "risk_after": ("Risk after", ".1%")}
-ASSET: Columns = {"asset": ("Asset", "")}
+ASSET: Columns = {"asset": COLUMNS["asset"]}
 
 
 def page(
@@ -25,7 +26,7 @@ def page(
     notices: list[str],
 ) -> str:
     findings = findings.assign(kind=findings["kind"].map(lambda kind: kind.replace("_", " ")))
-    headers = {"ticker": "Asset", "date": "Date", "kind": "What", "detail": "Detail"}
+    shown = {key: COLUMNS[key] for key in ("asset", "date", "kind", "detail")}
     return fill(
         "trades.html",
         title=f"{name}: trades",
@@ -33,7 +34,7 @@ def page(
         account=account,
         wealth=None if pd.isna(account.wealth) else account.wealth,
         parts=list(map(_tables, lists)),
-        findings=tabulate(findings, {key: (header, "") for key, header in headers.items()}),
+        findings=tabulate(findings.rename(columns={"ticker": "asset"}), shown),
         notices=notices,
         pens={},
     )

@@ -7,7 +7,6 @@ import pandas as pd
 from backtester.config.loader import Document
 from backtester.config.study import StudySettings, each_setting
 from backtester.data import load_market
-from backtester.data.settings import SOURCES
 from backtester.engine.facts import notices
 from backtester.engine.plan import Plan, make_plan
 from backtester.settings import SettingError
@@ -27,8 +26,7 @@ def planned(
     config = document.validate(StudySettings)
     settings = each_setting(document, config)
     if prices is not None or returns is not None:
-        data = config.data.model_copy(update=dict.fromkeys(SOURCES))
-        config = config.model_copy(update={"data": data})
+        config = config.model_copy(update={"data": config.data.without_source()})
     try:
         market = load_market(
             config.data,

@@ -19,8 +19,10 @@ FORMAT_VERSION = 2
 TABLES = tuple(field.name for field in fields(Record) if field.name != "facts")
 WIDE_TABLES = ("returns", "reference", "books", "books_reference")
 TEXT_COLUMNS = ("setting", "strategy", "asset", "ticker", "kind", "detail", "limit")
-FILES = ("report.html", "run.json", "resolved.yaml", "summary.csv", "comparisons.csv")
-FILES += tuple(f"{name}.csv" for name in TABLES if not name.startswith("books"))  # type: ignore[assignment]
+FILES = (
+    *("report.html", "run.json", "resolved.yaml", "summary.csv", "comparisons.csv"),
+    *(f"{name}.csv" for name in TABLES if not name.startswith("books")),
+)
 """What every run writes, whatever its data."""
 NEW_IN_FORMAT_2 = {
     "scores": ["bias", "qlike", "scale_free"],
@@ -129,10 +131,10 @@ def _facts_of_format_1(old: dict[str, Any]) -> dict[str, Any]:
     frequency, config = old["frequency"], old["config"]
 
     def longest_window(label: str) -> dict[str, Any]:
+        given = config["strategies"][label].get("window", {})
+        blocks = {"window": config["window"], f"strategies.{label}.window": given}
         windows = []
         for values in old["settings"].values() or [{}]:
-            blocks = {"window": config["window"], f"strategies.{label}.window": {}}
-            blocks[f"strategies.{label}.window"] = config["strategies"][label].get("window", {})
             common, own = (
                 WindowSettings(**values.get(place, block) | _under(place, values))
                 for place, block in blocks.items()
