@@ -246,7 +246,7 @@ def test_the_sp500_follows_a_company_through_its_tickers():
         joined = {ticker: f"{day:%F}" for ticker, day in members.idxmax().items()}
         assert joined == {
             "BRK-B": "2010-02-16",
-            "IR": "2020-03-03",
+            "IR": "2020-03-02",
             "META": "2013-12-23",
             "TSLA": "2020-12-21",
             "TT": "2009-01-02",
