@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 from backtester.errors import BacktesterError, InputError
 
 if TYPE_CHECKING:
-    from backtester.data import read_returns
+    from backtester.io import read_returns
     from backtester.study.backtest import run
+    from backtester.study.live import trades, weights
     from backtester.study.result import Result, load
     from backtester.study.simulate import simulate
-    from backtester.study.today import trades, weights
 
 __all__ = [
     "BacktesterError",
@@ -28,11 +28,11 @@ __all__ = [
 _MODULES = {
     "Result": "study.result",
     "load": "study.result",
-    "read_returns": "data",
+    "read_returns": "io",
     "run": "study.backtest",
     "simulate": "study.simulate",
-    "trades": "study.today",
-    "weights": "study.today",
+    "trades": "study.live",
+    "weights": "study.live",
 }
 
 

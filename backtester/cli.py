@@ -60,7 +60,6 @@ def run(
 ) -> None:
     """Run a study and write its report. A run that was killed resumes."""
     from backtester.config.loader import read_document
-    from backtester.report.tables import summary_table
     from backtester.study.backtest import run_into
     from backtester.tasks import Runner
 
@@ -69,9 +68,7 @@ def run(
     result = run_into(
         folder, document, Runner(jobs, scheduler), refresh=refresh, cache=_cache(no_cache)
     )
-    _print_outcome(
-        summary_table(result.summary, result.record.facts.active), result.verdict, folder
-    )
+    _print_outcome(result._cells(), result.verdict, folder)
 
 
 @app.command()
@@ -107,8 +104,8 @@ def weights(
 ) -> None:
     """Print, as CSV, each strategy's portfolio as of the last date in the data."""
     from backtester.config.loader import read_document
+    from backtester.study.live import weights
     from backtester.study.tables import to_csv
-    from backtester.study.today import weights
 
     document = read_document(config, assignments or ())
     typer.echo(
@@ -131,8 +128,8 @@ def trades(
 ) -> None:
     """Print, as CSV, the trades from your holdings to each strategy's portfolio."""
     from backtester.config.loader import read_document
+    from backtester.study.live import trades
     from backtester.study.tables import to_csv
-    from backtester.study.today import trades
 
     document = read_document(config, assignments or ())
     table = trades(document, holdings, out=out, jobs=jobs, refresh=refresh, cache=_cache(no_cache))

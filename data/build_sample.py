@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 from arch.data import frenchdata
-
 from backtester.data.corrections import corrected
+
 from backtester.data.reading.quotes import Quotes
 from backtester.data.settings import Reading
 

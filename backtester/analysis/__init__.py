@@ -4,7 +4,7 @@ from backtester.analysis.conclusions import verdict
 from backtester.analysis.inference.pairwise import comparisons
 from backtester.analysis.inference.scores import forecast_scores
 from backtester.analysis.inference.two_series import sharpe_test, variance_test
-from backtester.analysis.parts import between
+from backtester.analysis.slicing import between
 from backtester.analysis.summary import horizons, summarize
 
 __all__ = [

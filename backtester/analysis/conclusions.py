@@ -23,7 +23,7 @@ def verdict(record: Record) -> list[str]:
     """Which strategy had the least risk, by how much, and which others may yet be the best."""
     paths = Paths.of(record)
     if paths.universes_differ:
-        each = zip(short_labels(record.facts), contests(paths).values(), strict=True)
+        each = zip(short_labels(record.metadata), contests(paths).values(), strict=True)
         found = [f"With {label}: {' '.join(_findings(one, brief=True))}" for label, one in each]
     else:
         found = _findings(Contest.of(paths), brief=False)

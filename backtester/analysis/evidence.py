@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from backtester.analysis import fits, history, parts, portfolios
+from backtester.analysis import fits, history, portfolios, slicing
 from backtester.analysis.inference.pairwise import Contest
 from backtester.analysis.labels import short_labels
 from backtester.analysis.paths import Paths
@@ -21,7 +21,7 @@ MOST_PANELS = 12
 
 class Evidence:
     def __init__(self, record: Record) -> None:
-        self.record, self.facts = record, record.facts
+        self.record, self.metadata = record, record.metadata
         self.paths = Paths.of(record)
         self.contest = Contest.of(self.paths)
         self.closes = history.closes(self.paths.books)
@@ -34,8 +34,8 @@ class Evidence:
         """Each setting by its short label if their universes differ. Else itself, unlabelled."""
         if not self.paths.universes_differ:
             return {"": self}
-        settings = parts.panels(self.record, "setting").values()
-        return dict(zip(short_labels(self.facts), map(Evidence, settings), strict=True))
+        settings = slicing.panels(self.record, "setting").values()
+        return dict(zip(short_labels(self.metadata), map(Evidence, settings), strict=True))
 
     @property
     def charted_panels(self) -> dict[str, "Evidence"]:
@@ -50,7 +50,9 @@ class Evidence:
 
     @cached_property
     def periods(self) -> dict[str, "Evidence"]:
-        return {name: Evidence(part) for name, part in parts.panels(self.record, "period").items()}
+        return {
+            name: Evidence(part) for name, part in slicing.panels(self.record, "period").items()
+        }
 
     @cached_property
     def summary(self) -> pd.DataFrame:

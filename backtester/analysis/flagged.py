@@ -114,11 +114,14 @@ def _on_books(table: pd.DataFrame, column: str, paths: Paths) -> Array:
 
 def _risk_with(books: pd.DataFrame, paths: Paths) -> Array:
     """By setting and strategy, judged as the study is. A ruin cannot be undone in the books."""
-    record, facts = paths.record, paths.record.facts
-    only_books = {"frequency": facts.books_frequency, "periods_per_year": facts.books_per_year}
+    record, metadata = paths.record, paths.record.metadata
+    only_books = {
+        "frequency": metadata.books_frequency,
+        "periods_per_year": metadata.books_per_year,
+    }
     changed = replace(
         record,
-        facts=facts.model_copy(update=only_books),
+        metadata=metadata.model_copy(update=only_books),
         books=books,
         returns=books,
         reference=record.books_reference,

@@ -15,12 +15,12 @@ WORST_FALLS = 4
 
 
 def benchmark_label(paths: Paths) -> str:
-    return f"{paths.record.facts.benchmark_name or 'Index'} (benchmark)"
+    return f"{paths.record.metadata.benchmark_name or 'Index'} (benchmark)"
 
 
 def closes(paths: Paths) -> pd.DatetimeIndex:
     """The dates of wealth: the first rebalance, then those of the returns."""
-    return paths.dates.insert(0, pd.Timestamp(paths.record.facts.first_rebalance))
+    return paths.dates.insert(0, pd.Timestamp(paths.record.metadata.first_rebalance))
 
 
 def wealth(paths: Paths) -> pd.DataFrame:
@@ -123,8 +123,8 @@ def _lines(paths: Paths, measure: Callable[[Array], Array], dates: pd.Index) -> 
 
 def _has_own_risk(paths: Paths) -> bool:
     """Whether the benchmark has a volatility to set beside the strategies' at this frequency."""
-    facts = paths.record.facts
-    own = facts.benchmark_frequency or facts.books_frequency
+    metadata = paths.record.metadata
+    own = metadata.benchmark_frequency or metadata.books_frequency
     return not paths.active and FINEST_FIRST.index(own) <= FINEST_FIRST.index(paths.frequency)
 
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from backtester.analysis.metrics import deviation
 from backtester.data.calendar import ROWS_A_YEAR, as_days, period_ends
 from backtester.data.market import FINEST_FIRST, Frequency
-from backtester.engine.record import Facts, Record
+from backtester.engine.record import Record, RunMetadata
 from backtester.linalg import Array
 
 
@@ -32,22 +32,22 @@ class Paths:
     @classmethod
     def of(cls, record: Record, frequency: Frequency | None = None) -> Self:
         """By default at the frequency that is judged."""
-        facts = record.facts
-        frequency = frequency or _judged_frequency(facts)
-        stored = frequency == facts.frequency
+        metadata = record.metadata
+        frequency = frequency or _judged_frequency(metadata)
+        stored = frequency == metadata.frequency
         table, known = (
             (record.returns, record.reference) if stored else (record.books, record.books_reference)
         )
         index = record.books.index
         draws = index.unique("draw") if "draw" in index.names else pd.Index([])
-        values, dates = _as_array(table, facts, draws)
+        values, dates = _as_array(table, metadata, draws)
         known = known.reindex(dates).dropna(axis=1, how="all")
-        if frequency != facts.books_frequency:
-            days = _days(dates.insert(0, pd.Timestamp(facts.first_rebalance)), facts)
+        if frequency != metadata.books_frequency:
+            days = _days(dates.insert(0, pd.Timestamp(metadata.first_rebalance)), metadata)
             ends = period_ends(days, frequency)
             # Each period runs from one of these rows to the next, so a first stub is in none.
             bounds = np.flatnonzero(ends[:-1] != ends[1:])
-            if stored or _finished(days[-1], frequency, facts):
+            if stored or _finished(days[-1], frequency, metadata):
                 bounds = np.append(bounds, len(dates))
             values, dates = _compounded(values, bounds), dates[bounds[1:] - 1]
             complete = _compounded(known.isna().to_numpy(float).T, bounds) == 0
@@ -61,12 +61,12 @@ class Paths:
     @cached_property
     def books(self) -> "Paths":
         """On every row of the source, for wealth and drawdown."""
-        return self.at(self.record.facts.books_frequency)
+        return self.at(self.record.metadata.books_frequency)
 
     @cached_property
     def relative(self) -> "Paths":
         """At a frequency at which the benchmark's returns line up with the strategies'."""
-        return self.at(_coarse_benchmark(self.record.facts) or self.frequency)
+        return self.at(_coarse_benchmark(self.record.metadata) or self.frequency)
 
     @cached_property
     def horizons(self) -> list["Paths"]:
@@ -79,28 +79,31 @@ class Paths:
     @property
     def finest(self) -> "Paths":
         """At the finest frequency at which the judged returns are known."""
-        tracked = self.active and _coarse_benchmark(self.record.facts)
+        tracked = self.active and _coarse_benchmark(self.record.metadata)
         return self.relative if tracked else self.books
 
     @property
     def settings(self) -> list[str]:
         """Without a sweep, empty, and their axis has length one."""
-        return list(self.record.facts.settings)
+        return list(self.record.metadata.settings)
 
     @property
     def strategies(self) -> list[str]:
-        return list(self.record.facts.strategies)
+        return list(self.record.metadata.strategies)
 
     @property
     def universes_differ(self) -> bool:
         """Whether a mean over the settings would mix portfolios of different assets."""
-        settings = self.record.facts.settings.values()
+        settings = self.record.metadata.settings.values()
         return any(key.partition(".")[0] == "universe" for each in settings for key in each)
 
     @property
     def periods_per_year(self) -> float:
-        facts = self.record.facts
-        own = {facts.books_frequency: facts.books_per_year, facts.frequency: facts.periods_per_year}
+        metadata = self.record.metadata
+        own = {
+            metadata.books_frequency: metadata.books_per_year,
+            metadata.frequency: metadata.periods_per_year,
+        }
         return own.get(self.frequency, ROWS_A_YEAR[self.frequency])
 
     @property
@@ -116,7 +119,7 @@ class Paths:
 
     @property
     def active(self) -> bool:
-        return self.record.facts.active and "benchmark" in self.reference
+        return self.record.metadata.active and "benchmark" in self.reference
 
     @cached_property
     def judged(self) -> Array:
@@ -156,23 +159,27 @@ class Paths:
         return totals
 
 
-def _coarse_benchmark(facts: Facts) -> Frequency | None:
-    own = facts.benchmark_frequency
-    coarse = own and FINEST_FIRST.index(own) > FINEST_FIRST.index(facts.books_frequency)
+def _coarse_benchmark(metadata: RunMetadata) -> Frequency | None:
+    own = metadata.benchmark_frequency
+    coarse = own and FINEST_FIRST.index(own) > FINEST_FIRST.index(metadata.books_frequency)
     return own if coarse else None
 
 
-def _judged_frequency(facts: Facts) -> Frequency:
-    tracked = _coarse_benchmark(facts) if facts.active else None
-    return tracked or facts.evaluation.frequency or facts.books_frequency
+def _judged_frequency(metadata: RunMetadata) -> Frequency:
+    tracked = _coarse_benchmark(metadata) if metadata.active else None
+    return tracked or metadata.evaluation.frequency or metadata.books_frequency
 
 
-def _as_array(table: pd.DataFrame, facts: Facts, draws: pd.Index) -> tuple[Array, pd.DatetimeIndex]:
-    keys, settings = table.index.to_frame(index=False), list(facts.settings)
+def _as_array(
+    table: pd.DataFrame, metadata: RunMetadata, draws: pd.Index
+) -> tuple[Array, pd.DatetimeIndex]:
+    keys, settings = table.index.to_frame(index=False), list(metadata.settings)
     dates = pd.DatetimeIndex(keys.iloc[:, -1].unique()).sort_values()
-    shape = (len(settings) or 1, len(draws) or 1, len(facts.strategies), len(dates))
+    shape = (len(settings) or 1, len(draws) or 1, len(metadata.strategies), len(dates))
     values, when = np.full(shape, np.nan), dates.get_indexer(keys.iloc[:, -1])
-    values[*_places(keys, settings, draws), :, when] = table[list(facts.strategies)].to_numpy(float)
+    values[*_places(keys, settings, draws), :, when] = table[list(metadata.strategies)].to_numpy(
+        float
+    )
     return values, dates
 
 
@@ -184,13 +191,13 @@ def _places(table: pd.DataFrame, settings: list[str], draws: pd.Index) -> tuple[
     )
 
 
-def _days(dates: pd.DatetimeIndex, facts: Facts) -> NDArray[np.datetime64]:
+def _days(dates: pd.DatetimeIndex, metadata: RunMetadata) -> NDArray[np.datetime64]:
     """A row of a weekly source stands for its whole week, however it is dated."""
-    return period_ends(as_days(dates), facts.books_frequency)
+    return period_ends(as_days(dates), metadata.books_frequency)
 
 
-def _finished(day: np.datetime64, frequency: Frequency, facts: Facts) -> bool:
-    weekmask = "Fri" if facts.books_frequency == "weekly" else "Mon Tue Wed Thu Fri"
+def _finished(day: np.datetime64, frequency: Frequency, metadata: RunMetadata) -> bool:
+    weekmask = "Fri" if metadata.books_frequency == "weekly" else "Mon Tue Wed Thu Fri"
     end = period_ends(np.array([day]), frequency)[0]
     return bool(day >= np.busday_offset(end, 0, roll="backward", weekmask=weekmask))
 

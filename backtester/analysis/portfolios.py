@@ -46,16 +46,16 @@ def forecasts(paths: Paths) -> pd.DataFrame:
 
 def _window_frequencies(paths: Paths) -> np.ndarray:
     """By setting and strategy. A sweep may vary a strategy's own."""
-    facts = paths.record.facts
+    metadata = paths.record.metadata
     return np.array(
         [
             [
                 setting.get(f"strategies.{label}.window.frequency")
                 or (setting.get(f"strategies.{label}.window") or {}).get("frequency")
                 or strategy.window_frequency
-                for label, strategy in facts.strategies.items()
+                for label, strategy in metadata.strategies.items()
             ]
-            for setting in facts.settings.values() or [{}]
+            for setting in metadata.settings.values() or [{}]
         ]
     )
 

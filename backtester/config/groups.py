@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from backtester import data
+from backtester import io
 from backtester.config.bounds import Bounds, Part, Weight, filled, ordered, read_beside_config
 from backtester.portfolio.limits import Group
 from backtester.settings import SettingError, Settings, suggest
@@ -37,7 +37,7 @@ class Groups(Settings):
     @classmethod
     def _by_group(cls, given: Any, info: ValidationInfo) -> Any:
         if isinstance(given, str | Path):
-            given = read_beside_config(data.read_groups, given, info)
+            given = read_beside_config(io.read_groups, given, info)
         if isinstance(given, pd.Series):
             given = given.dropna().to_dict()
         if not isinstance(given, Mapping) or not all(np.isscalar(g) for g in given.values()):

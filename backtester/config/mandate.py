@@ -16,7 +16,7 @@ from pydantic import (
 )
 from pydantic.json_schema import SkipJsonSchema
 
-from backtester import data
+from backtester import io
 from backtester.config.bounds import Bounds, Part, Share, Weight, filled, read_beside_config
 from backtester.config.groups import Groups
 from backtester.errors import InputError
@@ -72,7 +72,7 @@ class Mandate(Settings):
     @classmethod
     def _from_file(cls, given: Any, info: ValidationInfo) -> Any:
         return (
-            read_beside_config(data.read_bounds, given, info)
+            read_beside_config(io.read_bounds, given, info)
             if isinstance(given, str | Path)
             else given
         )

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 from pydantic import Field, ValidationInfo, model_serializer, model_validator
 
-from backtester import data
+from backtester import io
 from backtester.config.mandate import Mandate
 from backtester.config.window import WindowSettings
 from backtester.errors import InputError
@@ -204,7 +204,7 @@ def _beside(value: Any, info: ValidationInfo, key: str = "") -> Any:
         return [_beside(item, info, key) for item in value]
     if key == "target" and isinstance(value, str | Path) and Path(value).suffix:
         reading = (info.context or {}).get("reading")
-        return data.read_matrix(beside_config(Path(value), info), reading)
+        return io.read_matrix(beside_config(Path(value), info), reading)
     if isinstance(value, str) and MODULE_AND_NAME.fullmatch(value):
         make_importable(value.partition(":")[0], config_folder(info))
     return value

@@ -11,7 +11,7 @@ from backtester.config.loader import Document
 from backtester.config.mandate import Mandate
 from backtester.config.strategy import StrategySettings
 from backtester.config.window import WindowSettings
-from backtester.data import DataSettings
+from backtester.io import DataSettings
 from backtester.settings import ConfigPath, SettingError, Settings, suggest
 
 MAX_STRATEGIES = 100

@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 
 from backtester.data.calendar import LONGEST_HOLIDAY, Days, as_days
 from backtester.data.market import Market
-from backtester.data.membership import as_spelled_in
 from backtester.data.series import LONGEST_GAP
+from backtester.data.tickers import as_spelled_in
 from backtester.errors import InputError
 from backtester.settings import some
 

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
 from backtester.data import joins, rows
+from backtester.data.audit.corrections import corrected
 from backtester.data.calendar import period_ends
-from backtester.data.corrections import corrected
 from backtester.data.market import Frequency, Market
 from backtester.data.membership import SURVIVORSHIP, outdated, spells_of
 from backtester.data.rates import constant_rate, risk_free_growth
@@ -32,6 +32,7 @@ from backtester.data.sources import (
     cap_quotes,
     series_quotes,
 )
+from backtester.data.tickers import as_spelled_in
 from backtester.data.yahoo import Yahoo
 from backtester.errors import InputError
 from backtester.settings import SettingError
@@ -147,6 +148,7 @@ def _market(
     """The assets' own quotes."""
     quotes, frequency = select(whole, settings, tickers)
     frame = without_closed_rows(quotes, frequency)
+    listed = as_spelled_in(frame.columns, map(str, tickers or frame.columns))
     frame = frame[sorted(frame.columns[~np.isnan(frame.to_numpy()).all(axis=0)])]
     values, delisted = _ended(frame, quotes)
     # A holiday at the end shows that its period is over.
@@ -158,6 +160,7 @@ def _market(
         kind=quotes.kind or "prices",
         frequency=frequency,
         delisted=delisted,
+        user_rank=pd.Index(listed).unique().get_indexer(frame.columns),
         inputs=_inputs(settings, membership),
         end=pd.Timestamp(end) if end else None,
         source=quotes.source,

@@ -27,6 +27,8 @@ class Market:
     frequency: Frequency
     delisted: NDArray[np.bool_]
     """By asset: its last value is a vendor's delisting return or −100%, which ends it."""
+    user_rank: NDArray[np.intp]
+    """By asset: its place in ``universe.tickers``, or else among the source's columns."""
     members: NDArray[np.bool_] | None = None
     """Dates by assets: in the index at that close."""
     benchmark: NDArray[np.float64] | None = None
@@ -62,7 +64,14 @@ class Market:
         names = None if self.factors is None else (list(self.factors), self.factors_frequency)
         digest = hashlib.sha256(repr((labels, names)).encode())
         days = self.dates.to_numpy().astype("datetime64[D]").astype(np.int64)
-        parts = (days, self.values, self.delisted, self.members, self.benchmark, self.risk_free)
+        parts = (
+            days,
+            self.values,
+            self.delisted,
+            self.members,
+            self.benchmark,
+            self.risk_free,
+        )
         for part in (*parts, factors, self.market_caps, self.benchmark_weights):
             digest.update(b"none" if part is None else np.ascontiguousarray(part).data)
         return digest.hexdigest()

@@ -1,7 +1,6 @@
 """Who was in the index on each date."""
 
-import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from backtester.data.calendar import as_days, period_ends
 from backtester.data.market import Frequency
 from backtester.data.reading.lists import read_spells
 from backtester.data.settings import Reading
+from backtester.data.tickers import spelling
 from backtester.errors import InputError
 from backtester.settings import some
 
@@ -67,18 +67,6 @@ def outdated(membership: Path | str | None, last: pd.Timestamp) -> list[str]:
         "Its last members are held from then on. For later changes, give universe.membership a "
         "file."
     ]
-
-
-def spelling(ticker: str) -> str:
-    """The form in which BRK.B, BRK-B and brk/b are the same."""
-    return re.sub(r"[./]", "-", ticker.upper().rstrip("."))
-
-
-def as_spelled_in(assets: Collection[str], tickers: Iterable[str]) -> list[str]:
-    """Each ticker as the data spell it, or unchanged if they lack it."""
-    exact, tickers = set(assets), list(tickers)
-    known = {} if exact.issuperset(tickers) else {spelling(asset): asset for asset in assets}
-    return [each if each in exact else known.get(spelling(each), each) for each in tickers]
 
 
 def members_on(

@@ -53,6 +53,7 @@ class History:
 
     def __init__(self, market: Market) -> None:
         self.assets = np.array(market.assets)
+        self.user_rank = market.user_rank
         self.dates = market.dates
         self.frequency = market.frequency
         self.from_prices = market.kind == "prices"
@@ -74,6 +75,12 @@ class History:
         self.levels = _levels(market.values, self._returns)
         usable = FINEST_FIRST[FINEST_FIRST.index(market.frequency) :]
         self.periods = {frequency: self._cut(frequency, market.end) for frequency in usable}
+
+    @property
+    def first_usable_row(self) -> int:
+        """The row by which the membership and the benchmark's weights have both begun."""
+        panels = (self.members, self.benchmark_weights)
+        return max((int(p.any(axis=1).argmax()) for p in panels if p is not None), default=0)
 
     def returns(self, closes: Rows, assets: Rows) -> NDArray[np.float64]:
         """Simple returns from each of these rows to the next. No other row changes a digit."""

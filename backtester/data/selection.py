@@ -18,9 +18,9 @@ from backtester.data.checks import (
     refuse_faults,
 )
 from backtester.data.market import Frequency
-from backtester.data.membership import as_spelled_in
 from backtester.data.reading.quotes import Quotes
 from backtester.data.settings import DataSettings
+from backtester.data.tickers import as_spelled_in
 from backtester.errors import InputError
 from backtester.settings import SettingError, some, suggest
 

@@ -5,9 +5,10 @@ from datetime import date
 
 import numpy as np
 
-from backtester.data.membership import Spell, spelling
+from backtester.data.membership import Spell
 from backtester.data.reading.quotes import Quotes
 from backtester.data.settings import DataSettings
+from backtester.data.tickers import spelling
 from backtester.data.yahoo import Yahoo
 from backtester.settings import some
 

@@ -13,9 +13,11 @@ from backtester.config.strategy import Candidate, StrategySettings
 from backtester.config.study import Costs
 from backtester.config.window import Window
 from backtester.data.periods import Rows
+from backtester.engine.view import View
 from backtester.errors import BacktesterError, explained
 from backtester.estimators import EqualWeight
 from backtester.linalg import Array
+from backtester.portfolio import Limits
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +60,13 @@ class Strategy:
     @cached_property
     def uses_context(self) -> bool:
         return any(candidate.estimator.uses_context for candidate in self.candidates)
+
+    def limits(
+        self, view: View, kept: Array | None = None, forced: float = 0.0, rate: float = 0.0
+    ) -> Limits:
+        """``kept`` is held of these assets, ``forced`` is sold of others, at a cost of ``rate``."""
+        benchmark = view.benchmark_weights if self.mandate.needs_benchmark else None
+        return self.mandate.limits(view.tickers, view.date, benchmark, kept, forced, rate)
 
     @property
     def forecasts(self) -> bool:

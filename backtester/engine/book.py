@@ -14,7 +14,7 @@ from backtester.engine.plan import Plan
 from backtester.linalg import Array
 
 
-class Books(NamedTuple):
+class BacktestResult(NamedTuple):
     """A backtest that has been run. Each list has an entry for each decision before any ruin."""
 
     backtest: Backtest
@@ -28,7 +28,7 @@ class Books(NamedTuple):
     """Annual volatility, calibrated."""
 
 
-def book(plan: Plan, backtest: Backtest, decisions: list[Decision]) -> Books:
+def book(plan: Plan, backtest: Backtest, decisions: list[Decision]) -> BacktestResult:
     strategy = backtest.strategy
     ledger = Ledger(plan.history, plan.periods, strategy.costs, plan.config.data.delisting_return)
     universe, targets = plan.settings[strategy.setting].universe, []
@@ -45,4 +45,4 @@ def book(plan: Plan, backtest: Backtest, decisions: list[Decision]) -> Books:
     rows = np.array([rebalance.row for rebalance in backtest.rebalances[: len(targets)]])
     start, assets = rows[0] + strategy.lag, backtest.rebalances[0].assets
     forecasts = forecast_volatility(plan.history, ledger.returns, start, rows, assets)
-    return Books(backtest, decisions[: len(targets)], rows, targets, ledger, forecasts)
+    return BacktestResult(backtest, decisions[: len(targets)], rows, targets, ledger, forecasts)

@@ -11,7 +11,7 @@ from backtester.engine import allocate, tuning
 from backtester.engine.allocate import Decision
 from backtester.engine.backtest import Backtest, Rebalance
 from backtester.engine.forecast import FAILED_FIT, Fit, Forecaster, Proposal
-from backtester.engine.keys import digest
+from backtester.engine.hashing import digest
 from backtester.engine.view import View
 from backtester.linalg import Array
 from backtester.portfolio import Limits
@@ -38,7 +38,7 @@ class Decider:
             kept = holdings[rebalance.assets]
             forced = float(np.abs(np.delete(holdings, rebalance.assets)).sum())
         rate = strategy.costs.trade_rate if strategy.mandate.cost_aversion else 0.0
-        limits = partial(view.limits, strategy.mandate, kept, forced, rate)
+        limits = partial(strategy.limits, view, kept, forced, rate)
         if rebalance.given is not None:
             return allocate.as_given(Proposal(rebalance.given, {}, None), limits())
         seen = self._see(rebalance, view)

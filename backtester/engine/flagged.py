@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from backtester.data.audit import MOVE_KINDS
+from backtester.data.audit.pinned import pins_of
 from backtester.data.market import Market
-from backtester.data.pinned import pins_of
 
 Positions = NDArray[np.intp]
 Weights = NDArray[np.float64]

@@ -10,17 +10,18 @@ import numpy as np
 import pandas as pd
 
 from backtester.config.study import Schedule, StudySettings, Universe
-from backtester.data import Market, read_weights
+from backtester.data import Market
 from backtester.data.market import FINEST_FIRST, Frequency
 from backtester.data.periods import History, Periods, Rows
 from backtester.engine import preflight, schedule
 from backtester.engine.backtest import Backtest, Rebalance, Strategy
 from backtester.engine.calibration import MEMORY
-from backtester.engine.given import given_rebalances, weights_by_row
-from backtester.engine.keys import identity, outside_modules
+from backtester.engine.external_weights import given_rebalances, weights_by_row
+from backtester.engine.hashing import identity, outside_modules
 from backtester.engine.universe import Eligibility, drawn
 from backtester.errors import InputError
 from backtester.estimators.entries import fingerprint
+from backtester.io import read_weights
 from backtester.settings import SettingError
 
 MAX_PORTFOLIOS = 10_000_000

@@ -40,7 +40,7 @@ def check_data(
             raise SettingError(
                 "weekly is finer than the monthly data. Use monthly.", ("rebalance",)
             )
-        if each.universe.largest and market.market_caps is None:
+        if each.universe.largest and config.data.market_caps is None:
             cause = "it ranks by market cap. Set data.market_caps."
             raise SettingError(cause, ("universe", "largest"))
         if each.portfolio.objective != config.portfolio.objective:
@@ -143,7 +143,7 @@ def _check_rebalance(
     view = View(history, rebalance.row, rebalance.assets)
     with backtest.naming(view.date):
         if new:
-            limits = view.limits(strategy.mandate)
+            limits = strategy.limits(view)
             check_arithmetic(limits)
             if not backtest.draw and rebalance is backtest.rebalances[0]:
                 check_feasible(limits)

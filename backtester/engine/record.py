@@ -1,4 +1,4 @@
-"""Everything that a finished study knows: plain tables and facts, all of which are saved."""
+"""Everything that a finished study knows: plain tables and metadata, all of which are saved."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -11,16 +11,40 @@ from backtester.config.evaluation import Evaluation
 from backtester.data.market import Frequency
 
 
-class StrategyFacts(BaseModel):
+class ObjectiveMetadata(BaseModel):
+    """What a portfolio aims at, and the loss by which it is tuned and judged."""
+
+    name: str = "variance"
+    """As the config names it."""
+    title: str = "Minimum variance"
+    description: str = "Each portfolio has the least variance that its estimate and limits allow."
+    loss: str = "volatility"
+    """volatility, tracking_error and sharpe follow from returns. Any other is in ``losses``."""
+    loss_label: str = "volatility"
+    """The loss as a noun in a sentence."""
+
+
+TRACKING_ERROR = ObjectiveMetadata(
+    name="tracking_error",
+    title="Minimum tracking error",
+    description="Each portfolio has the least tracking error that its estimate and limits allow.",
+    loss="tracking_error",
+    loss_label="tracking error",
+)
+
+
+class StrategyMetadata(BaseModel):
     """How one strategy works. Under a sweep, the window is its longest."""
 
     description: str
     source: str
     window_frequency: Frequency
     window_length: int
+    objective: ObjectiveMetadata | None = None
+    """None if it is the study's, or if the strategy optimizes nothing."""
 
 
-class Facts(BaseModel):
+class RunMetadata(BaseModel):
     """The contents of ``run.json``."""
 
     model_config = ConfigDict(frozen=True)
@@ -28,7 +52,7 @@ class Facts(BaseModel):
     name: str
     config: dict[str, Any]
     """Resolved, with every default filled in."""
-    strategies: dict[str, StrategyFacts]
+    strategies: dict[str, StrategyMetadata]
     """By label, in the config's order."""
     settings: dict[str, dict[str, Any]]
     """For a sweep: each setting's label, then its value for each dotted key. Otherwise empty."""
@@ -39,8 +63,8 @@ class Facts(BaseModel):
     books_per_year: float
     evaluation: Evaluation
     """With its frequency filled in."""
-    active: bool = False
-    """Whether the objective is tracking error, so that returns less the benchmark's are judged."""
+    objective: ObjectiveMetadata = ObjectiveMetadata()
+    """The study's, by whose loss every strategy is judged."""
     first_rebalance: date
     """The close at which wealth is 1."""
     benchmark_name: str | None
@@ -50,11 +74,17 @@ class Facts(BaseModel):
     data_hash: str
     data_limits: list[str]
     notices: list[str]
+    cvxpy_check: str = ""
+    """How closely cvxpy's own solution of one portfolio agreed with the fast route, in words."""
     versions: dict[str, str]
     outside_code: dict[str, str] = {}
     """A SHA-256 of each module from outside backtester that the study names."""
     unrecorded: list[str] = []
     """What ``config`` lacks to run the study again, as sentences."""
+
+    @property
+    def active(self) -> bool:
+        return self.objective.loss == "tracking_error"
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +95,7 @@ class Record:
     draws then a ``draw``: as index levels in ``returns`` and ``books``, as columns in the others.
     """
 
-    facts: Facts
+    metadata: RunMetadata
     returns: pd.DataFrame
     """Indexed by date, a column per strategy: simple returns net of costs. NaN after ruin."""
     books: pd.DataFrame
@@ -75,13 +105,18 @@ class Record:
     rebalances: pd.DataFrame
     """date, strategy, assets (how many could be bought), turnover, cost, forecast_volatility
     (calibrated), realized_volatility (over the holding period), predicted_volatility (the
-    estimator's own; NaN without one), singular, solver, then what the fit chose."""
+    estimator's own; NaN without one), singular, solver, nearest (the limits moved it from its
+    rule's weights, such as 1/N or HRP), then what the fit chose."""
     validation: pd.DataFrame
-    """date, strategy, a column per tuned parameter, variance (the score; NaN if skipped), chosen,
-    skipped (the reason, or empty): a row per candidate."""
+    """date, strategy, a column per tuned parameter, variance (its loss in validation; NaN if
+    skipped), chosen, skipped (the reason, or empty): a row per candidate."""
     scores: pd.DataFrame
     """date, strategy, bias, qlike, scale_free: a row per covariance forecast, judged on test
     portfolios until the next rebalance."""
+    losses: pd.DataFrame
+    """date, strategy, loss: for a loss that needs the assets' returns, its positive value in each
+    calendar month of a daily source, quarter of a weekly one or half-year of a monthly one, under
+    that block's last date. The whole period's loss is their mean. Empty for other losses."""
     row_weights: pd.DataFrame
     """strategy, period, windows, weight: the weight that a robust estimator gave a period, over
     the window's mean weight, averaged over the windows that held the period."""

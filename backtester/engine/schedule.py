@@ -93,10 +93,7 @@ def schedules(
     cut = history.until_last_row if today else history.periods.__getitem__
     rules = {each.rebalance for each in settings.values()}
     grids = {rule: cut(periods_counted(rule, frequency)) for rule in rules}
-    if history.members is not None:
-        earliest = max(earliest, int(history.members.any(axis=1).argmax()))
-    if history.benchmark_weights is not None:
-        earliest = max(earliest, int(history.benchmark_weights.any(axis=1).argmax()))
+    earliest = max(earliest, history.first_usable_row)
     periods, lag = cut(frequency), max(each.execution_lag for each in settings.values())
     last = int(periods.closes[-1])
     rows = _decision_rows(grids, earliest, last if today else last - lag)

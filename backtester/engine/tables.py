@@ -10,7 +10,7 @@ import pandas as pd
 from backtester.data.periods import Rows, compound
 from backtester.engine import scores
 from backtester.engine.allocate import as_cells
-from backtester.engine.book import Books
+from backtester.engine.book import BacktestResult
 from backtester.engine.calibration import rows_a_year
 from backtester.engine.flagged import Flagged
 from backtester.engine.ledger import Event
@@ -22,7 +22,7 @@ Columns = dict[str, Any]
 
 
 def tabulate(
-    plan: Plan, all_books: Iterable[Books], audit: pd.DataFrame
+    plan: Plan, all_books: Iterable[BacktestResult], audit: pd.DataFrame
 ) -> dict[str, pd.DataFrame]:
     closes = plan.closes
     rows = np.arange(closes[0], closes[-1] + 1)
@@ -41,6 +41,7 @@ def tabulate(
             "rebalances": _rebalances(books, rows[-1], per_year),
             "validation": _validation(books),
             "scores": _scores(plan, books, per_year, realized),
+            "losses": {"date": [], "loss": np.empty(0)},
             "row_weights": _row_weights(plan, books),
             "events": _records([each._asdict() for each in books.ledger.events], Event._fields),
             "flagged": held | {"asset": plan.history.assets[held["asset"]]},
@@ -69,7 +70,7 @@ def tabulate(
     return frames
 
 
-def latest_weights(plan: Plan, all_books: Iterable[Books]) -> pd.DataFrame:
+def latest_weights(plan: Plan, all_books: Iterable[BacktestResult]) -> pd.DataFrame:
     """The targets of each backtest's last rebalance. One that was ruined before it has none."""
     parts: list[Columns] = [
         {**books.backtest.labels, "date": [], "strategy": books.backtest.strategy.label}
@@ -86,7 +87,7 @@ def _earned(returns: Array, closes: Rows) -> Array:
     return np.where(np.isnan(returns[closes[:-1] + 1]), np.nan, earned)
 
 
-def _weights(plan: Plan, books: Books) -> Columns:
+def _weights(plan: Plan, books: BacktestResult) -> Columns:
     held, weights = zip(*books.targets, strict=True)
     return {
         "date": np.repeat(books.rows, list(map(len, held))),
@@ -95,7 +96,7 @@ def _weights(plan: Plan, books: Books) -> Columns:
     }
 
 
-def _rebalances(books: Books, last: int, per_year: Array) -> Columns:
+def _rebalances(books: BacktestResult, last: int, per_year: Array) -> Columns:
     strategy, count = books.backtest.strategy, len(books.rows)
     turnovers = np.pad(books.ledger.turnovers, (0, count - len(books.ledger.turnovers)))
     squares, starts = books.ledger.returns[: last + 1] ** 2, books.rows + strategy.lag + 1
@@ -111,7 +112,7 @@ def _rebalances(books: Books, last: int, per_year: Array) -> Columns:
     } | _records([decision["info"] for decision in books.decisions])
 
 
-def _validation(books: Books) -> Columns:
+def _validation(books: BacktestResult) -> Columns:
     strategy = books.backtest.strategy
     tuned = books.decisions if strategy.entry.tune else []
     grid = [as_cells(candidate.parameters) for candidate in strategy.candidates]
@@ -124,7 +125,9 @@ def _validation(books: Books) -> Columns:
     }
 
 
-def _scores(plan: Plan, books: Books, per_year: Array, realized: dict[int, Array]) -> Columns:
+def _scores(
+    plan: Plan, books: BacktestResult, per_year: Array, realized: dict[int, Array]
+) -> Columns:
     """``realized`` remembers the test portfolios' variances for each list of rebalances."""
     if not books.backtest.strategy.forecasts:
         return {"date": [], **{name: np.empty(0) for name in scores.LOSSES}}
@@ -142,7 +145,7 @@ def _scores(plan: Plan, books: Books, per_year: Array, realized: dict[int, Array
     return {"date": books.rows} | scores.losses(forecast, annual)
 
 
-def _row_weights(plan: Plan, books: Books) -> Columns:
+def _row_weights(plan: Plan, books: BacktestResult) -> Columns:
     frequency, length, _, _, counted_back = books.backtest.strategy.window
     total, windows = np.zeros(len(plan.history.dates)), np.zeros(len(plan.history.dates), int)
     calendar = plan.history.until_last_row(frequency).closes
@@ -158,7 +161,7 @@ def _row_weights(plan: Plan, books: Books) -> Columns:
     return {"date": seen, "windows": windows[seen], "weight": total[seen] / windows[seen]}
 
 
-def _exposures(books: Books) -> Columns:
+def _exposures(books: BacktestResult) -> Columns:
     found = [each for decision in books.decisions for each in decision["exposures"]]
     value, low, high = np.array([each[1:] for each in found], dtype=float).reshape(-1, 3).T
     dates = np.repeat(books.rows, [len(decision["exposures"]) for decision in books.decisions])

@@ -26,7 +26,7 @@ def score(
     """
     window = strategy.window
     validation = view.returns(window)[strategy.training_rows :]
-    limits = view.limits(strategy.mandate)
+    limits = strategy.limits(view)
     periods_per_year = view.periods_per_year(window)
     origin = limits.origin
     variances, skipped = [], []

@@ -7,10 +7,10 @@ import numpy as np
 
 from backtester.config.study import Draws, Universe
 from backtester.config.window import Window
+from backtester.data.audit.pinned import pinned
 from backtester.data.calendar import DAY
 from backtester.data.market import Market
 from backtester.data.periods import History, Rows
-from backtester.data.pinned import pinned
 from backtester.linalg import Mask
 
 FRESH_DAYS = 4

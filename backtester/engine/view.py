@@ -7,15 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from backtester.config.mandate import Mandate
 from backtester.config.window import Window
 from backtester.data.calendar import ROWS_A_YEAR
 from backtester.data.periods import History, Rows, compound
-from backtester.engine.keys import digest
+from backtester.engine.hashing import digest
 from backtester.estimators.context import Context
 from backtester.estimators.observations import Observations
 from backtester.linalg import Array
-from backtester.portfolio import Limits
 
 
 class View:
@@ -65,12 +63,10 @@ class View:
     def periods_per_year(self, window: Window) -> float:
         return self.history.periods_per_year(window.frequency, self.closes(window))
 
-    def limits(
-        self, mandate: Mandate, kept: Array | None = None, forced: float = 0.0, rate: float = 0.0
-    ) -> Limits:
-        """``kept`` is held of these assets, ``forced`` is sold of others, at a cost of ``rate``."""
-        benchmark = self.benchmark_weights if mandate.needs_benchmark else None
-        return mandate.limits(self.tickers, self.date, benchmark, kept, forced, rate)
+    @cached_property
+    def characteristics(self) -> dict[str, pd.Series]:
+        """Each of ``data.characteristics``, by ticker, as known at the decision."""
+        return {}
 
     @cached_property
     def benchmark_weights(self) -> pd.Series | None:

@@ -15,7 +15,7 @@ from backtester.engine.allocate import Decision, target_of
 from backtester.engine.backtest import Backtest, Rebalance
 from backtester.engine.decide import Decider
 from backtester.engine.forecast import Forecaster
-from backtester.engine.keys import code_hash, digest, versions
+from backtester.engine.hashing import code_hash, digest, versions
 from backtester.engine.ledger import Ledger
 from backtester.engine.plan import Plan
 from backtester.engine.view import View

@@ -3,7 +3,7 @@
 from numbers import Real
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from backtester.analysis import parts
+from backtester.analysis import slicing
 from backtester.analysis.evidence import Evidence
 from backtester.analysis.labels import find_setting
 from backtester.analysis.words import listed
@@ -55,9 +55,9 @@ def figure(
         raise InputError(f"There is no chart named {name!r}. Use one of: {', '.join(CHARTS)}.")
     width, height = _inches(TEXT_BLOCK if size is None else size)
     if setting is not None:
-        record = parts.one_setting(record, find_setting(record.facts, setting))
+        record = slicing.one_setting(record, find_setting(record.metadata, setting))
     if period is not None:
-        record = parts.between(record, *_span(record, period))
+        record = slicing.between(record, *_span(record, period))
     with styled(_labels(record), style, points=8 if width < NARROW else 10):
         chart = CHARTS[name](Evidence(record), Canvas(width, height, style == "report"))
     if chart is None:
@@ -79,7 +79,7 @@ def _inches(size: Any) -> tuple[float, float | None]:
 
 
 def _span(record: Record, period: Period) -> tuple[Any, Any]:
-    named = record.facts.evaluation.periods
+    named = record.metadata.evaluation.periods
     if isinstance(period, tuple | list) and len(period) == 2:
         return period[0], period[1]
     if str(period) not in named:
@@ -90,7 +90,16 @@ def _span(record: Record, period: Period) -> tuple[Any, Any]:
 
 def _labels(record: Record) -> list[str]:
     """All of the user's text that a chart may show."""
-    facts, grids = record.facts, record.validation.select_dtypes(exclude=["number", "datetime"])
+    metadata, grids = (
+        record.metadata,
+        record.validation.select_dtypes(exclude=["number", "datetime"]),
+    )
     columns = [record.weights["asset"], record.exposures["limit"], *(grids[name] for name in grids)]
     values = (str(value) for column in columns for value in column.drop_duplicates())
-    return [*facts.strategies, *facts.settings, facts.benchmark_name or "", *grids, *values]
+    return [
+        *metadata.strategies,
+        *metadata.settings,
+        metadata.benchmark_name or "",
+        *grids,
+        *values,
+    ]

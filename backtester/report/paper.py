@@ -52,7 +52,7 @@ def rows(evidence: Evidence, by: By = None) -> pd.DataFrame:
     """Indexed by setting with a sweep, by period where there are any, and by strategy."""
     if by not in (None, "setting", "period"):
         raise InputError(f"A table has no panels by {by!r}. Use 'setting', 'period' or None.")
-    if by == "setting" and not evidence.facts.settings:
+    if by == "setting" and not evidence.metadata.settings:
         raise InputError("This study has no sweep, so no panels by setting. Leave `by` out.")
     if by == "period" and not evidence.periods:
         raise InputError(
@@ -63,7 +63,7 @@ def rows(evidence: Evidence, by: By = None) -> pd.DataFrame:
         return _by_setting(evidence)
     periods = ({} if by else {WHOLE: evidence}) | evidence.periods
     found = pd.concat({name: _by_setting(each) for name, each in periods.items()}, names=["period"])
-    if not evidence.facts.settings:
+    if not evidence.metadata.settings:
         return found
     places = pd.factorize(found.index.get_level_values("setting"))[0]
     return found.swaplevel(0, 1).iloc[np.argsort(places, kind="stable")]
@@ -80,14 +80,14 @@ def _by_setting(evidence: Evidence) -> pd.DataFrame:
     }
     for name in ("turnover", "gross_leverage", "short_share", "in_best_set"):
         columns[name] = summary[name].to_numpy()
-    if evidence.facts.evaluation.versus:
+    if evidence.metadata.evaluation.versus:
         each = contests(paths).values() if paths.settings else [evidence.contest]
         p_values = np.concatenate([standings(contest)["p_value"] for contest in each])
         columns["p_value"] = p_values
         columns["stars"] = np.array(["*" * sum(p < level for level in STARS) for p in p_values])
     index = summary.index
     if paths.settings:
-        levels = [short_labels(evidence.facts), paths.strategies]
+        levels = [short_labels(evidence.metadata), paths.strategies]
         index = pd.MultiIndex.from_product(levels, names=index.names)
     return pd.DataFrame(columns, index)
 
@@ -106,7 +106,7 @@ def cells(figures: pd.DataFrame) -> Cells:
 
 def notes(evidence: Evidence) -> list[str]:
     """Short lines that make the table stand alone."""
-    paths, evaluation = evidence.paths, evidence.facts.evaluation
+    paths, evaluation = evidence.paths, evidence.metadata.evaluation
     test = TESTS[evaluation.test].format(BLOCK_NAME[paths.finest.frequency])
     lines = [
         f"Annual, from {paths.frequency} returns"

@@ -12,7 +12,7 @@ from numpy.random import Generator
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 from scipy.linalg import toeplitz
 
-from backtester import data
+from backtester import io
 from backtester.estimators.m_estimators.iteration import converge
 from backtester.estimators.user_matrix import TargetMatrix
 from backtester.linalg import Array, Dense
@@ -84,7 +84,7 @@ class Distribution(Settings):
     @classmethod
     def _read(cls, given: Any, info: ValidationInfo) -> Any:
         if isinstance(given, str | Path):
-            return data.read_matrix(beside_config(Path(given), info))
+            return io.read_matrix(beside_config(Path(given), info))
         return given
 
     @model_validator(mode="after")

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from backtester import data
 from backtester.config.loader import ConfigSource, Document, read_document
-from backtester.engine.book import Books, book
-from backtester.engine.facts import gather_facts
+from backtester.data.audit import audit
+from backtester.engine.book import BacktestResult, book
+from backtester.engine.metadata import gather_metadata
 from backtester.engine.plan import Plan
 from backtester.engine.record import Record
 from backtester.engine.tables import tabulate
@@ -81,7 +81,7 @@ def run_into(
 
 def backtested(
     plan: Plan, runner: Runner, cache: str | PathLike[str] | None
-) -> tuple[Iterator[Books], list[dict[str, str]]]:
+) -> tuple[Iterator[BacktestResult], list[dict[str, str]]]:
     """Each backtest's books in turn, and the versions that ran."""
     if not isinstance(cache, str | PathLike | None):
         raise InputError(f"cache is {cache!r}. Give the folder to keep it in, or leave it out.")
@@ -93,8 +93,8 @@ def _result(
     plan: Plan, document: Document, runner: Runner, cache: str | PathLike[str] | None
 ) -> Result:
     all_books, ran = backtested(plan, runner, cache)
-    audit = data.audit(plan.market)
-    tables = tabulate(plan, all_books, audit)
-    record = Record(gather_facts(plan, document, ran), audit=audit, **tables)
-    has_files = document.inputs or any(map(is_users, record.facts.outside_code))
+    findings = audit(plan.market)
+    tables = tabulate(plan, all_books, findings)
+    record = Record(gather_metadata(plan, document, ran), audit=findings, **tables)
+    has_files = document.inputs or any(map(is_users, record.metadata.outside_code))
     return Result(record, document, document.folder if has_files else None)

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from backtester import data
 from backtester.analysis.words import counted
 from backtester.config.loader import Document
 from backtester.data import Market
-from backtester.data.corrections import proposed
+from backtester.data.audit import audit
 from backtester.engine.backtest import Strategy
-from backtester.engine.facts import name_of
+from backtester.engine.metadata import name_of
 from backtester.errors import InputError
 from backtester.estimators.registry import describe
 from backtester.files import write_atomically
+from backtester.io import proposed_corrections
 from backtester.study.planning import planned
 from backtester.study.tables import to_csv
 
@@ -50,7 +50,7 @@ def check(
         yield f"  It would repeat that on {repeats:,} combinations of draw and setting."
     yield from map(_line, plan.strategies[: len(plan.config.strategies)])
 
-    findings = data.audit(market)
+    findings = audit(market)
     shown = findings if all_findings else findings.head(FINDINGS_SHOWN)
     yield ""
     yield (
@@ -63,7 +63,7 @@ def check(
     if len(shown) < len(findings):
         yield f"  --all lists the other {len(findings) - len(shown):,}."
     if corrections:
-        write_atomically(corrections, to_csv(mendings := proposed(market)))
+        write_atomically(corrections, to_csv(mendings := proposed_corrections(market)))
         kept = (mendings["action"] == "keep").sum()
         yield ""
         yield (

@@ -6,9 +6,9 @@ import pandas as pd
 
 from backtester.config.loader import Document
 from backtester.config.study import StudySettings, each_setting
-from backtester.data import load_market
-from backtester.engine.facts import notices
+from backtester.engine.metadata import notices
 from backtester.engine.plan import Plan, make_plan
+from backtester.io import load_market
 from backtester.settings import SettingError
 
 

@@ -14,6 +14,7 @@ from backtester import analysis, report
 from backtester.config.loader import Document
 from backtester.engine.record import Record
 from backtester.files import amend, publish
+from backtester.report.tables import Cells, summary_table
 from backtester.study.storage import read_record, record_files, way_to
 from backtester.study.tables import to_csv
 
@@ -74,7 +75,7 @@ class Result:
     @property
     def daily_returns(self) -> pd.DataFrame | None:
         """The same on every row of a daily source, or None for a coarser one."""
-        return self.record.books if self.record.facts.books_frequency == "daily" else None
+        return self.record.books if self.record.metadata.books_frequency == "daily" else None
 
     @property
     def weights(self) -> pd.DataFrame:
@@ -158,8 +159,12 @@ class Result:
         files = record_files(self.record, home) | report.render(self.record)
         publish(target, _encoded(files), source.path, source.inputs)
 
+    def _cells(self) -> Cells:
+        """The summary as the command prints it."""
+        return summary_table(self.summary, self.record.metadata.active)
+
     def __repr__(self) -> str:
-        return f"{self.record.facts.name}\n\n{self.summary}"
+        return f"{self.record.metadata.name}\n\n{self.summary}"
 
     def _repr_html_(self) -> str:
         return report.notebook_html(self.record)

@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from backtester.config.loader import ConfigSource, Document, read_document
-from backtester.engine.keys import versions
+from backtester.engine.hashing import versions
 from backtester.files import check_publishable, publish
 from backtester.report import simulation as report
 from backtester.simulation.outcome import Simulation, run_trials
@@ -52,9 +52,9 @@ class SimulationResult(Simulation):
 
     def _files(self) -> dict[str, bytes]:
         config = self.settings.model_dump(mode="json", fallback=repr)
-        facts = {"format_version": FORMAT_VERSION, "config": config, "versions": versions()}
+        metadata = {"format_version": FORMAT_VERSION, "config": config, "versions": versions()}
         files = {f"{name}.csv": to_csv(getattr(self, name)) for name in TABLES}
-        files["simulation.json"] = (json.dumps(facts, indent=1) + "\n").encode()
+        files["simulation.json"] = (json.dumps(metadata, indent=1) + "\n").encode()
         return files | report.render(self, config, versions())
 
     def __repr__(self) -> str:

@@ -11,12 +11,12 @@ import yaml
 
 from backtester.config.window import WindowSettings
 from backtester.data.calendar import ROWS_A_YEAR
-from backtester.engine.record import Facts, Record
+from backtester.engine.record import TRACKING_ERROR, Record, RunMetadata
 from backtester.errors import InputError
 from backtester.study.tables import from_csv
 
-FORMAT_VERSION = 2
-TABLES = tuple(field.name for field in fields(Record) if field.name != "facts")
+FORMAT_VERSION = 3
+TABLES = tuple(field.name for field in fields(Record) if field.name != "metadata")
 WIDE_TABLES = ("returns", "reference", "books", "books_reference")
 TEXT_COLUMNS = ("setting", "strategy", "asset", "ticker", "kind", "detail", "limit")
 FILES = (
@@ -24,17 +24,18 @@ FILES = (
     *(f"{name}.csv" for name in TABLES if not name.startswith("books")),
 )
 """What every run writes, whatever its data."""
-NEW_IN_FORMAT_2 = {
+ADDED_SINCE_FORMAT_1 = {
+    "losses": ["loss"],
     "scores": ["bias", "qlike", "scale_free"],
     "flagged": ["asset", "kind", "weight", "contribution"],
     "exposures": ["limit", "value", "low", "high"],
 }
 
 
-def file_name(table: str, facts: Facts) -> str:
+def file_name(table: str, metadata: RunMetadata) -> str:
     """The books are named by their frequency, as in daily_returns.csv."""
     names = {"books": "returns", "books_reference": "reference"}
-    return f"{facts.books_frequency}_{names[table]}.csv" if table in names else f"{table}.csv"
+    return f"{metadata.books_frequency}_{names[table]}.csv" if table in names else f"{table}.csv"
 
 
 def record_files(record: Record, home: str) -> dict[str, bytes | pd.DataFrame]:
@@ -42,11 +43,11 @@ def record_files(record: Record, home: str) -> dict[str, bytes | pd.DataFrame]:
     tables = {name: getattr(record, name) for name in TABLES}
     description = {
         "format_version": FORMAT_VERSION,
-        **record.facts.model_dump(mode="json"),
+        **record.metadata.model_dump(mode="json"),
         "folder": home,
         "rows": {name: len(table) for name, table in tables.items()},
     }
-    return {file_name(name, record.facts): table for name, table in tables.items()} | {
+    return {file_name(name, record.metadata): table for name, table in tables.items()} | {
         "run.json": (json.dumps(description, indent=1) + "\n").encode(),
         "resolved.yaml": _resolved(description).encode(),
     }
@@ -94,15 +95,17 @@ def read_record(folder: Path) -> tuple[Record, Path | None]:
                 f"{folder} has format version {version}, and this release reads up to "
                 f"{FORMAT_VERSION}. Upgrade backtester."
             )
-        facts = Facts.model_validate(
-            description if version > 1 else _facts_of_format_1(description)
+        if description.get("active"):  # Format 2 had no other objective to tell from variance.
+            description["objective"] = TRACKING_ERROR
+        metadata = RunMetadata.model_validate(
+            description if version > 1 else _metadata_of_format_1(description)
         )
         tables = {}
         for name in TABLES:
-            if version > 1 or name in description["rows"]:
-                path = folder / file_name(name, facts)
+            if version == FORMAT_VERSION or name in description["rows"]:
+                path = folder / file_name(name, metadata)
                 tables[name] = _read_table(path, name, description["rows"][name])
-        record = Record(facts, **tables if version > 1 else _tables_of_format_1(tables))
+        record = Record(metadata, **_tables_that_older_formats_lack(tables) | tables)
     except (OSError, ValueError, KeyError, TypeError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(
@@ -126,7 +129,7 @@ def _read_table(path: Path, name: str, rows: int) -> pd.DataFrame:
     return table
 
 
-def _facts_of_format_1(old: dict[str, Any]) -> dict[str, Any]:
+def _metadata_of_format_1(old: dict[str, Any]) -> dict[str, Any]:
     """Its books were kept at the window's frequency, so that is what it goes on being judged by."""
     frequency, config = old["frequency"], old["config"]
 
@@ -160,7 +163,7 @@ def _under(place: str, values: dict[str, Any]) -> dict[str, Any]:
     return {key.removeprefix(f"{place}."): values[key] for key in inside}
 
 
-def _tables_of_format_1(tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+def _tables_that_older_formats_lack(tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
     leading = tables["weights"].drop(columns=["asset", "weight"]).iloc[:0]
-    empty = {k: leading.reindex(columns=[*leading, *v]) for k, v in NEW_IN_FORMAT_2.items()}
-    return tables | empty | {"books": tables["returns"], "books_reference": tables["reference"]}
+    empty = {k: leading.reindex(columns=[*leading, *v]) for k, v in ADDED_SINCE_FORMAT_1.items()}
+    return empty | {"books": tables["returns"], "books_reference": tables["reference"]}

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from backtester.data.periods import History
-from backtester.data.reading.holdings import Holdings
 from backtester.errors import InputError
+from backtester.io import Holdings
 from backtester.settings import some
 
 SAME_PRICE = 0.25

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.engine.backtest import Backtest
-from backtester.engine.book import Books
+from backtester.engine.book import BacktestResult
 from backtester.engine.plan import Plan
 from backtester.portfolio.limits import TOLERANCE
 from backtester.trading.account import Account
@@ -31,7 +31,14 @@ class TradeList:
     cap_raised: bool
 
     @classmethod
-    def of(cls, plan: Plan, account: Account, real: Books, own: Books, risk: RecentRisk) -> Self:
+    def of(
+        cls,
+        plan: Plan,
+        account: Account,
+        real: BacktestResult,
+        own: BacktestResult,
+        risk: RecentRisk,
+    ) -> Self:
         """``real`` decided last from the account's holdings, and ``own`` from the backtest's."""
         strategy, known = real.backtest.strategy, len(plan.history.assets)
         held, target, reference = account.weights, _target(account, real), _target(account, own)
@@ -74,13 +81,13 @@ class TradeList:
         return self.backtest.strategy.costs.trade_rate * self.turnover
 
 
-def _target(account: Account, books: Books) -> pd.Series:
+def _target(account: Account, books: BacktestResult) -> pd.Series:
     target = np.zeros(len(account.weights))
     target[books.targets[-1][0]] = books.targets[-1][1]
     return pd.Series(target, account.weights.index)
 
 
-def _notes(plan: Plan, books: Books, count: int) -> np.ndarray:
+def _notes(plan: Plan, books: BacktestResult, count: int) -> np.ndarray:
     """Why an asset cannot be bought, or cannot be traded at once."""
     row, universe = books.rows[-1], plan.settings[books.backtest.strategy.setting].universe
     tests = plan.eligibility.tests(row, universe)

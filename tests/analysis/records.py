@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.config.evaluation import Evaluation
-from backtester.engine.record import Facts, Record, StrategyFacts
+from backtester.engine.record import Record, RunMetadata, StrategyMetadata
 
 CALENDAR = {"monthly": ("ME", 12), "weekly": ("W-FRI", 52), "daily": ("B", 252)}
 
@@ -52,15 +52,16 @@ def record_of(
         "row_weights": empty("strategy", "period", "windows", "weight"),
         "events": empty("date", "strategy", "asset", "kind", "detail"),
         "scores": empty("date", "strategy", "bias", "qlike", "scale_free"),
+        "losses": empty("date", "strategy", "loss"),
         "flagged": empty("date", "strategy", "asset", "kind", "weight", "contribution"),
         "exposures": empty("date", "strategy", "limit", "value", "low", "high"),
         "audit": pd.DataFrame(columns=["ticker", "date", "kind", "detail"]),
     }
-    facts = Facts(
+    metadata = RunMetadata(
         name="A study",
         config={"name": "A study"},
         strategies={
-            label: StrategyFacts(
+            label: StrategyMetadata(
                 description="A method.",
                 source="",
                 window_frequency=window_frequency,
@@ -88,7 +89,7 @@ def record_of(
     )
     known = pd.DataFrame(reference, index=closes[1:])
     return Record(
-        facts=facts,
+        metadata=metadata,
         returns=books,
         books=books,
         reference=known,
@@ -101,12 +102,14 @@ def rebalanced(returns, frequency="monthly", window=(12, "monthly"), **options):
     return record_of(returns, frequency, window=window, **options)
 
 
-def with_facts(record, **facts):
-    return replace(record, facts=record.facts.model_copy(update=facts))
+def with_metadata(record, **metadata):
+    return replace(record, metadata=record.metadata.model_copy(update=metadata))
 
 
 def judged(record, **evaluation):
-    return with_facts(record, evaluation=record.facts.evaluation.model_copy(update=evaluation))
+    return with_metadata(
+        record, evaluation=record.metadata.evaluation.model_copy(update=evaluation)
+    )
 
 
 def market_returns(scales, shape=(120,), noise=0.1, seed=0):

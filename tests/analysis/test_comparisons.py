@@ -10,8 +10,8 @@ from backtester.analysis import comparisons, forecast_scores, sharpe_test, summa
 from backtester.analysis.inference.best_set import hochberg
 from backtester.analysis.inference.cosine import cosine_test
 from backtester.analysis.inference.pairwise import Contest, standings
-from backtester.analysis.parts import panels
 from backtester.analysis.paths import Paths
+from backtester.analysis.slicing import panels
 from tests.analysis import garch
 from tests.analysis.records import judged, market_returns, rebalanced
 

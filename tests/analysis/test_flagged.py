@@ -47,11 +47,12 @@ def test_nothing_is_said_of_what_does_not_matter():
 
 def test_the_figures_are_at_the_frequency_that_is_judged():
     clean, record = with_a_bad_print(0.4, "daily", (520,))
-    facts = record.facts.model_copy(update={"evaluation": Evaluation(frequency="monthly")})
+    metadata = record.metadata.model_copy(update={"evaluation": Evaluation(frequency="monthly")})
     move = (record.books.index[30], "Calm", "ZQA", "spike", 0.1, 0.4)
     months = (1 + pd.Series(clean["Calm"], record.books.index)).resample("ME").prod() - 1
     assert (
-        f"Calm {annual(months)} (not" in sentences(flagged(replace(record, facts=facts), move))[1]
+        f"Calm {annual(months)} (not"
+        in sentences(flagged(replace(record, metadata=metadata), move))[1]
     )
 
 

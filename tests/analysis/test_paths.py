@@ -9,10 +9,11 @@ import pytest
 
 import backtester
 from backtester.analysis import between, horizons, summarize, verdict
-from backtester.analysis.parts import one_setting, panels
+from backtester.analysis.slicing import one_setting, panels
+from backtester.engine.record import TRACKING_ERROR, ObjectiveMetadata
 from backtester.errors import InputError
 from backtester.study.result import Result
-from tests.analysis.records import judged, market_returns, rebalanced, with_facts
+from tests.analysis.records import judged, market_returns, rebalanced, with_metadata
 
 
 def daily_record(first="2004-12-31", last="2009-12-31", **options):
@@ -90,7 +91,11 @@ def test_a_monthly_benchmark_is_compared_by_the_month(active):
     lumpy = by_month.where(~own.index.to_period("M").duplicated(keep="last"), 0)
     known = lumpy.to_frame("benchmark")
     record = replace(record, reference=known, books_reference=known)
-    record = with_facts(record, benchmark_frequency="monthly", active=active)
+    record = with_metadata(
+        record,
+        benchmark_frequency="monthly",
+        objective=TRACKING_ERROR if active else ObjectiveMetadata(),
+    )
     row = summarize(record).loc["A"]
     assert row[["tracking_error", "beta"]].tolist() == pytest.approx([0, 1], abs=1e-12)
     assert ("tracking error of 0.00%" in verdict(record)[0]) == active
@@ -108,7 +113,7 @@ def test_a_stretch_is_the_study_of_those_returns():
     record = daily_record()
     part = between(record, "2007", 2008)
     assert part.books.equals(record.books.loc["2007":"2008"])
-    assert part.facts.first_rebalance == date(2006, 12, 29)
+    assert part.metadata.first_rebalance == date(2006, 12, 29)
     assert part.weights["date"].nunique() == 24
     row = summarize(part).loc["A"]
     assert row["final_wealth"] == pytest.approx((1 + part.books["A"]).prod())
@@ -158,7 +163,7 @@ def test_a_wrong_stretch_is_refused(start, end, message):
 
 def test_a_stretch_from_the_start_keeps_a_first_trade_that_was_decided_before_it():
     record = daily_record()
-    lagged = with_facts(between(record, "2005-01-04"), name="Decided on 2004-12-31")
+    lagged = with_metadata(between(record, "2005-01-04"), name="Decided on 2004-12-31")
     lagged.rebalances.loc[:1, "turnover"] = 1.0
     assert between(lagged, end="2005").rebalances["turnover"].sum() == 2
 
@@ -167,7 +172,7 @@ def test_a_stretch_inside_one_period_of_the_returns_keeps_its_draws():
     sweep = {f"n={n}": {"n": n} for n in (1, 2)}
     record = rebalanced(market_returns({"A": 1}, (2, 3, 40)), "daily", settings=sweep)
     month_ends = record.books.index.get_level_values("date").is_month_end
-    record = with_facts(replace(record, returns=record.books[month_ends]), frequency="monthly")
+    record = with_metadata(replace(record, returns=record.books[month_ends]), frequency="monthly")
     part = one_setting(between(record, "2005-01-10", "2005-01-20"), "n=2")
     assert part.returns.empty
     assert horizons(part).loc["A"].isna().tolist() == [False, True, True]

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from backtester.analysis import comparisons, summarize, verdict
-from tests.analysis.records import judged, market_returns, rebalanced, with_facts
+from backtester.engine.record import TRACKING_ERROR
+from tests.analysis.records import judged, market_returns, rebalanced, with_metadata
 
 SWEEP = {f"n={n}": {"n": n} for n in (1, 2, 3)}
 DAYS = 1304
@@ -66,7 +67,9 @@ def test_runners_up_that_swap_places_are_named_too():
 def test_a_tracking_study_judges_returns_less_the_benchmarks():
     returns = market_returns({"Calm": 0.5, "Tracker": 1, "Index": 1})
     index = returns.pop("Index")
-    record = with_facts(rebalanced(returns, reference={"benchmark": index}), active=True)
+    record = with_metadata(
+        rebalanced(returns, reference={"benchmark": index}), objective=TRACKING_ERROR
+    )
     error = np.std(returns["Tracker"] - index, ddof=1) * 12**0.5
     headline, *_ = said = verdict(record)
     assert headline == f"Tracker had the least risk: a tracking error of {error:.2%} a year."

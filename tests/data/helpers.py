@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from backtester.data import DataSettings, load_market
+from backtester.io import DataSettings, load_market
 
 FORMATS = Path(__file__).with_name("formats")
 

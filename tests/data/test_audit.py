@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from backtester.data import audit, read_returns
-from backtester.data.audit import MOVE_KINDS, recent
+from backtester.data.audit import MOVE_KINDS, audit, recent
+from backtester.io import read_returns
 from tests.data.helpers import market_of, walk
 
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backtester.data import read_returns
 from backtester.errors import InputError
+from backtester.io import read_returns
 from tests.data.helpers import assert_same, market_of, walk, write
 
 DAILY = walk(400)

@@ -5,10 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from backtester.data import DataSettings, audit, load_market, read_returns
-from backtester.data.corrections import corrected, proposed
+from backtester.data.audit import audit
+from backtester.data.audit.corrections import corrected, proposed
 from backtester.data.reading.quotes import Quotes
 from backtester.errors import InputError
+from backtester.io import DataSettings, load_market, read_returns
 from backtester.study.tables import to_csv
 from tests.data.helpers import assert_same, market_of, walk, write
 

@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from backtester.data import audit, read_returns
+from backtester.data.audit import audit
 from backtester.engine.flagged import Flagged
+from backtester.io import read_returns
 from tests.data.helpers import market_of, walk
 
 

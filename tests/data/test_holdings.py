@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backtester.data import read_holdings
 from backtester.errors import InputError
+from backtester.io import read_holdings
 from tests.data.helpers import write
 
 ASSETS = ("BRK-B", "ZQA")

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backtester.data import DataSettings, read_weights
 from backtester.errors import InputError
+from backtester.io import DataSettings, read_weights
 from tests.data.helpers import market_of, walk, write
 
 PRICES = walk(130)

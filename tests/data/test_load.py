@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from backtester.data import DataSettings, load_market, read_returns
 from backtester.errors import InputError
+from backtester.io import DataSettings, load_market, read_returns
 from tests.data.helpers import assert_same, market_of, walk, write
 
 DAILY = walk(260)

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from backtester.data import DataSettings, read_bounds, read_groups, read_matrix, read_returns
 from backtester.errors import InputError
+from backtester.io import DataSettings, read_bounds, read_groups, read_matrix, read_returns
 from tests.data.helpers import assert_same, market_of, walk, write
 
 PRICES = walk(262, start="2023-01-02")

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from backtester.data import DataSettings, load_market
 from backtester.data.periods import History
 from backtester.errors import InputError
+from backtester.io import DataSettings, load_market
 from tests.markets import random_prices, run
 
 

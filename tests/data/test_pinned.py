@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from backtester.data.pinned import pinned
+from backtester.data.audit.pinned import pinned
 from tests.data.helpers import market_of
 
 CALENDARS = {"B": 252, "W-FRI": 52, "ME": 12}

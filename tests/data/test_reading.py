@@ -15,17 +15,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backtester.data import (
+from backtester.data.audit import audit
+from backtester.data.reading import unpack
+from backtester.errors import InputError
+from backtester.io import (
     DataSettings,
-    audit,
     load_market,
     read_bounds,
     read_groups,
     read_matrix,
     read_returns,
 )
-from backtester.data.reading import unpack
-from backtester.errors import InputError
 from tests.data.helpers import FORMATS, assert_same, walk, write
 
 PRICES = walk(assets=["LOW", "NA", "OPEN"])

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from backtester.data import read_returns
 from backtester.errors import InputError
+from backtester.io import read_returns
 from tests.data.helpers import FORMATS, assert_same, market_of, walk, write
 
 CRSP = FORMATS / "crsp_letters" / "crsp_monthly.csv"

@@ -13,8 +13,9 @@ import requests
 import yfinance
 from yfinance.data import YfData
 
-from backtester.data import DataSettings, downloads, load_market, membership, read_returns, yahoo
+from backtester.data import downloads, membership, yahoo
 from backtester.errors import InputError
+from backtester.io import DataSettings, load_market, read_returns
 from tests.data.fake_yahoo import FakeYahoo
 from tests.data.helpers import assert_same, walk, write
 

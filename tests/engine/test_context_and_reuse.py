@@ -74,7 +74,7 @@ def test_a_sweep_of_costs_or_limits_fits_once(sweep, monkeypatch):
     monkeypatch.setattr(LedoitWolf, "estimate", lambda *given: fits.append(1) or estimate(*given))
     result = run(random_prices(), sweep=sweep)
     assert len(fits) == result.rebalances["date"].nunique() == 22
-    for label, values in result.record.facts.settings.items():
+    for label, values in result.record.metadata.settings.items():
         alone = run(random_prices(), sweep={key: [value] for key, value in values.items()})
         pd.testing.assert_frame_equal(result.returns.loc[label], alone.returns.loc[label])
 
@@ -134,7 +134,7 @@ def test_an_outside_optimizer_is_booked_as_it_decides():
     for date, weights in wide_weights(result, "HRP").iterrows():
         expected = parity().fit(prices[:date].pct_change()[-40:]).weights_
         np.testing.assert_allclose(weights, expected, atol=1e-12)
-    again = backtester.run(result.record.facts.config, prices=prices)
+    again = backtester.run(result.record.metadata.config, prices=prices)
     pd.testing.assert_frame_equal(again.returns, result.returns)
     with pytest.raises(InputError, match="break max_weight"):
         run(prices, {"HRP": entry}, window={"length": 40}, portfolio={"max_weight": 0.13})

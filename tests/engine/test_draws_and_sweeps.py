@@ -37,7 +37,7 @@ def test_a_sweep_runs_every_setting_over_the_same_dates():
     result = run(prices, sweep={"window.length": [20, 40], "rebalance": ["quarterly", 3]})
     assert len(result.summary) == 4
     longest = run(prices, window={"length": 40}, rebalance="quarterly").returns
-    for label, values in result.record.facts.settings.items():
+    for label, values in result.record.metadata.settings.items():
         returns = result.returns.loc[label]
         assert returns.index.equals(longest.index)
         skipped = prices.index.get_loc(longest.index[0]) - 1 - values["window.length"]

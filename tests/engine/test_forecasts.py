@@ -45,7 +45,7 @@ def test_a_score_and_a_realized_volatility_by_hand():
 
 def deviation_over_forecast(result):
     """By strategy, after the first year."""
-    books, per_year = result.record.books, result.record.facts.books_per_year
+    books, per_year = result.record.books, result.record.metadata.books_per_year
     forecasts = result.rebalances.pivot(
         index="date", columns="strategy", values="forecast_volatility"
     )

@@ -43,8 +43,8 @@ class Case(NamedTuple):
 
     def plain(self, **more):
         covariance = self.risk.annual_unit * self.risk.matrix.dense()
-        facts = (self.benchmark, self.holdings, self.forced, RATE)
-        return plain_statement(covariance, self.keys | more, names(len(covariance)), *facts)
+        metadata = (self.benchmark, self.holdings, self.forced, RATE)
+        return plain_statement(covariance, self.keys | more, names(len(covariance)), *metadata)
 
 
 def random_case(seed, shapes=((60, 12), (100, 40), (30, 120), (150, 90))):

@@ -7,7 +7,7 @@ import pytest
 from backtester.analysis import history, portfolios
 from backtester.analysis.evidence import Evidence
 from backtester.analysis.paths import Paths
-from tests.analysis.records import judged, market_returns, record_of, with_facts
+from tests.analysis.records import judged, market_returns, record_of, with_metadata
 
 DAYS = pd.to_datetime(["2004-12-31", "2005-01-31"])
 
@@ -122,8 +122,10 @@ def test_an_estimators_own_figure_is_set_against_volatility_at_its_windows_frequ
     record = record_of({"Days": np.diff(noise), "Months": np.diff(noise)}, "daily")
     days = record.books["Days"]
     months = ((1 + days).resample("ME").prod() - 1)[:-1]
-    monthly = record.facts.strategies["Months"].model_copy(update={"window_frequency": "monthly"})
-    record = with_facts(record, strategies=record.facts.strategies | {"Months": monthly})
+    monthly = record.metadata.strategies["Months"].model_copy(
+        update={"window_frequency": "monthly"}
+    )
+    record = with_metadata(record, strategies=record.metadata.strategies | {"Months": monthly})
     record = replace(record, rebalances=record.rebalances.assign(predicted_volatility=0.2))
     for frequency in ("daily", "monthly"):
         found = Evidence(judged(record, frequency=frequency)).forecasts["at_window"]

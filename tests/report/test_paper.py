@@ -6,9 +6,10 @@ import pandas as pd
 import pytest
 
 from backtester.analysis import comparisons
+from backtester.engine.record import TRACKING_ERROR
 from backtester.errors import InputError
 from backtester.report import latex, table
-from tests.analysis.records import judged, market_returns, record_of, with_facts
+from tests.analysis.records import judged, market_returns, record_of, with_metadata
 
 PERIODS = {"A & B": (date(2007, 1, 1), date(2008, 12, 31))}
 RETURNS = market_returns({"Base": 1, "Near": 1.001, "Far": 1.5})
@@ -26,7 +27,10 @@ def test_the_figures_are_those_of_the_returns_and_weights():
 
 def test_a_tracking_study_has_active_figures():
     record = record_of({"A": RETURNS["Far"]}, reference={"benchmark": RETURNS["Base"]})
-    row, active = table(with_facts(record, active=True)).loc["A"], RETURNS["Far"] - RETURNS["Base"]
+    row, active = (
+        table(with_metadata(record, objective=TRACKING_ERROR)).loc["A"],
+        RETURNS["Far"] - RETURNS["Base"],
+    )
     assert row["active_return"] == pytest.approx(12 * active.mean())
     assert row["tracking_error"] == pytest.approx(12**0.5 * active.std(ddof=1))
 

@@ -9,11 +9,12 @@ import pytest
 
 import backtester
 from backtester.analysis import verdict
+from backtester.engine.record import TRACKING_ERROR
 from backtester.report import notebook_html, render
 from backtester.report.charts import CHARTS
 from backtester.study.storage import record_files
 from backtester.study.tables import to_csv
-from tests.analysis.records import judged, market_returns, record_of, with_facts
+from tests.analysis.records import judged, market_returns, record_of, with_metadata
 
 
 class Page(HTMLParser):
@@ -53,16 +54,20 @@ def test_the_page_shows_every_chart_and_fetches_nothing(files):
 
 def test_the_page_holds_the_verdict_the_annual_factor_and_the_hash(result, files):
     text = Page(files["report.html"].decode()).text
-    for wanted in (*verdict(result.record), "at 12 periods a year", result.record.facts.data_hash):
+    for wanted in (
+        *verdict(result.record),
+        "at 12 periods a year",
+        result.record.metadata.data_hash,
+    ):
         assert wanted in text
 
 
 def test_text_stays_text_in_the_page_and_in_a_notebook(result, files):
-    facts = result.record.facts
+    metadata = result.record.metadata
     report, notebook = Page(files["report.html"].decode()), Page(notebook_html(result.record))
     for page in (report, notebook):
         assert "script" not in page.tags
-        assert all(text in page.text for text in (facts.name, *facts.strategies))
+        assert all(text in page.text for text in (metadata.name, *metadata.strategies))
     assert "<img src=x>" in report.text
 
 
@@ -119,7 +124,9 @@ def test_costs_are_mentioned_only_where_there_are_any(files):
 @pytest.mark.usefixtures("no_charts")
 def test_the_page_says_what_a_rerun_lacks():
     record = record_of({"A": [0.1, 0.2]})
-    text = page_of(with_facts(record, unrecorded=["<No data>"], outside_code={"mine": "ab12"})).text
+    text = page_of(
+        with_metadata(record, unrecorded=["<No data>"], outside_code={"mine": "ab12"})
+    ).text
     assert "<No data>" in text
     assert "mine ab12" in text
 
@@ -129,7 +136,7 @@ def test_a_tracking_study_speaks_of_tracking_error():
     returns = market_returns({"A": 1, "B": 2, "Index": 1.9})
     index = returns.pop("Index")
     record = record_of(returns, reference={"benchmark": index})
-    files = render(with_facts(record, active=True))
+    files = render(with_metadata(record, objective=TRACKING_ERROR))
     text, error = Page(files["report.html"].decode()).text, (returns["B"] - index).std(ddof=1)
     assert "Tracking error by year" in text
     assert "least tracking error" in text

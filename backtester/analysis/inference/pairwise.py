@@ -113,7 +113,7 @@ class Contest:
 
     @property
     def method(self) -> str:
-        return self.paths.record.facts.evaluation.test
+        return self.paths.record.metadata.evaluation.test
 
     @cached_property
     def windows(self) -> Array:
@@ -175,7 +175,7 @@ def standings(contest: Contest) -> pd.DataFrame:
     That is ``evaluation.versus``, or else the least volatile. Its own p-value is NaN.
     """
     labels = list(contest.labels)
-    versus = contest.paths.record.facts.evaluation.versus
+    versus = contest.paths.record.metadata.evaluation.versus
     base = labels.index(versus) if versus in labels else (contest.ranking or [0])[0]
     columns = {
         "versus": labels[base],

@@ -45,7 +45,7 @@ def forecast_scores(record: Record) -> pd.DataFrame:
     scored = set(scores["strategy"])
     places = [i for i in sorted(contest.ranking) if contest.labels[i] in scored]
     labels = pd.Index([contest.labels[i] for i in places], name="strategy")
-    versus = record.facts.evaluation.versus
+    versus = record.metadata.evaluation.versus
     base = list(labels).index(versus) if versus in labels else None
     values = scores[list(LOSSES)].astype(float)
     values["bias"] **= 2

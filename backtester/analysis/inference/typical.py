@@ -42,6 +42,6 @@ def windows_spanned(paths: Paths) -> Array:
     years = len(paths.books.dates) / paths.books.periods_per_year
     windows = [
         years * ROWS_A_YEAR[each.window_frequency] / each.window_length
-        for each in paths.record.facts.strategies.values()
+        for each in paths.record.metadata.strategies.values()
     ]
     return np.minimum(windows, paths.rebalance_count)

@@ -9,7 +9,6 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from backtester.data.membership import as_spelled_in
 from backtester.data.reading import vendors
 from backtester.data.reading.lists import TOTAL, column_named, headed_tables, refuse_extra_cells
 from backtester.data.reading.numbers import Numbers, says_percent
@@ -17,6 +16,7 @@ from backtester.data.reading.table import Table, names_in, refuse_several
 from backtester.data.reading.vendors import fold
 from backtester.data.reading.weights import LARGEST_SUM, are_percent
 from backtester.data.settings import Reading, for_another_file
+from backtester.data.tickers import as_spelled_in
 from backtester.errors import InputError
 from backtester.settings import some
 

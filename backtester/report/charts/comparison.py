@@ -69,16 +69,16 @@ def draws(evidence: Evidence, canvas: Canvas) -> Figure | None:
 
 def sweep(evidence: Evidence, canvas: Canvas) -> Figure | None:
     """A plot for each swept key: the mean over the other keys, but never over universes."""
-    facts, summary = evidence.facts, evidence.summary
-    if len(facts.settings) < 2 or len(evidence.paths.dates) < 2:
+    metadata, summary = evidence.metadata, evidence.summary
+    if len(metadata.settings) < 2 or len(evidence.paths.dates) < 2:
         return None
-    ruined = summary["ruined"].to_numpy().reshape(len(facts.settings), -1) > 0
+    ruined = summary["ruined"].to_numpy().reshape(len(metadata.settings), -1) > 0
     risk = np.where(ruined, np.nan, evidence.paths.risk.mean(axis=1))
-    keys, parts = list(next(iter(facts.settings.values()))), []
+    keys, parts = list(next(iter(metadata.settings.values()))), []
     for key in keys:
         apart = [other for other in keys if other != key and other.startswith("universe.")]
-        names = np.array(short_labels(facts, apart))
-        values = pd.Series([setting[key] for setting in facts.settings.values()], dtype=object)
+        names = np.array(short_labels(metadata, apart))
+        values = pd.Series([setting[key] for setting in metadata.settings.values()], dtype=object)
         parts += [(key, name, values[names == name]) for name in dict.fromkeys(names)]
     parts, legend = parts[:MOST_PANELS], canvas.pens(evidence.paths.strategies)
     chart, plots = canvas.plots(

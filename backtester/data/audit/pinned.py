@@ -10,8 +10,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from backtester.data.audit.moves import LARGEST_COUNTED, Moves, Places, moves_of
 from backtester.data.market import Market
-from backtester.data.moves import LARGEST_COUNTED, Moves, Places, moves_of
 
 Sizes: TypeAlias = NDArray[np.float64]
 

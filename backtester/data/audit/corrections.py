@@ -10,11 +10,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from backtester.data.audit import FROZEN_ROWS
-from backtester.data.jumps import NEARLY_HALVING, Jump, jumps
+from backtester.data.audit.findings import FROZEN_ROWS
+from backtester.data.audit.jumps import NEARLY_HALVING, Jump, jumps
+from backtester.data.audit.moves import moves_of
 from backtester.data.market import Market
-from backtester.data.membership import spelling
-from backtester.data.moves import moves_of
 from backtester.data.reading.dates import read_dates
 from backtester.data.reading.lists import column_named, headed_tables
 from backtester.data.reading.numbers import Numbers
@@ -22,6 +21,7 @@ from backtester.data.reading.quotes import Quotes
 from backtester.data.reading.table import Table, names_in
 from backtester.data.rows import without_dates
 from backtester.data.settings import Reading, for_another_file
+from backtester.data.tickers import spelling
 from backtester.errors import InputError
 from backtester.settings import some, suggest
 

@@ -5,8 +5,8 @@ import pandas as pd
 
 from backtester.config.study import Universe
 from backtester.data.calendar import DAY, as_days, period_ends
-from backtester.data.membership import spelling
 from backtester.data.periods import History
+from backtester.data.tickers import spelling
 from backtester.engine.backtest import Rebalance
 from backtester.engine.universe import Eligibility
 from backtester.errors import InputError

@@ -11,25 +11,30 @@ from backtester.config.loader import Document
 from backtester.config.study import StudySettings
 from backtester.config.window import WindowSettings
 from backtester.data.calendar import ROWS_A_YEAR
-from backtester.data.settings import IN_MEMORY, SOURCES
 from backtester.engine.backtest import Strategy
-from backtester.engine.keys import source_hashes, versions
+from backtester.engine.hashing import source_hashes, versions
 from backtester.engine.plan import Plan
-from backtester.engine.record import Facts, StrategyFacts
+from backtester.engine.record import (
+    TRACKING_ERROR,
+    ObjectiveMetadata,
+    RunMetadata,
+    StrategyMetadata,
+)
 from backtester.estimators import entries
 from backtester.estimators.registry import build, describe, unrecorded
+from backtester.io import IN_MEMORY, SOURCES
 from backtester.settings import some
 from backtester.user_code import is_found_from
 
 
-def gather_facts(plan: Plan, document: Document, ran: list[dict[str, str]]) -> Facts:
+def gather_metadata(plan: Plan, document: Document, ran: list[dict[str, str]]) -> RunMetadata:
     """``ran`` has the versions of every process that did part of the work."""
     base, market, history, closes = plan.config, plan.market, plan.history, plan.closes
     outside = frozenset().union(*(strategy.outside for strategy in plan.strategies))
     config = _resolved(base, plan, document) | {"name": name_of(base, document)}
     judged = base.evaluation.frequency or history.frequency
     ran = [versions(outside), *ran]
-    return Facts(
+    return RunMetadata(
         name=config["name"],
         config=_relative(config, document.folder),
         strategies={
@@ -42,7 +47,9 @@ def gather_facts(plan: Plan, document: Document, ran: list[dict[str, str]]) -> F
         books_frequency=history.frequency,
         books_per_year=history.periods_per_year(history.frequency, closes),
         evaluation=base.evaluation.model_copy(update={"frequency": judged}),
-        active=base.portfolio.objective == "tracking_error",
+        objective=TRACKING_ERROR
+        if base.portfolio.objective == "tracking_error"
+        else ObjectiveMetadata(),
         first_rebalance=history.dates[plan.start].date(),
         benchmark_name=market.benchmark_name,
         benchmark_frequency=market.benchmark_frequency,
@@ -71,7 +78,7 @@ def notices(plan: Plan, document: Document) -> list[str]:
     return _relative(list(dict.fromkeys(found)), document.folder)
 
 
-def _described(swept: list[Strategy]) -> StrategyFacts:
+def _described(swept: list[Strategy]) -> StrategyMetadata:
     entry = swept[0].entry
     window = max((each.window for each in swept), key=lambda w: w.length / ROWS_A_YEAR[w.frequency])
     if entry.estimator:
@@ -80,7 +87,7 @@ def _described(swept: list[Strategy]) -> StrategyFacts:
         description, source = f"Weights decided elsewhere, from {entry.weights.name}.", ""
     else:
         description, source = f"The weights of {getattr(entry.optimizer, 'reference', '')}.", ""
-    return StrategyFacts(
+    return StrategyMetadata(
         description=description,
         source=source,
         window_frequency=window.frequency,

@@ -23,7 +23,7 @@ def between(record: Record, start: Any = None, end: Any = None) -> Record:
     Each is a date, a month or a year, and None leaves that end as it is. Wealth is 1 at the close
     before the stretch. The portfolio held then is kept, without the cost of an earlier trade.
     """
-    facts, dates = record.facts, record.books.index.unique(level=-1).sort_values()
+    metadata, dates = record.metadata, record.books.index.unique(level=-1).sort_values()
     first, last = _span(start, end)
     inside = dates[(dates.date >= first) & (dates.date <= last)]
     if len(inside) < 2:
@@ -33,7 +33,7 @@ def between(record: Record, start: Any = None, end: Any = None) -> Record:
             f"{day(dates[0])} and {day(dates[-1])}."
         )
     earlier = dates[dates < inside[0]]
-    base = earlier[-1] if len(earlier) else pd.Timestamp(facts.first_rebalance)
+    base = earlier[-1] if len(earlier) else pd.Timestamp(metadata.first_rebalance)
     # With an execution lag, the study's first decision comes before its first close.
     opening = base if len(earlier) else record.rebalances["date"].min()
 
@@ -51,6 +51,7 @@ def between(record: Record, start: Any = None, end: Any = None) -> Record:
             flagged["kind"] == "pinned", decided(flagged, opening), earned(flagged["date"])
         ),
         "scores": decided(record.scores, opening),
+        "losses": earned(record.losses["date"]),
         "events": earned(record.events["date"]),
         "row_weights": earned(record.row_weights["period"]),
         "audit": earned(record.audit["date"]),
@@ -65,37 +66,37 @@ def between(record: Record, start: Any = None, end: Any = None) -> Record:
     trades = tables["rebalances"]
     trades.loc[trades["date"] < opening, ["turnover", "cost"]] = 0.0
     changes = {
-        "name": f"{facts.name}, {day(inside[0])} to {day(inside[-1])}",
+        "name": f"{metadata.name}, {day(inside[0])} to {day(inside[-1])}",
         "first_rebalance": base.date(),
-        "evaluation": facts.evaluation.model_copy(update={"periods": {}}),
+        "evaluation": metadata.evaluation.model_copy(update={"periods": {}}),
         "unrecorded": [
-            *facts.unrecorded,
+            *metadata.unrecorded,
             f"This is the stretch from {day(inside[0])} to {day(inside[-1])} of a longer study. "
             "The config runs all of it.",
         ],
     }
-    return Record(facts.model_copy(update=changes), **tables)
+    return Record(metadata.model_copy(update=changes), **tables)
 
 
 def one_setting(record: Record, label: str) -> Record:
     """One setting of a sweep, as a study without a sweep."""
-    label = find_setting(record.facts, label)
+    label = find_setting(record.metadata, label)
     tables = {}
-    for name in (field.name for field in fields(Record) if field.name != "facts"):
+    for name in (field.name for field in fields(Record) if field.name != "metadata"):
         table = getattr(record, name)
         if "setting" in table.index.names:
             tables[name] = table[table.index.get_level_values(0) == label].droplevel(0)
         elif name not in BY_DATE and "setting" in table:
             own = table[table["setting"] == label]
             tables[name] = own.drop(columns="setting").reset_index(drop=True)
-    return replace(record, facts=record.facts.model_copy(update={"settings": {}}), **tables)
+    return replace(record, metadata=record.metadata.model_copy(update={"settings": {}}), **tables)
 
 
 def panels(record: Record, by: Literal["setting", "period"]) -> dict[str, Record]:
     """Each setting of the sweep, or each of ``evaluation.periods``, by its label."""
     if by == "setting":
-        return {label: one_setting(record, label) for label in record.facts.settings}
-    periods = record.facts.evaluation.periods
+        return {label: one_setting(record, label) for label in record.metadata.settings}
+    periods = record.metadata.evaluation.periods
     return {label: between(record, *span) for label, span in periods.items()}
 
 
@@ -117,7 +118,7 @@ def _span(start: Any, end: Any) -> tuple[date, date]:
 def _last_rebalance(record: Record, table: pd.DataFrame, base: pd.Timestamp) -> Any:
     """By row of the table: the last rebalance up to ``base``. A sweep may vary the schedule."""
     earlier = record.rebalances[record.rebalances["date"] <= base]
-    if not record.facts.settings:
+    if not record.metadata.settings:
         return earlier["date"].max() if len(earlier) else base
     latest = earlier.groupby("setting", observed=True)["date"].max()
     return pd.DatetimeIndex(latest.reindex(table["setting"])).fillna(base)

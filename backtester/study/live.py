@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from backtester import data
+from backtester import io
 from backtester.config.loader import ConfigSource, read_document
-from backtester.data.audit import recent
-from backtester.engine.facts import name_of, notices
+from backtester.data.audit import audit, recent
+from backtester.engine.metadata import name_of, notices
 from backtester.engine.plan import Plan
 from backtester.engine.tables import latest_weights
 from backtester.errors import InputError
@@ -117,7 +117,7 @@ def trades(
     plan = planned(document, prices=prices, returns=returns, refresh=refresh, today=True)
     source = Path(holdings).expanduser() if isinstance(holdings, str | PathLike) else holdings
     account = Account.of(
-        data.read_holdings(source, plan.config.data, plan.market.assets), plan.history
+        io.read_holdings(source, plan.config.data, plan.market.assets), plan.history
     )
     lists = list(_trade_lists(plan, account, Runner(jobs), cache))
     if not lists:
@@ -181,7 +181,7 @@ def _remarks(trades: TradeList) -> Iterator[str]:
 def _findings(plan: Plan, weights: pd.Series) -> pd.DataFrame:
     """The audit's recent ones on these assets, the heaviest first. The first few are logged."""
     largest = weights.abs().groupby(level=0).max()
-    findings = recent(data.audit(plan.market), plan.market, largest.index.tolist())
+    findings = recent(audit(plan.market), plan.market, largest.index.tolist())
     findings = findings.iloc[(-largest[findings["ticker"]].to_numpy()).argsort(kind="stable")]
     for ticker, date, kind, detail in findings.head(FINDINGS_SHOWN).itertuples(index=False):
         log.warning(f"{ticker} (up to {largest[ticker]:.1%}), {date:%Y-%m-%d}, {kind}: {detail}")

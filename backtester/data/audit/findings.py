@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from backtester.data.audit.jumps import jumps
+from backtester.data.audit.moves import Moves, moves_of
+from backtester.data.audit.pinned import Pins, pinned, pins_of
 from backtester.data.calendar import as_days, period_ends
-from backtester.data.jumps import jumps
 from backtester.data.market import Market
-from backtester.data.moves import Moves, moves_of
-from backtester.data.pinned import Pins, pinned, pins_of
 
 WORST_FIRST = ("unit", "split", "frozen", "spike", "extreme", "pinned", "duplicate", "gap", "ends")
 MOVE_KINDS = ("unit", "split", "spike", "extreme")

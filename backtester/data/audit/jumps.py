@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from backtester.data.audit.moves import Moves, Places
 from backtester.data.market import Market
-from backtester.data.moves import Moves, Places
 
 NEIGHBOURS, AFTERMATH, PEERS = 20, 5, 100
 SMALL, LARGE = math.log(1.1), math.log(1.3)
