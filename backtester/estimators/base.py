@@ -1,5 +1,6 @@
 """What every estimator is: frozen parameters and one method from rows to an ``Estimate``."""
 
+import dataclasses
 import inspect
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
@@ -11,7 +12,7 @@ from backtester.estimators.context import Context
 from backtester.estimators.estimate import Estimate
 from backtester.estimators.observations import Observations
 from backtester.estimators.user_matrix import UserMatrix
-from backtester.settings import Settings
+from backtester.settings import SettingError, Settings
 
 
 class Estimator(Settings):
@@ -61,10 +62,12 @@ class Estimator(Settings):
             In the units of X, for the period of one row.
         """
         context = context or Context()
+        labels = None
         if isinstance(X, pd.DataFrame):
-            context = context.labelled_by(X)
+            context, labels = context.labelled_by(X), X.columns
         estimator = self.for_assets(context.assets) if context.assets else self
-        return estimator.estimate(Observations(X, context.copy()))
+        estimate = estimator.estimate(Observations(X, context.copy()))
+        return dataclasses.replace(estimate, labels=labels)
 
     @property
     def description(self) -> str:
@@ -92,6 +95,11 @@ class Estimator(Settings):
         return _foreign(self) or any(part.uses_context for part in self.parts)
 
     @property
+    def uses_factors(self) -> bool:
+        """Whether it reads ``context.factors``, as any outside code with a context may."""
+        return _foreign(self) or any(part.uses_factors for part in self.parts)
+
+    @property
     def is_recursive(self) -> bool:
         """Whether a fit needs the ``state`` of the one before."""
         return self.recursive or any(part.is_recursive for part in self.parts)
@@ -111,9 +119,15 @@ class Estimator(Settings):
         return own or any(part.checks_rows for part in self.parts)
 
     def replace(self, **parameters: Any) -> Self:
-        """A validated copy with some parameters changed."""
+        """A validated copy with some parameters changed. ``base.target`` reaches into ``base``."""
         kept = {key: getattr(self, key) for key in self.model_fields_set}
-        return type(self)(**kept | parameters)
+        changed = type(self)(**kept | {k: v for k, v in parameters.items() if "." not in k})
+        for key in (key for key in parameters if "." in key):
+            outer, _, rest = key.partition(".")
+            if not isinstance(part := getattr(changed, outer, None), Estimator):
+                raise SettingError(f"{outer} is not an estimator within {self.short_name}.", (key,))
+            changed = changed.replace(**{outer: part.replace(**{rest: parameters[key]})})
+        return changed
 
     def for_assets(self, assets: Sequence[str]) -> Self:
         """The same, with every labelled matrix cut to these assets, in this order."""

@@ -10,7 +10,9 @@ import math
 import pkgutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from datetime import date
 from enum import Enum
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -34,18 +36,15 @@ def reference_to(thing: Any) -> str:
 
 
 def imported(reference: str) -> Any:
-    module = reference.partition(":")[0]
+    module, _, name = reference.partition(":")
     try:
         return pkgutil.resolve_name(reference)
     except Exception as error:
-        absent = isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(
-            f"{error.name}."
-        )
-        if absent or not all(map(str.isidentifier, module.split("."))):
+        missing = error.name if isinstance(error, ModuleNotFoundError) else None
+        is_a_name = all(map(str.isidentifier, module.split(".")))
+        if not is_a_name or f"{module}.".startswith(f"{missing}."):
             remedy = "Install its package, or put its file beside the config."
-        elif isinstance(error, AttributeError) and error.name in reference.partition(":")[2].split(
-            "."
-        ):
+        elif isinstance(error, AttributeError) and error.name in name.split("."):
             remedy = "Check the name, and that no installed module has the name of your file."
         else:
             remedy = f"It was raised in {where_raised(error)}."
@@ -118,6 +117,15 @@ def plain(value: Any) -> Any:
     if _is_model(type(value)):
         return entry_of(type(value), plain(arguments_of(value)))
     return f"<{type(value).__name__}>"
+
+
+def placeholders(value: Any) -> Iterator[str]:
+    """What ``plain`` writes, such as <DataFrame>, for each value that a config cannot state."""
+    if isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from placeholders(item)
+    elif not isinstance(value, str | Path | date) and isinstance(stated := plain(value), str):
+        yield stated
 
 
 def revived(value: Any) -> Any:

@@ -6,10 +6,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from backtester.errors import InputError
 from backtester.linalg import Array, Matrix
+from backtester.settings import some
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,8 @@ class Estimate:
         A robust estimator's weight on each row, on any scale: zero for a row that it left out.
     state : object, optional
         What a recursive estimator gets as ``context.previous`` at the next rebalance.
+    labels : Index of p, optional
+        The columns of the DataFrame that ``fit`` was given.
 
     Examples
     --------
@@ -45,6 +49,7 @@ class Estimate:
     scale: float | Callable[[], float] = field(default=1.0, repr=False)
     row_weights: Array | None = field(default=None, repr=False)
     state: Any = field(default=None, repr=False)
+    labels: pd.Index | None = field(default=None, repr=False)
 
     @cached_property
     def scatter(self) -> Array:
@@ -60,13 +65,30 @@ class Estimate:
         """The scatter on the scale of a covariance."""
         return self.covariance_scale * self.scatter
 
+    @property
+    def correlation(self) -> Array | pd.DataFrame:
+        """The p × p correlations, labelled if the fit was given a DataFrame."""
+        deviations = np.sqrt(self.matrix.diagonal())
+        deviations[deviations == 0] = np.nan
+        values = self.scatter / np.outer(deviations, deviations)
+        return values if self.labels is None else pd.DataFrame(values, self.labels, self.labels)
+
+    def to_frame(self) -> pd.DataFrame:
+        """The covariance, labelled by the fitted DataFrame's columns, or else by position."""
+        return pd.DataFrame(self.covariance, self.labels, self.labels, copy=True)
+
     def info_under(self, role: str, outer: Mapping[str, Any]) -> dict[str, Any]:
         """A wrapper's info, with this part's. A name that both use is led by the part's role."""
         inner = {f"{role}.{k}" if k in outer else k: value for k, value in self.info.items()}
         return inner | dict(outer)
 
     def distances(self, rows: ArrayLike) -> Array:
-        """Squared Mahalanobis distances of the rows from the location, under the scatter."""
+        """Squared Mahalanobis distances of the rows from the location, under the scatter.
+
+        If the fit was given a DataFrame, a DataFrame or a Series is aligned to it by name.
+        """
+        if self.labels is not None and isinstance(rows, pd.DataFrame | pd.Series):
+            rows = _aligned(rows.to_frame().T if isinstance(rows, pd.Series) else rows, self.labels)
         values = np.atleast_2d(np.asarray(rows, dtype=float))
         if values.shape[1] != len(self.location):
             raise InputError(
@@ -80,3 +102,12 @@ class Estimate:
             )
         centred = (values - self.location).T
         return np.einsum("ij,ij->j", centred, self.matrix.solve(centred))
+
+
+def _aligned(rows: pd.DataFrame, labels: pd.Index) -> pd.DataFrame:
+    if absent := [str(label) for label in labels if label not in rows.columns]:
+        raise InputError(
+            f"The rows have no column for {some(absent)}. "
+            "Use the fit's names, or pass an array in its order."
+        )
+    return rows if rows.columns.equals(labels) else rows[labels]

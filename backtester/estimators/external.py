@@ -12,6 +12,7 @@ import pandas as pd
 from backtester.errors import InputError, NumericalError
 from backtester.estimators import entries
 from backtester.estimators.base import Estimator
+from backtester.estimators.context import Context
 from backtester.estimators.estimate import Estimate
 from backtester.estimators.observations import Observations
 from backtester.linalg import Array, Dense
@@ -45,6 +46,14 @@ class External(Estimator):
 
     @property
     def uses_context(self) -> bool:
+        return self._names_context or bool(_requests(self.instance()))
+
+    @property
+    def uses_factors(self) -> bool:
+        return self.uses_context
+
+    @property
+    def _names_context(self) -> bool:
         return "context" in inspect.signature(self.template.fit).parameters
 
     @property
@@ -110,11 +119,37 @@ class External(Estimator):
         return entry | {"unrecorded": entries.fingerprint(original)}
 
     def fitted(self, data: Observations) -> Any:
-        """A fresh object, fitted to its own copies of the rows and the context."""
-        made = self.instance()
-        context = {"context": data.context.copy()} if self.uses_context else {}
-        made.fit(data.values.copy(), **context)
+        """A fresh object, fitted to its own copies of the rows and the context.
+
+        One of scikit-learn's kind, which has ``get_params``, gets the rows with their labels.
+        """
+        made, context = self.instance(), data.context
+        X: Any = data.values.copy()
+        if hasattr(made, "get_params") and context.assets:
+            X = pd.DataFrame(X, context.dates, context.assets, copy=False)
+        if self._names_context:
+            made.fit(X, context=context.copy())
+        elif requests := _requests(made):
+            self._fit_by_routing(made, X, context.copy(), requests)
+        else:
+            made.fit(X)
         return made
+
+    def _fit_by_routing(self, made: Any, X: Any, context: Context, requests: set[str]) -> None:
+        """Hand the factors to the estimators nested in ``made``, by scikit-learn's routing."""
+        from sklearn import config_context
+
+        routed = _routed(made)
+        if context.factors is None and "factors" in requests:
+            raise InputError(f"{self.reference} needs factor returns. Give them as data.factors.")
+        if context.factors is not None and routed != requests:
+            raise InputError(
+                f"{self.reference} does not pass data.factors on to the factor model inside it. "
+                "Give its fit a parameter named context, and pass that on."
+            )
+        metadata = {"context": context, "factors": context.factors}
+        with config_context(enable_metadata_routing=True):
+            made.fit(X, **{key: metadata[key] for key in routed})
 
     def estimate(self, data: Observations) -> Estimate:
         fitted = self.fitted(data)
@@ -145,3 +180,18 @@ class External(Estimator):
         else:
             return covariance
         raise NumericalError(f"The covariance_ of {self.reference} {fault}. Mend the estimator.")
+
+
+def _routed(model: Any) -> set[str]:
+    """Which of the context and the factors its ``fit`` takes by scikit-learn's metadata routing."""
+    if isinstance(model, type) or not hasattr(model, "get_metadata_routing"):
+        return set()
+    with suppress(NotImplementedError):  # A few of scikit-learn's own classes refuse to route.
+        return model.get_metadata_routing().consumes("fit", ["context", "factors"])
+    return set()
+
+
+def _requests(model: Any) -> set[str]:
+    """What it, or any estimator among its parameters, asks to have routed to it."""
+    nested = model.get_params().values() if hasattr(model, "get_metadata_routing") else ()
+    return _routed(model).union(*map(_routed, nested))

@@ -1,17 +1,22 @@
 """Our estimators behind scikit-learn's interface. Needs the ``sklearn`` extra."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, Self
 
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.covariance import EmpiricalCovariance
+from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import validate_data
 
 from backtester.errors import InputError
+from backtester.estimators.base import Estimator
 from backtester.estimators.context import Context
+from backtester.estimators.external import External
 from backtester.estimators.registry import build
+from backtester.linalg import Array
 
 
 class SklearnCovariance(EmpiricalCovariance):
@@ -20,13 +25,16 @@ class SklearnCovariance(EmpiricalCovariance):
     Parameters
     ----------
     estimator : Estimator, name or mapping, default ``ledoit_wolf``
-        One of ours, or what a config would say.
+        One of ours, or what a config would say. Its own parameters are nested ones, such as
+        ``estimator__strength`` or ``estimator__base__target``.
 
     Attributes
     ----------
     location_ : array of p
     covariance_ : array, p by p
         In the units of the rows, squared.
+    precision_ : array, p by p
+        The pseudo-inverse of the covariance.
     estimate_ : Estimate
         The whole fit.
 
@@ -49,18 +57,64 @@ class SklearnCovariance(EmpiricalCovariance):
     def recursive(self) -> bool:
         return build(self.estimator).is_recursive
 
+    @property
+    def precision_(self) -> Array:
+        return self.get_precision()
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        parameters = {"estimator": self.estimator}
+        if deep:
+            with suppress(ValueError, InputError):  # scikit-learn validates in fit, and not before.
+                parameters.update(_nested(build(self.estimator), "estimator"))
+        return parameters
+
+    def set_params(self, **parameters: Any) -> Self:
+        self.estimator = parameters.pop("estimator", self.estimator)
+        if parameters:
+            dotted = {
+                key.removeprefix("estimator__").replace("__", "."): value
+                for key, value in parameters.items()
+            }
+            with _as_value_error():
+                self.estimator = build(self.estimator).replace(**dotted)
+        return self
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        """Inside another estimator, a factor model asks for the context, which has the factors."""
+        request = MetadataRequest(owner=type(self).__name__)
+        request.fit.add_request(param="context", alias=build(self.estimator).uses_factors)
+        return request
+
     def fit(self, X: ArrayLike, y: None = None, context: Context | None = None) -> Self:
         rows = validate_data(self, X, dtype=float, ensure_min_samples=2)
         labelled = X if isinstance(X, pd.DataFrame) else rows
-        if context is not None and context.previous is not None:
-            context = replace(context, previous=context.previous.estimate_.state)
-        try:
+        if context is not None:
+            # An outer estimator may fit a few of the assets, so X's own labels count.
+            assets = None if isinstance(X, pd.DataFrame) else context.assets
+            state = context.previous and context.previous.estimate_.state
+            context = replace(context, assets=assets, previous=state)
+        with _as_value_error():
             self.estimate_ = build(self.estimator).fit(labelled, context)
-        except InputError as error:
-            raise ValueError(str(error)) from error
         self.location_, self.covariance_ = self.estimate_.location, self.estimate_.covariance
         self.info_ = self.estimate_.info
         return self
+
+
+@contextmanager
+def _as_value_error() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise ValueError(str(error)) from error
+
+
+def _nested(estimator: Estimator, path: str) -> Iterator[tuple[str, Any]]:
+    """Its parameters and those of its parts, under scikit-learn's names."""
+    outside = isinstance(estimator, External)
+    for key, value in (estimator.parameters if outside else dict(estimator)).items():
+        yield f"{path}__{key}", value
+        if isinstance(value, Estimator):
+            yield from _nested(value, f"{path}__{key}")
 
 
 with suppress(ImportError):

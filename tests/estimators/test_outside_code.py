@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ from sklearn.covariance import ShrunkCovariance
 
 from backtester.errors import InputError
 from backtester.estimators import MRCD, Blend, Context, Estimator, LedoitWolf, Sample, TimeVarying
+from backtester.estimators.entries import placeholders
 from backtester.estimators.registry import AnyEstimator, build, describe, unrecorded
 from backtester.estimators.scikit_learn import SklearnCovariance
 from tests.markets import random_returns
@@ -194,3 +196,28 @@ def test_nested_skfolio_objects_are_stated_tuned_and_recorded():
 def test_a_nested_entry_calls_nothing_but_an_estimator():
     with pytest.raises(InputError, match="not a class with a fit method"):
         build({"estimator": Counter, "step": {"estimator": "builtins:print", "end": "called"}})
+
+
+def test_only_a_value_that_cannot_be_stated_is_a_placeholder():
+    values = {"label": "<new>", "tune": {"prior": [X, 1.5, "<DataFrame>"], "day": date.max}}
+    assert list(placeholders(values)) == ["<DataFrame>"]
+    assert unrecorded(build(Counter(window="<new>"))) == []
+
+
+def test_factors_are_used_only_where_they_are_read():
+    reading = ["factor_model", TimeVarying(base="factor_model"), Counter, Subclass()]
+    assert all(build(each).uses_factors for each in reading)
+    others = ["dcc_nl", Blend(estimators=["dcc_nl", "qis"]), Forgetful, ShrunkCovariance]
+    assert not any(build(each).uses_factors for each in others)
+
+
+def test_an_estimate_of_a_dataframe_keeps_its_labels():
+    fit = Sample().fit(X)
+    pd.testing.assert_frame_equal(fit.to_frame(), X.cov())
+    pd.testing.assert_frame_equal(fit.correlation, X.corr())
+    assert type(Sample().fit(X.to_numpy()).correlation) is np.ndarray
+    expected = fit.distances(X.to_numpy())
+    np.testing.assert_allclose(fit.distances(X[["GE", "KO", "PG"]].assign(IBM=1.0)), expected)
+    np.testing.assert_allclose(fit.distances(X.iloc[3, ::-1]), expected[3])
+    with pytest.raises(InputError, match="no column for PG"):
+        fit.distances(X.rename(columns={"PG": "IBM"}))

@@ -89,6 +89,10 @@ class FactorModel(Estimator):
     def uses_context(self) -> bool:
         return True
 
+    @property
+    def uses_factors(self) -> bool:
+        return True
+
     def check_shape(self, rows: int, assets: int) -> None:
         if rows < 3:
             raise NoEstimateError("A factor model needs at least 3 rows. Lengthen the window.")
