@@ -1,227 +1,226 @@
-"""The verdict: what the numbers allow one to say, in plain sentences."""
+"""The verdict: what the numbers allow one to say, in a few plain sentences."""
 
-from itertools import permutations
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 
 import numpy as np
+import pandas as pd
 
-from backtester.analysis import flagged, metrics
+from backtester.analysis import flagged
 from backtester.analysis.inference.difference import LEVEL
+from backtester.analysis.inference.losses import FROM_RETURNS, RISKS, loss_label, loss_name
 from backtester.analysis.inference.pairwise import Contest, contests
-from backtester.analysis.inference.typical import BLOCK_NAME
+from backtester.analysis.inference.pooled import pooled_contests
+from backtester.analysis.inference.typical import TrackRecords
 from backtester.analysis.labels import short_labels
 from backtester.analysis.paths import Paths
-from backtester.analysis.summary import wins
-from backtester.analysis.words import counted, listed, share
+from backtester.analysis.words import counted, listed
 from backtester.engine.record import Record
 
-CLEAR_LEAD = 0.02
-"""Two runners-up that swap places between horizons matter if each leads by this much in turn."""
 FEWEST_AT_A_HORIZON = 12
 
 
 def verdict(record: Record) -> list[str]:
-    """Which strategy had the least risk, by how much, and which others may yet be the best."""
+    """Which strategy had the least loss, by how much, and which others may yet be the best."""
     paths = Paths.of(record)
-    if paths.universes_differ:
-        each = zip(short_labels(record.metadata), contests(paths).values(), strict=True)
-        found = [f"With {label}: {' '.join(_findings(one, brief=True))}" for label, one in each]
-    else:
-        found = _findings(Contest.of(paths), brief=False)
-    return [*found, *flagged.sentences(record)]
+    if len(paths.settings) > 1:
+        return [*_sweep(_by_setting(paths)), *flagged.sentences(record)]
+    contest = Contest.of(paths)
+    return [*_findings(contest), *_horizon(contest), *flagged.sentences(record)]
 
 
-def _findings(contest: Contest, brief: bool) -> list[str]:
+def pooled_verdict(records: Mapping[str, Record]) -> list[str]:
+    """A paragraph for each group of runs with the same loss, and the headline of any other run."""
+    said, pools = [], pooled_contests(records)
+    for title, pool in pools.items():
+        each = {name: Contest(pool.labels, {name: run}) for name, run in pool.runs.items()}
+        leads = _places_led(each)
+        split = [f"Run by run, {_who_led(leads, 'in {}')}."] * (len(leads) > 1)
+        opening = f"By {title}, over {listed(pool.runs)} together:"
+        said.append(" ".join([opening, *_findings(pool), *split]))
+    alone = [name for name in records if not any(name in pool.runs for pool in pools.values())]
+    return said + [
+        f"No other run has the loss, settings and strategies of {name}, so it is not pooled. "
+        + verdict(records[name])[0]
+        for name in alone
+    ]
+
+
+def leaders(record: Record) -> pd.DataFrame:
+    """A row for each strategy that leads in some setting of a sweep: where, and its rivals there.
+
+    Rivals are the others that are in the best set in any of those settings.
+    """
+    each, rows = _by_setting(Paths.of(record)), []
+    for leader, settings in _places_led(each).items():
+        rivals = [name for name in _ever_kept(each[label] for label in settings) if name != leader]
+        rows.append([leader, "; ".join(settings), len(settings), ", ".join(rivals)])
+    return pd.DataFrame(rows, columns=["leader", "settings", "count", "rivals"])
+
+
+def _by_setting(paths: Paths) -> dict[str, Contest]:
+    return dict(zip(short_labels(paths.record.metadata), contests(paths).values(), strict=False))
+
+
+def _has_leader(contest: Contest) -> bool:
+    return bool(contest.ranking) and not np.isnan(contest.loss[contest.ranking[0]])
+
+
+def _places_led(each: Mapping[str, Contest]) -> dict[str, list[str]]:
+    """By leader, the labels of the contests that it leads."""
+    places = defaultdict(list)
+    for label, contest in each.items():
+        if _has_leader(contest):
+            places[contest.labels[contest.ranking[0]]].append(label)
+    return places
+
+
+def _who_led(places: Mapping[str, list[str]], where: str) -> str:
+    return "; ".join(f"{name} led {where.format(listed(own))}" for name, own in places.items())
+
+
+def _ever_kept(several: Iterable[Contest]) -> list[str]:
+    kept = (each.labels[i] for each in several for i in each.ranking if each.in_best_set[i])
+    return list(dict.fromkeys(kept))
+
+
+def _figure(contest: Contest, candidate: int) -> str:
+    loss = contest.loss[candidate]
+    if contest.is_sharpe:
+        return f"{-loss:z.2f}"
+    return f"{loss:.2%}" if loss_name(contest.paths) in RISKS else f"{loss:#.3g}"
+
+
+def _superlative(contest: Contest) -> str:
+    return f"the {'highest' if contest.is_sharpe else 'least'} {loss_label(contest.paths)}"
+
+
+def _sweep(each: dict[str, Contest]) -> list[str]:
+    """No portfolio earned a mean over settings, so this only counts what each setting found."""
+    first, places = next(iter(each.values())), _places_led(each)
+    if not places:
+        return _findings(first)
+    names = np.array(first.labels)
+    (leader, led), *others = sorted(places.items(), key=lambda item: -len(item[1]))
+    where = f"all {len(each)}" if len(led) == len(each) else f"{len(led)} of {len(each)}"
+    leads = [f"{leader} had {_superlative(first)} in {where} settings"]
+    said = [f"{listed([*leads, *(f'{name} in {len(own)}' for name, own in others)])}."]
+    ruined = np.array([contest.ruins > 0 for contest in each.values()])
+    kept = np.array([contest.in_best_set for contest in each.values()])
+    ranked = np.array([np.isin(range(len(names)), contest.ranking) for contest in each.values()])
+    if always := listed(names[kept.all(axis=0)], joined_by="or"):
+        said.append(f"In every setting, the best may be {always}.")
+    if never := listed(names[(ranked & ~kept).all(axis=0)]):
+        said.append(f"The tests rule out {never} in every setting.")
+    if not others:
+        said = said * (len(names) > 1) + _range(first.paths, first.labels.index(leader))
+    return said + [
+        f"{name} lost all its wealth in {counted(count, 'setting')}, and is not ranked there."
+        for name, count in zip(names, ruined.sum(axis=0), strict=True)
+        if count
+    ]
+
+
+def _range(paths: Paths, strategy: int) -> list[str]:
+    """One strategy's settings, compared with one another."""
+    settings, name = short_labels(paths.record.metadata), paths.strategies[strategy]
+    contest = Contest(settings, {"": TrackRecords(paths, range(len(settings)), strategy)})
+    if len(contest.ranking) == len(settings) and contest.tests.identical.all():
+        return [f"The settings made no difference to {name}."]
+    best, worst = (
+        f"{_figure(contest, i)} ({settings[i]})" for i in (contest.ranking[0], contest.ranking[-1])
+    )
+    out = listed((settings[i] for i in contest.ranking if not contest.in_best_set[i]), most=4)
+    said = f"The {loss_label(paths)} of {name} ranged from {best} to {worst}."
+    return [said + (out and f" Beyond chance, it did worse with {out}.")]
+
+
+def _findings(contest: Contest) -> list[str]:
     if not contest.ranking:
-        return ["No strategy survived, so none can be called the least risky.", *_ruin(contest)]
-    if np.isnan(contest.volatility[contest.ranking[0]]):
-        count = (
-            "only one" if len(contest.paths.dates) == 1 else f"no whole {contest.paths.frequency}"
-        )
-        return [f"There is {count} return, which is too few to measure risk.", *_ruin(contest)]
-    found = [_headline(contest), *_best_set(contest, brief), *_typical(contest), *_horizon(contest)]
-    if not brief:
-        found += [*_across_draws(contest), *_across_settings(contest), *_sharpe(contest)]
-    return [*found, *_ruin(contest)]
-
-
-def _measure(paths: Paths) -> str:
-    return "tracking error" if paths.active else "volatility"
-
-
-def _block(paths: Paths) -> str:
-    return BLOCK_NAME[paths.finest.frequency]
+        return ["No strategy survived, so none can be called the best.", *_ruin(contest)]
+    if not _has_leader(contest):
+        what = "risk" if loss_name(contest.paths) in RISKS else f"the {loss_label(contest.paths)}"
+        return [f"The returns are too few to measure {what}.", *_ruin(contest)]
+    return [_headline(contest), *_best_set(contest), *_sharpe(contest), *_ruin(contest)]
 
 
 def _headline(contest: Contest) -> str:
-    paths, best = contest.paths, contest.ranking[0]
-    settings = 1 if paths.universes_differ else len(paths.settings)
-    sizes = {"draw": len(paths.draws), "setting": settings}
-    over = listed(counted(size, noun) for noun, size in sizes.items() if size > 1)
-    figure = f"{_measure(paths)} of {contest.volatility[best]:.2%} a year"
-    figure += over and f", on average over {over}"
-    if len(contest.ranking) > 1:
-        return f"{contest.labels[best]} had the least risk: a {figure}."
-    return f"{contest.labels[best]} had a {figure}, with no other strategy to compare it with."
+    paths, leader = contest.paths, contest.ranking[0]
+    is_risk, label = loss_name(paths) in RISKS, loss_label(paths)
+    name, figure = contest.labels[leader], _figure(contest, leader) + " a year" * is_risk
+    if len(contest.runs) > 1:
+        figure += f", as the {'geometric ' * (not contest.is_sharpe)}mean of the runs"
+    elif len(paths.draws) > 1:
+        figure += f", on average over {len(paths.draws):,} draws"
+    if len(contest.ranking) == 1:
+        return f"The {label} of {name} was {figure}, with no other strategy to compare it with."
+    if is_risk:
+        return f"{name} had the least risk: a {label} of {figure}."
+    return f"{name} had {_superlative(contest)}: {figure}."
 
 
-def _best_set(contest: Contest, brief: bool) -> list[str]:
+def _best_set(contest: Contest) -> list[str]:
     tests, names, leader = contest.tests, contest.labels, contest.ranking[0]
     twins = tests.second[tests.identical & (tests.first == leader)].tolist()
-    said = []
-    if twins:
-        said.append(f"There is no difference between it and {listed(names[i] for i in twins)}.")
+    said = [f"There is no difference between it and {listed(names[i] for i in twins)}."]
+    said *= bool(twins)
     if len(twins) == len(contest.ranking) - 1:
         return said
     if np.isnan(tests.p_value[~tests.identical]).all():
-        count = len(contest.paths.dates)
-        return [*said, f"{count} returns are too few, or too steady, to test whether that is luck."]
-    kept = [i for i in contest.ranking if tests.in_best_set[i] and i not in twins]
+        return [*said, "The returns are too few, or too steady, to test whether that is luck."]
+    kept = [i for i in contest.ranking if tests.in_best_set[i]]
     out = [i for i in contest.ranking if not tests.in_best_set[i]]
-    possible, ruled_out = listed((names[i] for i in kept), joined_by="or"), [names[i] for i in out]
-    if not out:
-        said.append(f"Chance could explain every gap, so the best may be {possible}.")
-    elif kept == [leader]:
-        said.append(f"Its lead over {listed(ruled_out)} is more than chance would explain.")
-    else:
-        said.append(f"The best may be {possible}. The tests rule out {listed(ruled_out)}.")
-    if not brief:
-        said += _margins(contest, kept, out)
-    return [*said, *_unsteady(contest, kept, out)]
+    possible = listed((names[i] for i in kept), joined_by="or")
+    ruled_out = f"The tests rule out {listed(names[i] for i in out) or 'none of them'}."
+    said += [f"The best may be {possible}."] * (len(kept) > 1) + [ruled_out]
+    if behind := listed(names[i] for i in kept if out and contest.loss[i] > contest.loss[out[0]]):
+        said.append(f"{behind} trailed {names[out[0]]}, but not steadily enough to be ruled out.")
+    return [*said, *_margin(contest, [i for i in kept[1:] if i not in twins] or out[:1])]
 
 
-def _margins(contest: Contest, kept: list[int], out: list[int]) -> list[str]:
-    """Between the first two that may be the best, and the test that puts the nearest other out."""
-    tests = contest.tests
-    rows = [tests.pairs.index((kept[0], kept[1]))] if len(kept) > 1 else []
-    if out:
-        rows.append(int(np.argmax((tests.loser == out[0]) & (tests.corrected_p_value < LEVEL))))
-    margins = ", and ".join(_margin(contest, i) for i in rows if not np.isnan(tests.p_value[i]))
-    if contest.method == "typical_month":
-        return [f"In a typical {_block(contest.paths)}, {margins}."]
-    test = "HAC" if contest.method == "hac" else "bootstrap"
-    return [f"By Ledoit and Wolf's {test} test, {margins}."] if margins else []
-
-
-def _margin(contest: Contest, row: int) -> str:
-    tests = contest.tests
-    (ahead, behind), logs = tests.pairs[row], [tests.low[row], tests.estimate[row], tests.high[row]]
-    if tests.loser[row] == ahead:
-        ahead, behind, logs = behind, ahead, [-each for each in reversed(logs)]
-    most, lead, least = 1 - np.exp(np.minimum(logs, 1))
-    if least > 0:
-        span = f"{least:.1%} to {most:.1%}"
-    else:
-        worst = f"{abs(least):.1%} more" if least > -1 else "over twice as much"
-        span = f"from {most:.1%} less to {worst}"
-    less = "had {} less tracking error" if contest.paths.active else "was {} less volatile"
-    return (
-        f"{contest.labels[ahead]} {less.format(f'{lead:.1%}')} than {contest.labels[behind]} "
-        f"(95% interval: {span})"
-    )
-
-
-def _unsteady(contest: Contest, kept: list[int], out: list[int]) -> list[str]:
-    """Why a strategy stays in the set although a less volatile one is out."""
-    if not out:
+def _margin(contest: Contest, rivals: list[int]) -> list[str]:
+    """The leader against the one of these rivals that did best in the test."""
+    tests, label = contest.tests, loss_label(contest.paths)
+    rows = (tests.first == contest.ranking[0]) & np.isin(tests.second, rivals)
+    rows &= ~np.isnan(tests.p_value)
+    if not rows.any():
         return []
-    behind = [i for i in kept if contest.ranking.index(i) > contest.ranking.index(out[0])]
-    typical = metrics.mean(contest.losses)
-    calmer = [
-        i for i in behind if contest.method == "typical_month" and typical[i] < typical[out[0]]
-    ]
-    erratic = [i for i in behind if i not in calmer]
-    reasons = [
-        (calmer, f"did better in a typical {_block(contest.paths)}"),
-        (erratic, "by a gap too uncertain to rule out"),
-    ]
-    return [
-        f"{listed(contest.labels[i] for i in group)} trailed {contest.labels[out[0]]} over the "
-        f"whole period, but {reason}."
-        for group, reason in reasons
-        if group
-    ]
-
-
-def _typical(contest: Contest) -> list[str]:
-    typical, leader = metrics.mean(contest.losses), contest.ranking[0]
-    calmest, block = contest.ranked(typical)[0], _block(contest.paths)
-    lead = 1 - np.exp(typical[calmest] - typical[leader])
-    if not round(lead, 3) > 0:
-        return []
-    return [
-        f"The whole period and the typical {block} disagree: in a typical {block}, the "
-        f"{_measure(contest.paths)} of {contest.labels[calmest]} was {lead:.1%} below that of "
-        f"{contest.labels[leader]}."
-    ]
-
-
-def _horizon(contest: Contest) -> list[str]:
-    names = contest.labels
-    risk = {
-        each.frequency: metrics.floored_log(contest.volatility_in(each))
-        for each in contest.paths.horizons
-        if len(each.dates) >= FEWEST_AT_A_HORIZON
-    }
-    leads: dict[int, list[str]] = {}
-    for frequency, values in risk.items():
-        leads.setdefault(contest.ranked(values)[0], []).append(frequency)
-    changes = [f"{names[i]} leads on {listed(own)} returns" for i, own in leads.items()]
-    if len(changes) < 2:
-        changes = [
-            f"{names[a]} is ahead of {names[b]} on {one} returns, and behind on {other} ones"
-            for one, other in permutations(risk, 2)
-            for a, b in contest.tests.pairs
-            if min(risk[one][b] - risk[one][a], risk[other][a] - risk[other][b]) > CLEAR_LEAD
-        ][:1]
-    return [f"The ranking changes with the horizon: {'; '.join(changes)}."] if changes else []
-
-
-def _across_draws(contest: Contest) -> list[str]:
-    paths, best = contest.paths, contest.ranking[0]
-    if len(paths.draws) < 2 or len(paths.strategies) < 2:
-        return []
-    return [
-        f"{contest.labels[best]} had the least risk in {share(wins(paths)[..., best].mean())} of "
-        "the draws. They share one market history, so the tests compare stretches of time, not "
-        "draws."
-    ]
-
-
-def _across_settings(strategies: Contest) -> list[str]:
-    paths, best = strategies.paths, strategies.ranking[0]
-    if len(paths.settings) < 2:
-        return []
-    contest, name = Contest.of_settings(paths, best), strategies.labels[best]
-    if contest.tests.identical.all():
-        return [f"The settings made no difference to {name}."]
-    lowest, highest = (
-        f"{contest.volatility[i]:.2%} ({paths.settings[i]})"
-        for i in (contest.ranking[0], contest.ranking[-1])
-    )
-    out = listed((paths.settings[i] for i in np.flatnonzero(~contest.tests.in_best_set)), most=4)
-    said = f"The {_measure(paths)} of {name} ranged from {lowest} to {highest}."
-    if np.isnan(contest.tests.p_value).all():
-        return [said]
-    return [f"{said} The tests rule out {out}." if out else f"{said} Chance could explain that."]
+    row = np.flatnonzero(rows)[tests.estimate[rows].argmax()]
+    leader, rival = (contest.labels[i] for i in tests.pairs[row])
+    gaps = np.array([tests.estimate[row], tests.low[row], tests.high[row]])
+    tested, *ends = contest.as_shown(gaps)
+    low, high = (f"{end:z.3f}" if end < 100 else "over 100" for end in sorted(ends))
+    test = {"hac": "HAC test", "bootstrap": "bootstrap"}.get(contest.method)
+    opening = f"By Ledoit and Wolf's {test}" if test else f"In a typical {contest.block}"
+    finding = f"{opening}, the {label} of {leader} was {tested:.3f} times that of {rival}"
+    if contest.is_sharpe:
+        finding = f"The Sharpe ratio of {leader} less that of {rival} was {tested:z.3f}"
+    disputed = ", but a gap counts only if the whole period agrees" * bool(gaps[0].round(3) > 0)
+    return [f"{finding} (95% interval: {low} to {high}){disputed}."]
 
 
 def _sharpe(contest: Contest) -> list[str]:
-    pairs = contest.table
-    tested = pairs[pairs["sharpe_p_value"].notna() & ~pairs["identical"]]
-    if tested.empty:
+    leader, pairs = contest.labels[contest.ranking[0]], contest.table
+    real = pairs[(pairs["strategy"] == leader) & (pairs["sharpe_corrected_p_value"] < LEVEL)]
+    sides = real["versus"].groupby(np.where(real["sharpe_difference"] > 0, "above", "below"))
+    found = " and ".join(f"{side} that of {listed(names)}" for side, names in sides)
+    if contest.is_sharpe or not found:
         return []
-    real = tested[tested["sharpe_corrected_p_value"] < LEVEL]
-    if real.empty:
-        return ["No difference in Sharpe ratio is more than chance would explain."]
-    findings = (
-        f"{pair.strategy} is {'above' if pair.sharpe_difference > 0 else 'below'} {pair.versus}"
-        for pair in real.itertuples()
+    return [f"Beyond chance, the Sharpe ratio of {leader} is {found}."]
+
+
+def _horizon(contest: Contest) -> list[str]:
+    if loss_name(contest.paths) not in FROM_RETURNS:
+        return []
+    horizons = (each for each in contest.paths.horizons if len(each.dates) >= FEWEST_AT_A_HORIZON)
+    places = _places_led({each.frequency: Contest.of(each) for each in horizons})
+    return [f"The leader changes with the horizon: {_who_led(places, 'on {} returns')}."] * (
+        len(places) > 1
     )
-    return [f"In Sharpe ratio, and beyond chance, {listed(findings, most=4)}."]
 
 
 def _ruin(contest: Contest) -> list[str]:
-    runs = len(contest.select(contest.paths.books.values))
+    runs = sum(len(run.paths.draws) or 1 for run in contest.runs.values())
     return [
         f"{name} lost all its wealth{f' in {count} of {runs} runs' if runs > 1 else ''}, "
         "so it is not ranked."

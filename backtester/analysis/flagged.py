@@ -4,58 +4,83 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from backtester.analysis import metrics
+from backtester.analysis.inference.pairwise import contests
+from backtester.analysis.labels import short_labels
 from backtester.analysis.paths import Paths
 from backtester.analysis.words import counted, day, listed, share
 from backtester.engine.record import Record
-from backtester.linalg import Array
 
-MATTERS, REORDERS = 0.01, 0.001
-"""A relative change of a volatility that is worth telling, and one that is if the order changes."""
+MATTERS, UNSEATS = 0.01, 0.001
+"""A relative change of a risk that is worth telling, and one that is if the leader changes."""
 HEAVY_AT_PEAK, HEAVY_ON_AVERAGE = 0.1, 0.02
-TOO_PINNED_TO_SPREAD = 0.75
-NAMED = 4
+MOVES_NAMED = 4
 
 
 def sentences(record: Record) -> list[str]:
     """Nothing, unless flagged moves or pinned stocks weigh on the result."""
-    is_pinned = record.flagged["kind"] == "pinned"
-    if not len(is_pinned):
-        return []
-    paths = Paths.of(record)
-    return [
-        *_on_moves(record.flagged[~is_pinned], paths),
-        *_on_pins(record.flagged[is_pinned], paths),
-    ]
+    is_pinned, paths = record.flagged["kind"] == "pinned", Paths.of(record)
+    moves, pins = record.flagged[~is_pinned], record.flagged[is_pinned]
+    return _on_moves(moves, paths) + _on_pins(pins, paths)
 
 
 def _on_moves(moves: pd.DataFrame, paths: Paths) -> list[str]:
     if moves.empty:
         return []
-    books = paths.record.books
-    without = _risk_with(books - _on_books(moves, "contribution", paths), paths)
-    setting, matters = _most_changed(paths, without)
-    if not matters:
+    mended = _without(moves, paths)
+    was, now = paths.risk.mean(axis=1), mended.risk.mean(axis=1)
+    survived = ~metrics.ruined(paths.books.values).any(axis=1)
+    changes = np.nan_to_num(np.abs(metrics.ratio(now, was) - 1)) * survived
+    old, new = (_leaders(each, survived) for each in (paths, mended))
+    changes *= changes > np.where(old != new, UNSEATS, MATTERS)[:, None]
+    if not changes.any():
         return []
-    moves = _in_setting(moves, paths, setting)
+    setting, strategy = most = np.unravel_index(changes.argmax(), changes.shape)
+    if paths.settings:
+        moves = moves[moves["setting"] == paths.settings[setting]]
     by_move = moves.assign(
         effect=moves["contribution"] ** 2, size=moves["contribution"] / moves["weight"]
-    ).groupby(["asset", "date"], as_index=False)
+    ).groupby(["asset", "date"], as_index=False, observed=True)
     worst = by_move.agg({"effect": "sum", "size": "first"}).sort_values("effect", ascending=False)
     names = (
         f"{asset} {size:+.0%} on {day(date)}" for asset, date, _, size in worst.to_numpy().tolist()
     )
+    lead = f", and {paths.strategies[new[setting]]} would lead" * (old != new).item(setting)
     return [
-        f"{_where(paths, setting)} strategies held {counted(len(worst), 'move')} that the audit "
-        f"flags: {listed(names, NAMED)}.",
-        f"Without {'them' if len(worst) > 1 else 'it'}, {_outcome(paths, without, setting)}.",
-        "If they are faults in the data, `backtester check --corrections FILE` proposes mendings.",
+        f"Without {counted(len(worst), 'move')} that the audit flags "
+        f"({listed(names, MOVES_NAMED)}), the {'tracking error' if paths.active else 'volatility'} "
+        f"of {paths.strategies[strategy]}{_where(paths, int(setting))} would be {now[most]:.2%}, "
+        f"not {was[most]:.2%}{lead}.",
+        "`backtester check --corrections FILE` proposes mendings for faults in the data.",
     ]
 
 
+def _leaders(paths: Paths, survived: np.ndarray) -> np.ndarray:
+    """By setting. Taking a move out of the books does not undo a ruin."""
+    rankings = (contest.ranking for contest in contests(paths).values())
+    pairs = zip(rankings, survived, strict=True)
+    return np.array([next((i for i in ranking if alive[i]), 0) for ranking, alive in pairs])
+
+
+def _without(moves: pd.DataFrame, paths: Paths) -> Paths:
+    """The study with these moves taken out of its books, and its weights as they were."""
+    record, metadata = paths.record, paths.record.metadata
+    parts = moves.groupby([*paths.keys, "date", "strategy"], observed=True)["contribution"].sum()
+    books = record.books - parts.unstack().reindex_like(record.books).fillna(0)
+    source = {"frequency": metadata.books_frequency, "periods_per_year": metadata.books_per_year}
+    changed = replace(
+        record,
+        metadata=metadata.model_copy(update=source),
+        books=books,
+        returns=books,
+        reference=record.books_reference,
+    )
+    return Paths.of(changed, paths.frequency)
+
+
 def _on_pins(pins: pd.DataFrame, paths: Paths) -> list[str]:
+    """No stock is named: prices alone cannot tell whether there was an offer."""
     if pins.empty:
         return []
     keys = [*paths.keys[: bool(paths.settings)], "strategy"]
@@ -66,111 +91,15 @@ def _on_pins(pins: pd.DataFrame, paths: Paths) -> list[str]:
     if peaks.max() < HEAVY_AT_PEAK and means.max() < HEAVY_ON_AVERAGE:
         return []
     heaviest = (peaks / HEAVY_AT_PEAK).combine(means / HEAVY_ON_AVERAGE, max).idxmax()
-    setting = paths.settings.index(heaviest[0]) if paths.settings else 0
-    strategy = heaviest[-1] if paths.settings else heaviest
-    own = _in_setting(pins[pins["strategy"] == strategy], paths, setting)
-    names = own.groupby("asset")["size"].sum().sort_values(ascending=False).index
-    where = f"At {paths.settings[setting]}, " if paths.settings else ""
-    books, left_out = _spread(pins, paths)
-    without = _risk_with(books, paths)
-    told = [
-        f"{where}{strategy} held up to {share(peaks[heaviest])}, and {share(means[heaviest])} on "
-        f"average, in stocks that look pinned to a takeover offer: {listed(names, NAMED)}."
+    holder = heaviest
+    if paths.settings:
+        holder = heaviest[1] + _where(paths, paths.settings.index(heaviest[0]))
+    return [
+        f"{holder} held up to {share(peaks[heaviest])}, and {share(means[heaviest])} on average, "
+        "in stocks whose prices had turned unusually calm. flagged.csv lists them as pinned, and "
+        "universe.skip_pinned keeps them out."
     ]
-    if np.isfinite(without[setting]).all() and _matters(_mean_risk(paths), without)[setting]:
-        aside = ", and without the periods that held little else" if left_out else ""
-        told.append(
-            f"With that weight spread over the other holdings{aside}, "
-            f"{_outcome(paths, without, setting)}."
-        )
-    return [*told, "universe.skip_pinned keeps such stocks out."]
-
-
-def _spread(pins: pd.DataFrame, paths: Paths) -> tuple[pd.DataFrame, bool]:
-    """The books if pinned stocks, taken to earn nothing, gave their weight to the others."""
-    books, rebalances = paths.record.books, paths.record.rebalances
-    dates = books.index.get_level_values(-1).unique().sort_values()
-
-    def from_the_next_row(table: pd.DataFrame) -> Array:
-        following = dates.searchsorted(table["date"], side="right")
-        inside = following < len(dates)
-        return _on_books(table[inside].assign(date=dates[following[inside]]), "weight", paths)
-
-    decided = from_the_next_row(rebalances.assign(weight=1.0)) > 0
-    weights = pd.DataFrame(np.where(decided, from_the_next_row(pins), np.nan)).ffill().to_numpy()
-    left_out = (weights > TOO_PINNED_TO_SPREAD).any(axis=1, keepdims=True)
-    return books / np.where(left_out, np.nan, 1 - np.nan_to_num(weights)), bool(left_out.any())
-
-
-def _on_books(table: pd.DataFrame, column: str, paths: Paths) -> Array:
-    """A column of the table, summed into the shape of the books."""
-    books = paths.record.books
-    labels = pd.MultiIndex.from_frame(table[[*paths.keys, "date"]]) if paths.keys else table["date"]
-    rows, columns = books.index.get_indexer(labels), books.columns.get_indexer(table["strategy"])
-    totals = np.zeros(books.shape)
-    np.add.at(totals, (rows, columns), np.where(rows < 0, 0, table[column].to_numpy(float)))
-    return totals
-
-
-def _risk_with(books: pd.DataFrame, paths: Paths) -> Array:
-    """By setting and strategy, judged as the study is. A ruin cannot be undone in the books."""
-    record, metadata = paths.record, paths.record.metadata
-    only_books = {
-        "frequency": metadata.books_frequency,
-        "periods_per_year": metadata.books_per_year,
-    }
-    changed = replace(
-        record,
-        metadata=metadata.model_copy(update=only_books),
-        books=books,
-        returns=books,
-        reference=record.books_reference,
-    )
-    without = _mean_risk(Paths.of(changed, paths.frequency))
-    return np.where(_ruined(paths), _mean_risk(paths), without)
-
-
-def _ruined(paths: Paths) -> NDArray[np.bool_]:
-    return np.logical_or.reduce(metrics.ruined(paths.books.values), axis=1)
-
-
-def _mean_risk(paths: Paths) -> Array:
-    return paths.risk.mean(axis=1)
-
-
-def _changes(risk: Array, without: Array) -> Array:
-    return np.nan_to_num(np.abs(without - risk) / np.where(risk > 0, risk, np.nan)).max(axis=1)
-
-
-def _matters(risk: Array, without: Array) -> NDArray[np.bool_]:
-    reordered = (risk.argsort(axis=1) != without.argsort(axis=1)).any(axis=1)
-    return _changes(risk, without) > np.where(reordered, REORDERS, MATTERS)
-
-
-def _most_changed(paths: Paths, without: Array) -> tuple[int, bool]:
-    risk = _mean_risk(paths)
-    matters = _matters(risk, without)
-    return int((_changes(risk, without) * matters).argmax()), bool(matters.any())
-
-
-def _in_setting(table: pd.DataFrame, paths: Paths, setting: int) -> pd.DataFrame:
-    return table[table["setting"] == paths.settings[setting]] if paths.settings else table
 
 
 def _where(paths: Paths, setting: int) -> str:
-    return f"At {paths.settings[setting]}, the" if paths.settings else "The"
-
-
-def _outcome(paths: Paths, without: Array, setting: int) -> str:
-    was, now = _mean_risk(paths)[setting], without[setting]
-    order = now.argsort(kind="stable")
-    ruined = _ruined(paths)[setting]
-    figures = [
-        f"{paths.strategies[k]} {now[k]:.2%} (not {was[k]:.2%})" for k in order if not ruined[k]
-    ]
-    measure = "tracking error" if paths.active else "volatility"
-    if len(order) == 1:
-        return f"{measure} would be {now[0]:.2%}, not {was[0]:.2%}"
-    same = (order == was.argsort(kind="stable")).all()
-    effect = "stay the same, with" if same else "change to"
-    return f"the ranking by {measure} would {effect} {listed(figures)}"
+    return f" with {short_labels(paths.record.metadata)[setting]}" if paths.settings else ""

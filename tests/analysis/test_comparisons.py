@@ -73,12 +73,12 @@ def test_a_longer_window_or_holding_period_widens_the_interval():
 def test_intervals_p_values_and_the_best_set_agree(count, seed):
     record = rebalanced(market_returns({str(i): 1 + i / 50 for i in range(count)}, seed=seed))
     table, kept = comparisons(record), summarize(record)["in_best_set"]
-    won, lost = table["ratio_high"] < 1, table["ratio_low"] > 1
-    assert (won | lost).equals(table["corrected_p_value"] < 0.05)
-    assert set(kept.index[~kept]) == {*table["versus"][won], *table["strategy"][lost]}
+    won = table["ratio_high"] < 1
+    assert won.equals(table["corrected_p_value"] < 0.05)
+    assert set(kept.index[~kept]) == set(table["versus"][won])
     assert kept.any()
     assert (table["corrected_p_value"] >= table["p_value"]).all()
-    assert (table.filter(like="p_value") < 1).all(axis=None)
+    assert (table["p_value"] == 1).equals(table["typical_ratio"] > 1)
 
 
 def test_a_given_one_of_six_equals_is_seldom_put_out():
@@ -144,8 +144,8 @@ def test_each_panel_has_p_values_against_the_chosen_strategy():
     record = judged(rebalanced(returns, settings=SWEEP), versus="B")
     parts, pairs = panels(record, "setting"), comparisons(record)
     table = pd.concat({key: standings(Contest.of(Paths.of(each))) for key, each in parts.items()})
-    assert pairs["setting"].unique().tolist() == ["all settings", *SWEEP]
-    against = pairs.query("strategy == 'B' and versus == 'C'")["p_value"][1:]
+    assert pairs["setting"].unique().tolist() == list(SWEEP)
+    against = pairs.query("strategy == 'B' and versus == 'C'")["p_value"]
     assert table["p_value"][:, "C"].tolist() == pytest.approx(against.tolist())
     assert table["p_value"][:, "B"].isna().all()
     assert table["in_best_set"].tolist() == summarize(record)["in_best_set"].tolist()

@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import pytest
 
 from backtester.analysis.flagged import sentences
 from backtester.config.evaluation import Evaluation
@@ -29,12 +28,12 @@ def with_a_bad_print(size, frequency="monthly", shape=(120,), settings=None):
 
 def test_a_move_that_decides_the_ranking_is_named_with_the_figures_without_it():
     clean, record = with_a_bad_print(0.4)
-    said = " ".join(sentences(flagged(record, ("2007-07-31", "Calm", "ZQA", "spike", 0.1, 0.4))))
-    assert "1 move that the audit flags: ZQA +400% on 2007-07-31" in said
-    assert (
-        f"would change to Calm {annual(clean['Calm'])} (not {annual(record.books['Calm'])})" in said
+    said = sentences(flagged(record, ("2007-07-31", "Calm", "ZQA", "spike", 0.1, 0.4)))
+    assert said[0] == (
+        "Without 1 move that the audit flags (ZQA +400% on 2007-07-31), the volatility of Calm "
+        f"would be {annual(clean['Calm'])}, not {annual(record.books['Calm'])}, "
+        "and Calm would lead."
     )
-    assert f"Wild {annual(clean['Wild'])}" in said
 
 
 def test_nothing_is_said_of_what_does_not_matter():
@@ -50,10 +49,8 @@ def test_the_figures_are_at_the_frequency_that_is_judged():
     metadata = record.metadata.model_copy(update={"evaluation": Evaluation(frequency="monthly")})
     move = (record.books.index[30], "Calm", "ZQA", "spike", 0.1, 0.4)
     months = (1 + pd.Series(clean["Calm"], record.books.index)).resample("ME").prod() - 1
-    assert (
-        f"Calm {annual(months)} (not"
-        in sentences(flagged(replace(record, metadata=metadata), move))[1]
-    )
+    said = sentences(flagged(replace(record, metadata=metadata), move))
+    assert f"would be {annual(months)}, not" in said[0]
 
 
 def test_a_sweep_names_its_setting_and_averages_its_draws():
@@ -61,27 +58,12 @@ def test_a_sweep_names_its_setting_and_averages_its_draws():
     clean, record = with_a_bad_print(0.4, shape=(2, 3, 120), settings=settings)
     move = ("2007-07-31", "Calm", "ZQA", "spike", 0.1, 0.4)
     said = sentences(flagged(record, move, setting="large", draw=2))
-    assert said[0].startswith("At large,")
-    assert f"Calm {clean['Calm'][1].std(axis=1, ddof=1).mean() * 12**0.5:.2%} (not" in said[1]
+    mended = clean["Calm"][1].std(axis=1, ddof=1).mean() * 12**0.5
+    assert f"Calm with size = 20 would be {mended:.2%}, not" in said[0]
 
 
-def test_a_lead_that_comes_from_pinned_stocks_is_taken_away():
-    returns = market_returns({"Lucky": 1.1, "Plain": 1})
-    record = record_of(returns | {"Lucky": 0.8 * returns["Lucky"]})
-    said = " ".join(
-        sentences(flagged(record, ("2004-12-31", "Lucky", "DEAL", "pinned", 0.2, None)))
-    )
-    assert "Lucky held up to 20%, and 20% on average" in said
-    assert "takeover offer: DEAL" in said
-    assert f"change to Plain {annual(returns['Plain'])}" in said
-    assert f"Lucky {annual(returns['Lucky'])}" in said
-
-
-@pytest.mark.parametrize("weight", [0.99, 1])
-def test_periods_that_held_nothing_else_are_left_out(weight):
-    returns = market_returns({"A": 1})["A"]
-    record = record_of({"A": np.append(returns[:60], np.zeros(60))})
-    second = record.rebalances.assign(date=record.books.index[59])
-    record = replace(record, rebalances=pd.concat([record.rebalances, second]))
-    said = sentences(flagged(record, (record.books.index[59], "A", "DEAL", "pinned", weight, None)))
-    assert f"held little else, volatility would be {annual(returns[:60])}" in said[1]
+def test_weight_in_pinned_stocks_is_told_but_none_is_named_as_a_target():
+    record = record_of(market_returns({"Lucky": 0.9, "Plain": 1}))
+    [said] = sentences(flagged(record, ("2004-12-31", "Lucky", "DEAL", "pinned", 0.2, None)))
+    assert said.startswith("Lucky held up to 20%, and 20% on average")
+    assert "DEAL" not in said

@@ -10,7 +10,7 @@ from backtester.analysis.inference import ledoit_wolf
 from backtester.errors import InputError
 from tests.analysis import garch
 
-METHODS = ("blocks", "hac", "bootstrap")
+METHODS = ("hac", "bootstrap")
 TESTS = (variance_test, sharpe_test)
 
 
@@ -20,15 +20,6 @@ def pair(seed, length=120):
 
 def rejection_rate(test, pairs, **options):
     return np.mean([test(*each, **options).p_value < 0.05 for each in pairs])
-
-
-@pytest.mark.parametrize(
-    ("correlation", "length", "most"), [(0.9, 120, 0.08), (0, 500, 0.08), (None, 500, 0.10)]
-)
-def test_the_default_does_not_cry_wolf(correlation, length, most):
-    shape = (np.random.default_rng(1), 2000, 2, length)
-    pairs = garch.separate(*shape) if correlation is None else garch.shared(*shape, correlation)
-    assert 0.015 < rejection_rate(variance_test, pairs) <= most
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -67,18 +58,6 @@ def test_order_and_unit_do_not_matter_and_the_interval_agrees_with_the_p_value(s
     assert found.estimate == pytest.approx(first.std() / second.std())
     assert found.low < found.estimate < found.high
     assert (found.p_value <= 0.05) == (not found.low <= 1 <= found.high)
-
-
-@given(st.integers(0, 10_000))
-def test_the_default_is_scipys_t_test_on_eight_blocks_widened_to_the_whole_period(seed):
-    first, second = pair(seed)
-    logs = np.log(first.reshape(8, 15).std(axis=1) / second.reshape(8, 15).std(axis=1))
-    low, high = stats.ttest_1samp(logs, 0).confidence_interval()
-    shift = np.log(first.std() / second.std()) - logs.mean()
-    found = variance_test(first, second)
-    assert np.log([found.low, found.high]) == pytest.approx(
-        [low + min(shift, 0), high + max(shift, 0)]
-    )
 
 
 def test_on_gaussian_returns_hac_finds_the_textbook_standard_errors():
@@ -124,7 +103,7 @@ def test_the_bootstrap_equals_one_that_resamples_the_returns_themselves():
 
 def test_the_sharpe_difference_is_annualized_on_request():
     first, second = pair(0)
-    gap = first.mean() / first.std(ddof=1) - second.mean() / second.std(ddof=1)
+    gap = first.mean() / first.std() - second.mean() / second.std()
     assert sharpe_test(first, second, periods_per_year=12).estimate == pytest.approx(gap * 12**0.5)
 
 
@@ -132,8 +111,8 @@ def test_the_sharpe_difference_is_annualized_on_request():
     ("first", "second", "cause"),
     [
         (range(9), range(8), "same length"),
-        (range(5), range(5), "needs 6 returns"),
-        (range(9), [1] * 9, "constant"),
+        (range(5), range(5), "needs 20 returns"),
+        (range(29), [1] * 29, "constant"),
         (range(9), [*range(8), np.nan], "missing"),
         (pd.Series(range(9)), pd.Series(range(9), range(1, 10)), "different dates"),
     ],

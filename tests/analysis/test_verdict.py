@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from backtester.analysis import comparisons, summarize, verdict
-from backtester.engine.record import TRACKING_ERROR
+from backtester.analysis.conclusions import leaders
+from backtester.engine.record import TRACKING_ERROR, ObjectiveMetadata
 from tests.analysis.records import judged, market_returns, rebalanced, with_metadata
 
 SWEEP = {f"n={n}": {"n": n} for n in (1, 2, 3)}
@@ -22,46 +26,40 @@ def daily(returns):
 def test_the_verdict_names_the_winner_the_best_set_and_the_margins():
     returns = market_returns({"Wild": 2, "Calm": 1, "Close": 1.02})
     record = rebalanced(returns)
-    headline, best_set, margins, _ = verdict(record)
+    headline, *best_set, margin = verdict(record)[:4]
     volatility = returns["Calm"].std(ddof=1) * 12**0.5
     assert headline == f"Calm had the least risk: a volatility of {volatility:.2%} a year."
-    assert best_set == "The best may be Calm or Close. The tests rule out Wild."
-    row = comparisons(record).set_index(["strategy", "versus"]).loc["Calm", "Wild"]
-    lead, least, most = 1 - row[["typical_ratio", "ratio_high", "ratio_low"]]
-    assert margins.startswith("In a typical half-year, Calm was")
-    assert (
-        f"{lead:.1%} less volatile than Wild (95% interval: {least:.1%} to {most:.1%})" in margins
+    assert best_set == ["The best may be Calm or Close.", "The tests rule out Wild."]
+    row = comparisons(record).set_index(["strategy", "versus"]).loc["Calm", "Close"]
+    assert margin == (
+        f"In a typical half-year, the volatility of Calm was {row.typical_ratio:.3f} times that of "
+        f"Close (95% interval: {row.ratio_low:.3f} to {row.ratio_high:.3f})."
     )
 
 
 def test_a_worse_strategy_that_stays_in_the_set_is_explained():
-    returns = market_returns({"Calm": 1, "Close": 1.03, "Erratic": 1.1}, (DAYS,), noise=0.02)
+    returns = market_returns({"Calm": 1, "Close": 1.03, "Erratic": 1.04}, (DAYS,), noise=0.02)
     returns["Erratic"] *= np.exp(0.3 * np.cos(np.linspace(0, 2 * np.pi, DAYS)))
     said = daily(returns)
     assert "The best may be Calm or Erratic. The tests rule out Close." in said
-    assert "Erratic trailed Close over the whole period, but by a gap too uncertain" in said
+    assert "Erratic trailed Close, but not steadily enough" in said
 
 
 def test_one_crisis_makes_the_whole_period_and_the_typical_month_disagree():
     returns = market_returns({"Steady": 1, "Fragile": 0.8}, (DAYS,))
-    assert "disagree" not in daily(returns)
+    assert "whole period" not in daily(returns)
     returns["Fragile"][600:620] *= 10
     said = daily(returns)
     assert said.startswith("Steady had the least risk")
-    assert "typical month disagree: in a typical month, the volatility of Fragile was" in said
+    assert "The tests rule out none of them" in said
+    assert "but a gap counts only if the whole period agrees" in said
 
 
 def test_stale_prices_change_the_ranking_with_the_horizon():
     returns = market_returns({"Fresh": 1, "Stale": 1.25}, (DAYS,))
     assert "horizon" not in daily(returns)
     returns["Stale"] = (returns["Stale"] + np.roll(returns["Stale"], 1)) / 2
-    assert "Stale leads on daily returns; Fresh leads on weekly and monthly" in daily(returns)
-
-
-def test_runners_up_that_swap_places_are_named_too():
-    returns = market_returns({"Calm": 0.5, "Fresh": 1, "Stale": 1.25}, (DAYS,))
-    returns["Stale"] = (returns["Stale"] + np.roll(returns["Stale"], 1)) / 2
-    assert "Stale is ahead of Fresh on daily returns, and behind on weekly ones" in daily(returns)
+    assert "Stale led on daily returns; Fresh led on weekly and monthly" in daily(returns)
 
 
 def test_a_tracking_study_judges_returns_less_the_benchmarks():
@@ -79,14 +77,14 @@ def test_a_tracking_study_judges_returns_less_the_benchmarks():
 
 def test_the_verdict_names_a_test_that_is_not_the_default():
     record = judged(rebalanced(market_returns({"A": 1, "B": 1.5})), test="hac")
-    assert verdict(record)[2].startswith("By Ledoit and Wolf's HAC test, A was")
+    assert verdict(record)[2].startswith("By Ledoit and Wolf's HAC test, the volatility of A was")
 
 
 @pytest.mark.parametrize(
     ("scales", "noise", "finding"),
     [
-        ([1, 1, 1], 0.1, "Chance could explain that."),
-        ([1.5, 1, 1], 0.1, "The tests rule out n=1."),
+        ([1, 1, 1], 0.1, "ranged from"),
+        ([1.5, 1, 1], 0.1, "Beyond chance, it did worse with n = 1."),
         ([1, 1, 1], 0, "The settings made no difference to A."),
     ],
 )
@@ -95,17 +93,44 @@ def test_settings_are_compared_too(scales, noise, finding):
     assert finding in text({"A": returns}, settings=SWEEP)
 
 
-def test_different_universes_get_a_verdict_each_and_no_average():
-    settings = {f"N={n}": {"universe.largest": n} for n in (100, 500)}
-    returns = market_returns({"A": 1, "B": 1}, (2, 120))
-    returns["B"] *= [[1.5], [0.5]]
-    record = rebalanced(returns, settings=settings)
-    small, large = verdict(record)
-    assert small.startswith("With N = 100: A had the least risk")
-    assert large.startswith("With N = 500: B had the least risk")
-    assert "average" not in small + large
-    assert comparisons(record)["setting"].tolist() == list(settings)
-    assert summarize(record)["in_best_set"].tolist() == [True, False, False, True]
+def test_a_sweep_counts_each_settings_leader_and_ranks_on_no_mean():
+    returns = market_returns({"A": 1, "B": 1, "C": 9}, (3, 120))
+    returns["B"] *= [[4], [0.8], [0.8]]
+    record = rebalanced(returns, settings=SWEEP)
+    assert verdict(record) == [
+        "B had the least volatility in 2 of 3 settings and A in 1.",
+        "The tests rule out C in every setting.",
+    ]
+    assert leaders(record).to_numpy().tolist() == [
+        ["A", "n = 1", 1, ""],
+        ["B", "n = 2; n = 3", 2, ""],
+    ]
+    assert leaders(rebalanced(market_returns({"A": 1}))).empty
+
+
+def test_a_sharpe_study_is_led_by_the_highest_ratio():
+    returns = market_returns({"Calm": 1, "Rich": 1.3})
+    returns["Rich"] += 0.01
+    record = with_metadata(rebalanced(returns), objective=ObjectiveMetadata(loss="sharpe"))
+    sharpe = summarize(record)["sharpe"]
+    headline, ruled_out, margin = verdict(record)
+    assert headline == f"Rich had the highest Sharpe ratio: {sharpe['Rich']:.2f}."
+    assert ruled_out == "The tests rule out Calm."
+    assert f"Rich less that of Calm was {sharpe['Rich'] - sharpe['Calm']:.3f}" in margin
+
+
+def test_a_loss_that_no_code_names_is_judged_from_the_record():
+    record = rebalanced(market_returns({"Calm": 1, "Tidy": 1.3}))
+    mess = np.exp(np.random.default_rng(0).normal([0, -1], 0.2, (20, 2)))
+    table = pd.DataFrame(mess, record.books.index[5::6], ["Calm", "Tidy"])
+    losses = table.reset_index().melt("date", var_name="strategy", value_name="loss")
+    objective = ObjectiveMetadata(loss="mess", loss_label="messiness")
+    record = with_metadata(replace(record, losses=losses), objective=objective)
+    headline, ruled_out, margin, *_ = verdict(judged(record, test="hac"))
+    assert headline == f"Tidy had the least messiness: {table['Tidy'].mean():.3f}."
+    assert ruled_out == "The tests rule out Calm."
+    typical = stats.gmean(table["Tidy"] / table["Calm"])
+    assert margin.startswith(f"In a typical half-year, the messiness of Tidy was {typical:.3f}")
 
 
 def test_a_flagged_move_that_matters_ends_the_verdict():
@@ -130,7 +155,7 @@ def test_a_ruined_strategy_never_wins():
     returns = {"Ruined": [-0.99, -1] + [np.nan] * 8, "Wild": [0.5, -0.3] * 5}
     record = rebalanced(returns)
     assert summarize(record)["annual_volatility"].idxmin() == "Ruined"
-    assert verdict(record)[0].startswith("Wild had")
+    assert verdict(record)[0].startswith("The volatility of Wild was")
     assert verdict(record)[-1] == "Ruined lost all its wealth, so it is not ranked."
     assert comparisons(record).empty
 
@@ -139,10 +164,10 @@ def test_a_ruined_strategy_never_wins():
     ("returns", "finding"),
     [
         ({"A": [0.1, -1]}, "No strategy survived"),
-        ({"A": [0.1], "B": [0.2]}, "only one return"),
-        ({"A": [0.1, 0.2, 0], "B": [0.2, 0.5, 0]}, "3 returns are too few"),
+        ({"A": [0.1], "B": [0.2]}, "too few to measure risk"),
+        ({"A": [0.1, 0.2, 0], "B": [0.2, 0.5, 0]}, "too few, or too steady, to test"),
         ({"A": [0.1, 0.2] * 9}, "no other strategy"),
-        ({"A": [0.1, 0.2] * 9, "Cash": [0.01] * 18}, "100.0% less volatile than A"),
+        ({"A": [0.1, 0.2] * 9, "Cash": [0.01] * 18}, "The tests rule out A"),
         ({"A": [0.0] * 18, "B": [0.0] * 18}, "no difference"),
         ({"A": [[0.1, -1], [0.1, 0.1]], "B": [[0, 1], [0, 1]]}, "in 1 of 2 runs"),
     ],

@@ -1,4 +1,4 @@
-"""Hsu's comparisons with the best: a candidate is out once any other beats it beyond chance.
+"""Hsu's comparisons with the best: a candidate is out once a better one beats it beyond chance.
 
 The true best has k − 1 rivals, so k − 1 one-sided tests bound the chance of putting it out.
 """
@@ -15,12 +15,17 @@ from backtester.linalg import Array
 class PairTests:
     """Every pair of the ranked candidates, tested. The arrays have a value for each pair.
 
-    ``series`` has the candidates on its first axis, and tells which are copies of another.
-    ``test`` takes two candidates and a level to the first's loss less the second's.
+    ``loss`` is each candidate's over the whole period. A gap that is tested counts only if it has
+    the same direction. ``series`` has the candidates on its first axis, and tells which are copies
+    of another. ``test`` takes two candidates and a level to the first's loss less the second's.
     """
 
     def __init__(
-        self, ranking: list[int], series: Array, test: Callable[[int, int, float], Difference]
+        self,
+        ranking: list[int],
+        loss: Array,
+        series: Array,
+        test: Callable[[int, int, float], Difference],
     ) -> None:
         self.ranking, self.candidates = ranking, len(series)
         self.pairs = list(combinations(ranking, 2))
@@ -31,25 +36,23 @@ class PairTests:
         # Šidák's correction, which may not ease the two-sided test. Intervals match it.
         level = min(LEVEL, 2 * (1 - (1 - LEVEL) ** (1 / rivals)))
         found = np.array([test(a, b, level) for a, b in self.pairs]).reshape(-1, 4)
-        self.estimate, self.low, self.high, self.p_value = found.T
+        self.estimate, self.low, self.high, p_value = found.T
+        agreed = self.estimate * (loss[self.first] - loss[self.second]).round(9) > 0
+        self.p_value = np.where((agreed & ~self.identical) | np.isnan(p_value), p_value, 1)
         self.corrected_p_value = np.maximum(self.p_value, 1 - (1 - self.p_value / 2) ** rivals)
 
     @property
-    def loser(self) -> np.ndarray:
-        return np.asarray(np.where(self.estimate > 0, self.first, self.second))
-
-    @property
     def in_best_set(self) -> np.ndarray:
-        """By candidate."""
-        left = np.setdiff1d(self.ranking, self.loser[self.corrected_p_value < LEVEL])
+        """By candidate. The first of the ranking is never the second of a pair, so never out."""
+        left = np.setdiff1d(self.ranking, self.second[self.corrected_p_value < LEVEL])
         return np.isin(range(self.candidates), left)
 
-    def p_values_against(self, base: int) -> Array:
-        """By candidate, uncorrected. NaN for the base itself and for the unranked."""
-        p_values = np.full(self.candidates, np.nan)
-        for own, other in ((self.first, self.second), (self.second, self.first)):
-            p_values[own[other == base]] = self.p_value[other == base]
-        return p_values
+    def against(self, base: int, values: Array, swapped_sign: int = 1) -> Array:
+        """By candidate, the value of its pair with the base. NaN for that and for the unranked."""
+        found = np.full(self.candidates, np.nan)
+        found[self.first[self.second == base]] = values[self.second == base]
+        found[self.second[self.first == base]] = swapped_sign * values[self.first == base]
+        return found
 
 
 def hochberg(p_values: Array) -> Array:

@@ -4,9 +4,8 @@ Only the slowest swings of a series tell how far its mean can stray, so only the
 """
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
-from backtester.analysis.inference.difference import LEVEL, Difference, studentized, untested
+from backtester.analysis.inference.difference import LEVEL, Difference, t_test, untested
 from backtester.linalg import Array
 
 FEWEST_VALUES = 3
@@ -24,8 +23,14 @@ def degrees_of_freedom(windows: float, values: int) -> float:
     return max(min(1.25 * windows - 0.5, MOST_DEGREES, values / 2), FEWEST_DEGREES)
 
 
-def cosine_test(values: Array, windows: float, level: float = LEVEL) -> Difference:
-    """The mean of a series, without its NaN. A fraction of a degree weights the last cosine."""
+def cosine_test(
+    values: Array, windows: float, level: float = LEVEL, most_luck: float = np.inf
+) -> Difference:
+    """The mean of a series, without its NaN.
+
+    A few swings cannot rule out enormous luck. ``most_luck`` is a ceiling on its standard
+    deviation in the mean, and it decides wherever it gives the narrower interval.
+    """
     values = values[~np.isnan(values)]
     if len(values) < FEWEST_VALUES:
         return untested(values.mean() if len(values) else np.nan)
@@ -35,10 +40,13 @@ def cosine_test(values: Array, windows: float, level: float = LEVEL) -> Differen
     swings = (
         np.sqrt(2 / count) * np.cos(np.pi * np.outer(j, np.arange(count) + 0.5) / count) @ values
     )
+    # With 3.5 degrees of freedom, the fourth cosine counts half.
     variance = np.average(swings**2, weights=np.minimum(degrees + 1 - j, 1))
     # Within one window, only about this share of the luck shows as a swing.
     seen = min(windows, 1)
     mean, error = values.mean(), np.sqrt(variance / seen / count)
-    margin = -stdtrit(degrees, level / 2) * error
-    p_value = 2 * stdtr(degrees, -studentized(mean, error))
-    return Difference(mean, mean - margin, mean + margin, p_value)
+    ceiling = np.sqrt(most_luck**2 + np.diff(values).var() / 2 / count)
+    by_swings = t_test(mean, error, degrees, level)
+    by_ceiling = t_test(mean, max(ceiling, error), MOST_DEGREES, level)
+    narrower = min(by_swings, by_ceiling, key=lambda found: found.high)
+    return narrower._replace(p_value=min(by_swings.p_value, by_ceiling.p_value))

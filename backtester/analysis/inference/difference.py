@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtr, stdtrit
 
 from backtester.linalg import Array
 
@@ -27,3 +28,9 @@ def untested(estimate: float = np.nan) -> Difference:
 def studentized(difference: Array | float, error: Array | float) -> Array:
     size = np.abs(difference)
     return np.where(size > NEGLIGIBLE, size, 0) / np.maximum(error, 1e-100)
+
+
+def t_test(estimate: float, error: float, degrees: float, level: float) -> Difference:
+    margin = -stdtrit(degrees, level / 2) * error
+    p_value = 2 * stdtr(degrees, -studentized(estimate, error))
+    return Difference(estimate, estimate - margin, estimate + margin, p_value)

@@ -8,9 +8,8 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
-from backtester.analysis.inference.difference import LEVEL, Difference, studentized
+from backtester.analysis.inference.difference import LEVEL, Difference, studentized, t_test
 from backtester.linalg import Array
 
 RESAMPLES = 1999
@@ -35,10 +34,7 @@ def sharpe_difference(moments: Array) -> tuple[Array, Array]:
 
 def hac(contrast: Contrast, pair: Array, level: float = LEVEL) -> Difference:
     """Against the normal distribution, with the prewhitened kernel standard error."""
-    estimate, error = _estimate(contrast, _moment_rows(pair))
-    margin = -ndtri(level / 2) * error
-    p_value = 2 * ndtr(-studentized(estimate, error))
-    return Difference(estimate, estimate - margin, estimate + margin, p_value)
+    return t_test(*_estimate(contrast, _moment_rows(pair)), np.inf, level)
 
 
 def bootstrap(contrast: Contrast, pair: Array, seed: int = 0, level: float = LEVEL) -> Difference:

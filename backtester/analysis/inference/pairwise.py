@@ -1,7 +1,6 @@
 """Every pair of strategies tested, and the set that may hold the best."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Self
 
@@ -9,145 +8,192 @@ import numpy as np
 import pandas as pd
 
 from backtester.analysis import metrics
-from backtester.analysis.inference import ledoit_wolf, typical
+from backtester.analysis.inference import ledoit_wolf
 from backtester.analysis.inference.best_set import PairTests, hochberg
 from backtester.analysis.inference.cosine import cosine_test
 from backtester.analysis.inference.difference import LEVEL, Difference, untested
+from backtester.analysis.inference.losses import (
+    FROM_RETURNS,
+    loss_name,
+    sharpe_ratios,
+    whole_period_loss,
+)
+from backtester.analysis.inference.typical import BLOCK_NAME, MONTHS_IN_BLOCK, TrackRecords
 from backtester.analysis.paths import Paths
 from backtester.engine.record import Record
 from backtester.linalg import Array
 
-ALL_SETTINGS = "all settings"
 
-
-@dataclass(frozen=True, eq=False)
 class Contest:
-    """Candidates on one history, tested when first asked. Paths share it, so are only averaged."""
+    """The same candidates in one named run or in several, tested when first asked.
 
-    paths: Paths
-    labels: Sequence[str]
-    where: tuple[int | slice, slice, int | slice]
-    """The candidates' place among settings, draws and strategies."""
+    Runs share their crises, so they are averaged within each month and tested as one series.
+    """
+
+    def __init__(self, labels: Sequence[str], runs: Mapping[str, TrackRecords]) -> None:
+        self.labels, self.runs = list(labels), runs
+        self._first = next(iter(runs.values()))
+        self.paths = self._first.paths
+        self.is_sharpe = loss_name(self.paths) == "sharpe"
+        can_choose = len(runs) == 1 and loss_name(self.paths) in FROM_RETURNS
+        self.method = self.paths.record.metadata.evaluation.test if can_choose else "typical_month"
+        frequencies = (run.paths.finest.frequency for run in runs.values())
+        self._coarsest = max(frequencies, key=MONTHS_IN_BLOCK.__getitem__)
+        self.block = BLOCK_NAME[self._coarsest]
 
     @classmethod
-    def of(cls, paths: Paths, setting: int | None = None) -> Self:
-        """The strategies in one setting, or on average over all."""
-        every = slice(None)
-        return cls(paths, paths.strategies, (every if setting is None else setting, every, every))
-
-    @classmethod
-    def of_settings(cls, paths: Paths, strategy: int) -> Self:
-        return cls(paths, paths.settings, (slice(None), slice(None), strategy))
-
-    def select(self, values: Array) -> Array:
-        """From the layout of ``Paths.values`` to paths by candidates by dates."""
-        part = values[self.where]
-        if isinstance(self.where[2], int):
-            return part.swapaxes(0, 1)
-        return part.reshape(np.prod(part.shape[:-2]), *part.shape[-2:])
+    def of(cls, paths: Paths, setting: int = 0) -> Self:
+        """The strategies in one setting."""
+        every = range(len(paths.strategies))
+        return cls(paths.strategies, {"": TrackRecords(paths, setting, every)})
 
     @cached_property
     def ruins(self) -> np.ndarray:
-        """By candidate: on how many paths it was ruined."""
-        return metrics.ruined(self.select(self.paths.books.values)).sum(axis=0)
-
-    def volatility_in(self, paths: Paths) -> Array:
-        """By candidate: annual, of the judged returns at the frequency of these paths."""
-        deviation = metrics.deviation(self.select(paths.judged)).mean(axis=0)
-        return deviation * np.sqrt(paths.periods_per_year)
+        """By candidate: in how many draws and runs it was ruined."""
+        return np.sum([metrics.ruined(books).sum(axis=1) for books in self._books], axis=0)
 
     @cached_property
-    def volatility(self) -> Array:
-        return self.volatility_in(self.paths)
-
-    @cached_property
-    def losses(self) -> Array:
-        """Candidates by blocks."""
-        finest = self.paths.finest
-        starts = typical.block_starts(finest)
-        return typical.block_losses(self.select(finest.judged), starts).mean(axis=0)
-
-    def ranked(self, risk: Array) -> list[int]:
-        """The candidates that were ruined on no path, from the least risk to the most."""
-        # Rounded, so that the first of two identical candidates leads whatever the noise.
-        order = np.argsort(risk.round(9), kind="stable")
-        return order[self.ruins[order] == 0].tolist()
+    def loss(self) -> Array:
+        """By candidate, over the whole period. Across runs, a risk's mean is the geometric one."""
+        by_run = self._by_run(whole_period_loss)
+        return by_run.mean(axis=0) if self.is_sharpe else _geometric_mean(by_run)
 
     @cached_property
     def ranking(self) -> list[int]:
-        return self.ranked(metrics.floored_log(self.volatility))
+        """The best first, without the ruined, or those that lack a loss which others have."""
+        # Rounded, so that the first of two identical candidates leads whatever the noise.
+        order = np.argsort(self._additive_loss.round(9), kind="stable")
+        order = order[self.ruins[order] == 0]
+        return order[~np.isnan(self.loss[order])].tolist() or order.tolist()
 
     @cached_property
     def tests(self) -> PairTests:
-        """Of the log of the ratio of volatilities, by ``evaluation.test``."""
-        books = self.select(self.paths.books.values).swapaxes(0, 1)
-        return PairTests(self.ranking, books, self.risk_test)
+        """Of the log of the ratio of losses, or of the difference in minus the Sharpe ratio."""
+        return self.sharpe_tests if self.is_sharpe else self._tested(self._additive_loss, self.test)
+
+    @cached_property
+    def sharpe_tests(self) -> PairTests:
+        """Of the difference in minus the Sharpe ratio, so that less is better here too."""
+        return self._tested(-self.sharpe, lambda a, b, level: self.sharpe_test(b, a, level))
+
+    @cached_property
+    def sharpe(self) -> Array:
+        return self._by_run(sharpe_ratios).mean(axis=0)
+
+    @property
+    def in_best_set(self) -> np.ndarray:
+        return self.tests.in_best_set
+
+    def as_shown(self, gaps: Array) -> Array:
+        """Gaps of ``tests`` as ratios of losses, or as differences in Sharpe ratio."""
+        # A riskless rival can give a margin that overflows.
+        return -gaps if self.is_sharpe else np.exp(np.minimum(gaps, 700))
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """The rows of ``comparisons``."""
-        tests = self.tests
-        first, second = tests.first, tests.second
-        names, whole = np.array(self.labels, dtype=object), metrics.floored_log(self.volatility)
-        gaps = self.losses[first] - self.losses[second]
-        sharpe = np.array([self.sharpe_test(*pair) for pair in tests.pairs]).reshape(-1, 4)
-        corrected = hochberg(np.where(tests.identical, np.nan, sharpe[:, 3]))
-        sharpe_p_value = np.where(tests.identical, 1, sharpe[:, 3])
+        tests, sharpe = self.tests, self.sharpe_tests
+        first, second, names = tests.first, tests.second, np.array(self.labels, dtype=object)
+        risk = metrics.floored_log(_geometric_mean(self._by_run(lambda paths: paths.risk)))
+        gaps = _gaps(-self._sharpe_parts if self.is_sharpe else self._log_losses, first, second)
+        ratios = {
+            "loss_ratio": self._additive_loss[first] - self._additive_loss[second],
+            "typical_ratio": metrics.mean(gaps),
+            "ratio_low": tests.low,
+            "ratio_high": tests.high,
+        }
+        corrected = hochberg(np.where(tests.identical, np.nan, sharpe.p_value))
         columns = {
             "strategy": names[first],
             "versus": names[second],
-            "volatility_ratio": np.exp(whole[first] - whole[second]),
-            "typical_ratio": np.exp(metrics.mean(gaps)),
-            "ratio_low": np.exp(tests.low),
-            # A riskless rival can give a margin that overflows.
-            "ratio_high": np.exp(np.minimum(tests.high, 700)),
+            "volatility_ratio": np.exp(risk[first] - risk[second]),
+            **{key: np.nan if self.is_sharpe else self.as_shown(ratios[key]) for key in ratios},
+            "tested": self.as_shown(tests.estimate),
             "share_won": metrics.mean((1 - np.sign(gaps.round(6))) / 2),
             "p_value": tests.p_value,
             "corrected_p_value": tests.corrected_p_value,
-            "sharpe_difference": sharpe[:, 0] * np.sqrt(self.paths.periods_per_year),
-            "sharpe_p_value": sharpe_p_value,
+            "sharpe_difference": self.sharpe[first] - self.sharpe[second],
+            "sharpe_low": -sharpe.high,
+            "sharpe_high": -sharpe.low,
+            "sharpe_p_value": sharpe.p_value,
             "sharpe_corrected_p_value": np.where(tests.identical, 1, corrected),
             "identical": tests.identical,
         }
         return pd.DataFrame(columns)
 
-    @property
-    def method(self) -> str:
-        return self.paths.record.metadata.evaluation.test
+    def test(self, a: int, b: int, level: float = LEVEL) -> Difference:
+        """The log of the first's loss over the second's."""
+        if self.method != "typical_month":
+            pair = self._first.select(self.paths.judged)[[a, b]]
+            return self._ledoit_wolf(ledoit_wolf.log_volatility_ratio, pair, level)
+        most_luck = float(np.mean([run.most_luck(a, b) for run in self.runs.values()]))
+        gaps = _gaps(self._log_losses, a, b)
+        return cosine_test(gaps, self.windows[[a, b]].min(), level, most_luck)
+
+    def sharpe_test(self, a: int, b: int, level: float = LEVEL) -> Difference:
+        """The first's annual Sharpe ratio less the second's."""
+        if self.method == "typical_month":
+            return cosine_test(_gaps(self._sharpe_parts, a, b), self.windows[[a, b]].min(), level)
+        found = self._ledoit_wolf(ledoit_wolf.sharpe_difference, self._first.excess[[a, b]], level)
+        annual = np.sqrt(self.paths.periods_per_year) * np.array(found[:3])
+        return Difference._make([*annual, found.p_value])
 
     @cached_property
     def windows(self) -> Array:
-        """By candidate: how many of its windows fit into the study."""
-        return self.select(typical.windows_spanned(self.paths)[..., None]).min(axis=(0, 2))
+        """By candidate: how many of its longest window fit into the months that any run covers."""
+        months = [set(run.paths.books.dates.to_period("M")) for run in self.runs.values()]
+        shares = np.array([len(own) for own in months]) / len(set().union(*months))
+        return np.min([run.windows for run in self.runs.values()] / shares[:, None], axis=0)
+
+    def volatility_in(self, paths: Paths) -> Array:
+        return self._first.select(paths.risk).mean(axis=1)
+
+    def _by_run(self, measure: Callable[[Paths], Array]) -> Array:
+        return np.array([run.select(measure(run.paths)).mean(axis=1) for run in self.runs.values()])
+
+    @property
+    def _additive_loss(self) -> Array:
+        return self.loss if self.is_sharpe else metrics.floored_log(self.loss)
 
     @cached_property
-    def _excess(self) -> Array:
-        return self.select(self.paths.values) - self.paths.risk_free
+    def _books(self) -> list[Array]:
+        return [run.select(run.paths.books.values) for run in self.runs.values()]
 
     @cached_property
-    def _sharpe_terms(self) -> Array:
-        return typical.sharpe_terms(self._excess).mean(axis=0)
+    def _log_losses(self) -> Array:
+        tables = [run.log_losses for run in self.runs.values()]
+        return _aligned(tables, MONTHS_IN_BLOCK[self._coarsest])
 
-    def risk_test(self, a: int, b: int, level: float = LEVEL) -> Difference:
-        if self.method == "typical_month":
-            return cosine_test(self.losses[a] - self.losses[b], self.windows[[a, b]].min(), level)
-        pair = self.select(self.paths.judged)[:, [a, b]]
-        return self._ledoit_wolf(ledoit_wolf.log_volatility_ratio, pair, level)
+    @cached_property
+    def _sharpe_parts(self) -> Array:
+        return _aligned([run.sharpe_parts for run in self.runs.values()], 1)
 
-    def sharpe_test(self, a: int, b: int) -> Difference:
-        gaps = self._sharpe_terms[a] - self._sharpe_terms[b]
-        found = cosine_test(gaps, self.windows[[a, b]].min())
-        if self.method == "typical_month":
-            return found
-        other = self._ledoit_wolf(ledoit_wolf.sharpe_difference, self._excess[:, [a, b]], LEVEL)
-        return other._replace(estimate=found.estimate)
+    def _tested(self, loss: Array, test: Callable[[int, int, float], Difference]) -> PairTests:
+        returns = np.hstack([books.reshape(len(books), -1) for books in self._books])
+        return PairTests(self.ranking, loss, returns, test)
 
     def _ledoit_wolf(self, contrast: ledoit_wolf.Contrast, pair: Array, level: float) -> Difference:
-        pair = pair[..., ~np.isnan(pair).any(axis=(0, 1))]
+        pair = pair[..., ~np.isnan(pair).any(axis=(0, 1))].swapaxes(0, 1)
         if pair.shape[-1] < ledoit_wolf.FEWEST_RETURNS or not metrics.deviation(pair).all():
             return untested()
         test = ledoit_wolf.hac if self.method == "hac" else ledoit_wolf.bootstrap
         return test(contrast, pair, level=level)
+
+
+def _geometric_mean(by_run: Array) -> Array:
+    return np.prod(by_run ** (1 / len(by_run)), axis=0)
+
+
+def _aligned(tables: list[pd.DataFrame], months_in_block: int) -> Array:
+    """Candidates by blocks by runs, and NaN where a run has no such block."""
+    means = [table.groupby(table.index // months_in_block).mean() for table in tables]
+    blocks = sorted(set().union(*(table.index for table in means)))
+    return np.array([table.reindex(blocks).to_numpy(float) for table in means]).T
+
+
+def _gaps(aligned: Array, first: int | np.ndarray, second: int | np.ndarray) -> Array:
+    """By block: the first's value less the second's, on average over the runs that have it."""
+    return metrics.mean(aligned[first] - aligned[second])
 
 
 def contests(paths: Paths) -> dict[str, Contest]:
@@ -156,31 +202,32 @@ def contests(paths: Paths) -> dict[str, Contest]:
 
 
 def comparisons(record: Record) -> pd.DataFrame:
-    """A row for each pair of strategies that survived, the less volatile one named first.
+    """A row for each pair of strategies that survived, in each setting, the better named first."""
+    each = contests(Paths.of(record))
+    return stacked(each, "setting") if record.metadata.settings else each[""].table
 
-    With a sweep, each setting has its rows. Those for the mean over settings come first, unless
-    the settings hold different universes.
-    """
-    paths = Paths.of(record)
-    if not paths.settings:
-        return Contest.of(paths).table
-    pooled = {} if paths.universes_differ else {ALL_SETTINGS: Contest.of(paths)}
-    tables = {label: each.table for label, each in (pooled | contests(paths)).items()}
-    return pd.concat(tables, names=["setting"]).reset_index(level="setting").reset_index(drop=True)
+
+def stacked(labelled: Mapping[str, Contest], column: str) -> pd.DataFrame:
+    """The contests' tables below one another, with their labels in a leading column."""
+    tables = pd.concat({label: each.table for label, each in labelled.items()}, names=[column])
+    return tables.reset_index(level=column).reset_index(drop=True)
 
 
 def standings(contest: Contest) -> pd.DataFrame:
-    """By strategy: in_best_set, and its volatility_ratio and uncorrected p_value against versus.
+    """By strategy: its loss, and its uncorrected tests against ``evaluation.versus`` or the leader.
 
-    That is ``evaluation.versus``, or else the least volatile. Its own p-value is NaN.
+    ``tested`` is the ratio of losses, or the difference in Sharpe ratio, that ``p_value`` is of.
     """
-    labels = list(contest.labels)
+    labels, tests = contest.labels, contest.tests
     versus = contest.paths.record.metadata.evaluation.versus
     base = labels.index(versus) if versus in labels else (contest.ranking or [0])[0]
     columns = {
         "versus": labels[base],
-        "volatility_ratio": metrics.ratio(contest.volatility, contest.volatility[base]),
-        "p_value": contest.tests.p_values_against(base),
-        "in_best_set": contest.tests.in_best_set,
+        "loss": contest.loss,
+        "tested": contest.as_shown(tests.against(base, tests.estimate, swapped_sign=-1)),
+        "p_value": tests.against(base, tests.p_value),
+        "sharpe_difference": contest.sharpe - contest.sharpe[base],
+        "sharpe_p_value": tests.against(base, contest.sharpe_tests.p_value),
+        "in_best_set": tests.in_best_set,
     }
     return pd.DataFrame(columns, pd.Index(labels, name="strategy"))

@@ -9,13 +9,14 @@ from backtester.analysis.inference.cosine import cosine_test
 from backtester.analysis.inference.difference import Difference
 from backtester.analysis.inference.pairwise import Contest
 from backtester.analysis.paths import Paths
+from backtester.analysis.slicing import panels
 from backtester.engine.record import Record
 from backtester.engine.scores import LOSSES
 from backtester.linalg import Array
 
 
 def forecast_scores(record: Record) -> pd.DataFrame:
-    """A row per surviving strategy that forecasts a covariance, over all settings and draws.
+    """A row per surviving strategy that forecasts a covariance, and per setting of a sweep.
 
     Parameters
     ----------
@@ -41,6 +42,9 @@ def forecast_scores(record: Record) -> pd.DataFrame:
     >>> list(forecast_scores(backtester.run(config).record).index)
     ['Sample']
     """
+    if settings := panels(record, "setting"):
+        tables = {label: forecast_scores(each) for label, each in settings.items()}
+        return pd.concat(tables, names=["setting"])
     contest, scores = Contest.of(Paths.of(record)), record.scores
     scored = set(scores["strategy"])
     places = [i for i in sorted(contest.ranking) if contest.labels[i] in scored]
@@ -78,5 +82,6 @@ def _tested(losses: Array, windows: Array, base: int | None) -> tuple[Array, np.
 
     means = metrics.mean(losses)
     ranking = [int(i) for i in np.argsort(means, kind="stable") if np.isfinite(means[i])]
-    tests = PairTests(ranking, losses, test)
-    return tests.p_values_against((ranking or [0])[0] if base is None else base), tests.in_best_set
+    tests = PairTests(ranking, means, losses, test)
+    base = (ranking or [0])[0] if base is None else base
+    return tests.against(base, tests.p_value), tests.in_best_set

@@ -1,6 +1,5 @@
 """Whether two series of returns differ in variance, or in Sharpe ratio."""
 
-from collections.abc import Callable
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
@@ -8,17 +7,16 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from backtester.analysis import metrics
-from backtester.analysis.inference import blocks, ledoit_wolf
+from backtester.analysis.inference import ledoit_wolf
 from backtester.analysis.inference.difference import Difference
-from backtester.analysis.inference.ledoit_wolf import Contrast
 from backtester.errors import InputError
 from backtester.linalg import Array
 
-Method: TypeAlias = Literal["blocks", "hac", "bootstrap"]
+Method: TypeAlias = Literal["bootstrap", "hac"]
 
 
 def variance_test(
-    first: ArrayLike, second: ArrayLike, *, method: Method = "blocks", seed: int = 0
+    first: ArrayLike, second: ArrayLike, *, method: Method = "bootstrap", seed: int = 0
 ) -> Difference:
     """Test two series of returns for equal variance.
 
@@ -26,8 +24,8 @@ def variance_test(
     ----------
     first, second : array_like of shape (dates,)
         Returns on the same dates, in any one unit.
-    method : {"blocks", "hac", "bootstrap"}
-        Ibragimov and Müller's t-test on 8 blocks, or one of Ledoit and Wolf's (2011) two tests.
+    method : {"bootstrap", "hac"}
+        One of Ledoit and Wolf's (2011) two tests.
     seed : int
         Of the bootstrap.
 
@@ -44,7 +42,7 @@ def variance_test(
     True
     """
     pair = _pair(first, second, method)
-    log = _test(_log_volatility, ledoit_wolf.log_volatility_ratio, pair, method, seed)
+    log = _test(ledoit_wolf.log_volatility_ratio, pair, method, seed)
     return Difference._make(map(float, [*np.exp(log[:3]), log.p_value]))
 
 
@@ -53,7 +51,7 @@ def sharpe_test(
     second: ArrayLike,
     *,
     periods_per_year: float = 1,
-    method: Method = "blocks",
+    method: Method = "bootstrap",
     seed: int = 0,
 ) -> Difference:
     """Test two series of excess returns for equal Sharpe ratios.
@@ -64,8 +62,8 @@ def sharpe_test(
         Returns less the risk-free rate, on the same dates.
     periods_per_year : float
         Makes the difference annual. By default it is per period.
-    method : {"blocks", "hac", "bootstrap"}
-        Ibragimov and Müller's t-test on 8 blocks, or one of Ledoit and Wolf's (2008) two tests.
+    method : {"bootstrap", "hac"}
+        One of Ledoit and Wolf's (2008) two tests.
     seed : int
         Of the bootstrap.
 
@@ -82,28 +80,20 @@ def sharpe_test(
     True
     """
     pair = _pair(first, second, method)
-    gap = _test(metrics.sharpe, ledoit_wolf.sharpe_difference, pair, method, seed)
+    gap = _test(ledoit_wolf.sharpe_difference, pair, method, seed)
     annual = np.sqrt(periods_per_year) * np.array(gap[:3])
     return Difference._make(map(float, [*annual, gap.p_value]))
 
 
-def _test(
-    statistic: Callable[[Array], Array], contrast: Contrast, pair: Array, method: Method, seed: int
-) -> Difference:
+def _test(contrast: ledoit_wolf.Contrast, pair: Array, method: Method, seed: int) -> Difference:
     if method == "hac":
         return ledoit_wolf.hac(contrast, pair[None])
-    if method == "bootstrap":
-        return ledoit_wolf.bootstrap(contrast, pair[None], seed)
-    return blocks.block_test(statistic, pair)
-
-
-def _log_volatility(returns: Array) -> Array:
-    return metrics.floored_log(metrics.deviation(returns))
+    return ledoit_wolf.bootstrap(contrast, pair[None], seed)
 
 
 def _pair(first: ArrayLike, second: ArrayLike, method: Method) -> Array:
     if method not in get_args(Method):
-        raise InputError(f"There is no method {method!r}. Use blocks, hac or bootstrap.")
+        raise InputError(f"There is no method {method!r}. Use bootstrap or hac.")
     labelled = isinstance(first, pd.Series) and isinstance(second, pd.Series)
     if labelled and not pd.Series(first).index.equals(pd.Series(second).index):
         raise InputError("The two series have different dates. Keep only those that they share.")
@@ -115,7 +105,7 @@ def _pair(first: ArrayLike, second: ArrayLike, method: Method) -> Array:
     pair = np.array([first, second], dtype=float)
     if not np.isfinite(pair).all():
         raise InputError("A return is missing or infinite. Drop that date from both series.")
-    fewest = blocks.FEWEST_RETURNS if method == "blocks" else ledoit_wolf.FEWEST_RETURNS
+    fewest = ledoit_wolf.FEWEST_RETURNS
     if pair.shape[1] < fewest:
         raise InputError(f"The test needs {fewest} returns and has {pair.shape[1]}. Pass more.")
     if not metrics.deviation(pair).all():
