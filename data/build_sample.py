@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pandas as pd
 from arch.data import frenchdata
-from backtester.data.corrections import corrected
 
-from backtester.data.reading.quotes import Quotes
-from backtester.data.settings import Reading
+from backtester.io.corrections import corrected
+from backtester.io.quotes import Quotes
+from backtester.io.settings import Reading
 
 ARCHIVE_SHA256 = "3faffdc1eac070c804009e6ed0dda3a3f1c435e8ca67ca1eae80890915aa08c1"
 HERE = Path(__file__).parent

@@ -8,13 +8,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from backtester.data.market import Frequency
-
+Rows: TypeAlias = NDArray[np.intp]
 Days: TypeAlias = NDArray[np.datetime64]
+Frequency: TypeAlias = Literal["daily", "weekly", "monthly"]
 Span: TypeAlias = Literal["daily", "weekly", "monthly", "quarterly", "yearly"]
 Dated: TypeAlias = Literal["period", "day"]
 
+FINEST_FIRST: tuple[Frequency, ...] = ("daily", "weekly", "monthly")
 DAY = np.timedelta64(1, "D")
+LONGEST_GAP = np.timedelta64(21, "D")
 LONGEST_HOLIDAY = np.timedelta64(4, "D")
 ROWS_A_YEAR = {"daily": 252, "weekly": 52, "monthly": 12}
 MONTHS_IN = {"monthly": 1, "quarterly": 3, "yearly": 12}
@@ -40,6 +42,28 @@ def period_starts(days: Days, frequency: Frequency) -> Days:
     if frequency == "monthly":
         return days.astype("datetime64[M]").astype("datetime64[D]")
     return period_ends(days, frequency) - (6 if frequency == "weekly" else 0) * DAY
+
+
+def close_before(days: Days, frequency: Frequency) -> np.datetime64:
+    """The end of the period before the first."""
+    if frequency == "daily":
+        return np.busday_offset(days[0] - DAY, 0, roll="backward")
+    return period_starts(days[:1], frequency)[0] - DAY
+
+
+def is_finished(
+    last_row: np.datetime64, period: Frequency, rows: Frequency, end: date | str | None = None
+) -> bool:
+    """Whether the data's last row closes its period. ``rows`` is the data's own frequency.
+
+    ``end`` is the last date that was asked for, which vouches for a period that ends on a holiday.
+    """
+    if period == rows:
+        return True
+    day = period_ends(np.array([last_row], "datetime64[D]"), rows)
+    weekmask = "Fri" if rows == "weekly" else "Mon Tue Wed Thu Fri"
+    last_open = np.busday_offset(period_ends(day, period), 0, roll="backward", weekmask=weekmask)[0]
+    return bool(day[0] >= last_open or (end and np.datetime64(last_day(end)) >= last_open))
 
 
 def dated_early(days: Days, frequency: Frequency) -> bool:

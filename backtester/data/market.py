@@ -1,21 +1,28 @@
 """The one validated panel that every source of data becomes."""
 
-import hashlib
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-Frequency: TypeAlias = Literal["daily", "weekly", "monthly"]
-FINEST_FIRST: tuple[Frequency, ...] = ("daily", "weekly", "monthly")
+from backtester.data.calendar import FINEST_FIRST, Frequency
+from backtester.data.panels import Panel, content_hash
+
+__all__ = ["FINEST_FIRST", "Frequency", "Kind", "Market"]
+
+Kind: TypeAlias = Literal["prices", "returns"]
 
 
 @dataclass(frozen=True, eq=False)
 class Market:
-    """Quotes by date and asset, with everything else matched to the same rows and columns."""
+    """Quotes by date and asset, with everything else matched to the same rows and columns.
+
+    A field with ``compare=False`` changes no backtest, and is left out of the fingerprint.
+    """
 
     dates: pd.DatetimeIndex
     """Ascending, without time or zone. A weekly or monthly source has one row for a period."""
@@ -23,55 +30,87 @@ class Market:
     """Sorted, so that no result depends on the order of a file's columns."""
     values: NDArray[np.float64]
     """Dates by assets: positive prices, or simple returns of at least −1. NaN is no quote."""
-    kind: Literal["prices", "returns"]
+    kind: Kind
     frequency: Frequency
     delisted: NDArray[np.bool_]
     """By asset: its last value is a vendor's delisting return or −100%, which ends it."""
-    user_rank: NDArray[np.intp]
+    user_rank: NDArray[np.intp] = field(compare=False)
     """By asset: its place in ``universe.tickers``, or else among the source's columns."""
-    members: NDArray[np.bool_] | None = None
-    """Dates by assets: in the index at that close."""
+    end: pd.Timestamp | None = None
+    """``data.end``, which can vouch that the last period is finished."""
     benchmark: NDArray[np.float64] | None = None
     """By date: the simple return since the row before, or NaN where that is unknown."""
-    benchmark_name: str | None = None
+    benchmark_name: str | None = field(default=None, compare=False)
+    benchmark_frequency: Frequency | None = None
+    """If it is coarser than the rows, a period's return stands on the period's last row."""
     risk_free: NDArray[np.float64] | None = None
     """By date, like the benchmark."""
-    benchmark_frequency: Frequency | None = None
-    """Its own. If that is coarser than the rows, a period's return stands on its last row."""
     factors: pd.DataFrame | None = None
     """Dates by factors, each like the benchmark."""
     factors_frequency: Frequency | None = None
-    market_caps: NDArray[np.float64] | None = None
-    """Dates by assets: the last value known at that close, or NaN."""
-    benchmark_weights: NDArray[np.float64] | None = None
-    """Dates by assets, as known at that close. A row sums to less than 1 if the data lack members,
-    and to 0 before the first weights."""
-    inputs: tuple[Path, ...] = ()
+    panels: Mapping[str, Panel] = field(default_factory=dict)
+    """Those of ``members``, ``market_caps`` and ``benchmark_weights`` that were given."""
+    characteristics: Mapping[str, Panel] = field(default_factory=dict)
+    share_prices: pd.Series = field(default_factory=lambda: pd.Series(dtype=float), compare=False)
+    """By asset: what one share cost at its last quote, or NaN if the source does not say."""
+    currencies: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """By asset, where the source says. Pence are ``GBp``."""
+    inputs: tuple[Path, ...] = field(default=(), compare=False)
     """The files that were read."""
-    end: pd.Timestamp | None = None
-    """``data.end``, which can vouch that the last period is finished."""
-    source: str = ""
+    source: str = field(default="", compare=False)
     """Where the data came from and which column was read, with any credit that is due."""
-    limits: tuple[str, ...] = ()
+    limits: tuple[str, ...] = field(default=(), compare=False)
     """Standing limits of the data, such as survivorship, as sentences for the report."""
-    notices: tuple[str, ...] = field(default=())
+    notices: tuple[str, ...] = field(default=(), compare=False)
     """What the user should be told about this reading of the data."""
+
+    @classmethod
+    def of(
+        cls,
+        frame: pd.DataFrame,
+        kind: Kind,
+        frequency: Frequency,
+        delistings: Mapping[str, pd.Timestamp],
+    ) -> Self:
+        """From checked quotes, ascending dates by assets. A delisting or −100% ends an asset."""
+        given = frame.columns
+        frame = frame[sorted(given[~np.isnan(frame.to_numpy()).all(axis=0)])]
+        values = np.array(frame.to_numpy(), order="C")
+        is_final = values == -1
+        for asset, day in delistings.items():
+            if asset in frame and day <= frame.index[-1]:
+                is_final[frame.index.searchsorted(day), frame.columns.get_loc(asset)] = True
+        delisted, notices = is_final.any(axis=0), []
+        for column in np.flatnonzero(delisted):
+            later = values[is_final[:, column].argmax() + 1 :, column]
+            if not np.isnan(later).all():
+                asset = frame.columns[column]
+                notices.append(f"{asset} has returns after its end, which were left out.")
+            later[:] = np.nan
+        dates, rank = pd.DatetimeIndex(frame.index), given.get_indexer(frame.columns)
+        return cls(dates, tuple(frame), values, kind, frequency, delisted, rank).noting(*notices)
+
+    @property
+    def members(self) -> NDArray[np.bool_] | None:
+        """Dates by assets: in the index at that close."""
+        return self._of_assets("members")
+
+    @property
+    def market_caps(self) -> NDArray[np.float64] | None:
+        """Dates by assets: the last cap known at that close, drifted with the price, or NaN."""
+        return self._of_assets("market_caps")
+
+    @property
+    def benchmark_weights(self) -> NDArray[np.float64] | None:
+        """Dates by assets: shares of the whole benchmark, and 0 before its first weights."""
+        return self._of_assets("benchmark_weights")
+
+    def _of_assets(self, name: str) -> NDArray[Any] | None:
+        return self.panels[name].values[:, : len(self.assets)] if name in self.panels else None
+
+    def noting(self, *notices: str) -> Self:
+        return replace(self, notices=tuple(dict.fromkeys([*self.notices, *notices])))
 
     def fingerprint(self) -> str:
         """A SHA-256 of everything here that can change a result."""
-        labels = (self.kind, self.frequency, self.assets, str(self.end), self.benchmark_frequency)
-        factors = None if self.factors is None else self.factors.to_numpy()
-        names = None if self.factors is None else (list(self.factors), self.factors_frequency)
-        digest = hashlib.sha256(repr((labels, names)).encode())
-        days = self.dates.to_numpy().astype("datetime64[D]").astype(np.int64)
-        parts = (
-            days,
-            self.values,
-            self.delisted,
-            self.members,
-            self.benchmark,
-            self.risk_free,
-        )
-        for part in (*parts, factors, self.market_caps, self.benchmark_weights):
-            digest.update(b"none" if part is None else np.ascontiguousarray(part).data)
-        return digest.hexdigest()
+        return content_hash(self).hex()

@@ -10,19 +10,19 @@ from backtester.data.calendar import (
     DAY,
     ROWS_A_YEAR,
     Days,
+    Rows,
     Span,
-    as_days,
+    close_before,
+    is_finished,
     period_ends,
     period_starts,
 )
+from backtester.data.lifetimes import Lifetimes
 from backtester.data.market import FINEST_FIRST, Frequency, Market
-from backtester.data.series import close_before
 from backtester.errors import InputError
-from backtester.linalg import Mask
 
-Rows = NDArray[np.intp]
+__all__ = ["History", "Periods", "Rows", "compound", "periods_before"]
 
-LONGEST_GAP_DAYS = 21
 LONGEST_HOLE_DAYS = 62
 SPARE_PERIODS = 12
 """A period in which the market was closed throughout has no row, so a window reaches further."""
@@ -45,13 +45,15 @@ class Periods:
         return np.flatnonzero(ends[:-1] != ends[1:])
 
 
-class History:
+class History(Lifetimes):
     """What each asset was worth at each row of the source, and what was known of it by then.
 
     Row −1 is the base of a source of returns: the close before its first row.
     """
 
     def __init__(self, market: Market) -> None:
+        super().__init__(market)
+        _refuse_holes(self.days, market.dates)
         self.assets = np.array(market.assets)
         self.user_rank = market.user_rank
         self.dates = market.dates
@@ -62,17 +64,10 @@ class History:
         self.factors, self.market_caps = market.factors, market.market_caps
         self.benchmark_frequency = market.benchmark_frequency
         self.factors_frequency = market.factors_frequency
-        # A row of a weekly or monthly source stands for its whole period, however it is dated.
-        self.days = period_ends(as_days(market.dates), market.frequency)
-        _refuse_holes(self.days, market.dates)
-        self.quoted = ~np.isnan(market.values)
-        last_quotes = len(self.days) - 1 - self.quoted[::-1].argmax(axis=0)
-        self.delisted_at = np.where(market.delisted, last_quotes, len(self.days))
-        """By asset, the row on which the vendor ends it, or one past the last."""
-        self.alive = self._alive()
-        """Rows by assets: it has a value, because it has begun and has not ended."""
-        self._returns = None if self.from_prices else np.where(self.quoted, market.values, 0.0)
-        self.levels = _levels(market.values, self._returns)
+        self.risk_free = market.risk_free
+        self.panels, self.characteristics = market.panels, market.characteristics
+        self.characteristic_names = tuple(market.characteristics)
+        self._returns = None if self.from_prices else np.nan_to_num(market.values)
         usable = FINEST_FIRST[FINEST_FIRST.index(market.frequency) :]
         self.periods = {frequency: self._cut(frequency, market.end) for frequency in usable}
 
@@ -81,6 +76,10 @@ class History:
         """The row by which the membership and the benchmark's weights have both begun."""
         panels = (self.members, self.benchmark_weights)
         return max((int(p.any(axis=1).argmax()) for p in panels if p is not None), default=0)
+
+    def characteristics_at(self, row: int) -> dict[str, pd.Series]:
+        """As known at this row's close: of every asset, and then of tickers that the data lack."""
+        return {name: panel.at(row).rename(name) for name, panel in self.characteristics.items()}
 
     def returns(self, closes: Rows, assets: Rows) -> NDArray[np.float64]:
         """Simple returns from each of these rows to the next. No other row changes a digit."""
@@ -119,17 +118,6 @@ class History:
         first, last = max(closes[0], 0), closes[-1]
         return float(365.25 * (last - first) / (self.days[last] - self.days[first]).astype(int))
 
-    def _alive(self) -> Mask:
-        rows = np.arange(len(self.days), dtype=np.int32)[:, None]
-        last_quote = np.where(self.quoted, rows, -1)
-        np.maximum.accumulate(last_quote, axis=0, out=last_quote)
-        oldest = np.searchsorted(self.days, self.days - LONGEST_GAP_DAYS * DAY)[:, None]
-        alive = np.zeros((len(rows) + 1, len(self.assets)), dtype=bool)
-        alive[:-1] = (last_quote >= oldest) & (rows < self.delisted_at)
-        if not self.from_prices:
-            alive[self.quoted.argmax(axis=0) - 1, np.arange(len(self.assets))] = True
-        return alive
-
     def _cut(self, frequency: Frequency, end: pd.Timestamp | None) -> Periods:
         ends = period_ends(self.days, frequency)
         closes = np.flatnonzero(np.append(ends[:-1] != ends[1:], True))
@@ -140,16 +128,13 @@ class History:
                 f"{self.dates[empty[0]]:%Y-%m-%d} ({len(empty)} such gaps in all). The next "
                 "return carries its move."
             )
-        whole_first = whole_last = True
+        whole_first = True
         if frequency != self.frequency:
             weekmask = "Fri" if self.frequency == "weekly" else "Mon Tue Wed Thu Fri"
-            last_weekday = np.busday_offset(ends[-1], 0, roll="backward", weekmask=weekmask)
-            vouched = end is not None and np.datetime64(end.date()) >= last_weekday
-            whole_last = self.days[-1] >= last_weekday or vouched
             start = period_starts(self.days[:1], frequency)[0]
             new_year = [self.days[0].astype("datetime64[Y]")] if self.frequency == "daily" else []
             whole_first = not np.busday_count(start, self.days[0], weekmask, new_year)
-        if not whole_last:
+        if not is_finished(self.days[-1], frequency, self.frequency, end):
             notices.append(
                 f"The last {frequency} period is unfinished on {self.dates[-1]:%Y-%m-%d} "
                 "and is left out."
@@ -177,25 +162,12 @@ def _after_empty_periods(ends: Days, frequency: Frequency) -> Rows:
     return 1 + np.flatnonzero(ends[1:] > period_ends(ends[:-1] + DAY, frequency))
 
 
-def _levels(
-    values: NDArray[np.float64], returns: NDArray[np.float64] | None
-) -> NDArray[np.float64]:
-    """Prices carried over gaps, or compounded returns."""
-    levels = np.ones((len(values) + 1, values.shape[1]))
-    if returns is None:
-        levels[:-1] = pd.DataFrame(values, copy=False).ffill()
-    else:
-        np.cumprod(1 + returns, axis=0, out=levels[:-1])
-    levels.flags.writeable = False
-    return levels
-
-
-def compound(returns: NDArray[np.float64], closes: Rows) -> NDArray[np.float64]:
-    """The returns of the source's rows, compounded from each close to the next."""
-    rows = returns[closes[0] + 1 : closes[-1] + 1]
-    if len(rows) == len(closes) - 1:
-        return rows
-    return np.multiply.reduceat(1 + rows, closes[:-1] - closes[0]) - 1
+def compound(returns: NDArray[np.float64], closes: Rows, axis: int = 0) -> NDArray[np.float64]:
+    """The returns of rows, compounded from each close to the next. −1 is the close before row 0."""
+    rows = returns.swapaxes(0, axis)[closes[0] + 1 : closes[-1] + 1]
+    if len(rows) != len(closes) - 1:
+        rows = np.multiply.reduceat(1 + rows, closes[:-1] - closes[0]) - 1
+    return rows.swapaxes(0, axis)
 
 
 def periods_before(day: np.datetime64, frequency: Frequency, count: int) -> Days:

@@ -7,8 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from backtester.data.calendar import Dated, as_days, dated_early, period_ends, period_starts
-from backtester.data.market import Frequency
-from backtester.data.reading.fields import Kind
+from backtester.data.market import Frequency, Kind
 
 USUAL_ROWS = 20
 FEW_MOVERS = 0.2

@@ -9,6 +9,7 @@ import pandas as pd
 
 from backtester.config.window import Window
 from backtester.data.calendar import ROWS_A_YEAR
+from backtester.data.panels import content_hash
 from backtester.data.periods import History, Rows, compound
 from backtester.engine.hashing import digest
 from backtester.estimators.context import Context
@@ -53,9 +54,12 @@ class View:
         if history.factors is not None:
             returns = _as_seen(compound(history.factors.to_numpy(), closes), window)
             known["factors"] = pd.DataFrame(returns, dates, history.factors.columns, copy=True)
-        if history.market_caps is not None:
-            caps = history.market_caps[closes[1:]].take(self.assets, axis=1)
-            known["market_caps"] = pd.DataFrame(caps, dates, self.tickers)
+        if caps := history.panels.get("market_caps"):
+            values = caps.cut(closes[1:], self.assets).values
+            known["market_caps"] = pd.DataFrame(values, dates, self.tickers)
+        # A fit that is judged on the window's later rows must not know what came of them.
+        is_whole = closes[-1] == self.closes(window)[-1]
+        known["characteristics"] = self._characteristics_at(self.row if is_whole else closes[-1])
         horizon = max(round(years * ROWS_A_YEAR[window.frequency]), 1)
         # A copy, since a slice would keep the later dates within reach.
         return Context(dates.copy(deep=True), list(self.tickers), horizon=horizon, **known)
@@ -66,15 +70,23 @@ class View:
     @cached_property
     def characteristics(self) -> dict[str, pd.Series]:
         """Each of ``data.characteristics``, by ticker, as known at the decision."""
-        return {}
+        return self._characteristics_at(self.row)
 
     @cached_property
     def benchmark_weights(self) -> pd.Series | None:
-        """Of all its members, also those that cannot be bought."""
+        """Of every member that the data hold, bought or not, as shares of the whole benchmark."""
         if self.history.benchmark_weights is None:
             return None
         weights = self.history.benchmark_weights[self.row]
         return pd.Series(weights[weights != 0], self.history.assets[weights != 0])
+
+    @cached_property
+    def absent_benchmark_weights(self) -> pd.Series:
+        """Of the benchmark's members that the data lack, by their own tickers."""
+        if not (panel := self.history.panels.get("benchmark_weights")):
+            return pd.Series(dtype=float)
+        weights = panel.at(self.row).iloc[len(self.history.assets) :]
+        return weights[weights != 0]
 
     @cached_property
     def scope(self) -> bytes:
@@ -86,12 +98,15 @@ class View:
         if (key := (window, years, "contents")) not in self._derived:
             parts = [self.scope, window, self.periods_per_year(window), self.returns(window)]
             if years is not None:
-                context = self.context(window, window.length, years)
-                tables = (context.dates, context.benchmark, context.factors, context.market_caps)
-                parts += [context.horizon, list(getattr(context.factors, "columns", ()))]
-                parts += [None if table is None else table.to_numpy() for table in tables]
+                parts.append(content_hash(self.context(window, window.length, years)))
+                for panel in self.history.characteristics.values():
+                    parts.append(content_hash(panel.cut(self.closes(window), self.assets)))
             self._derived[key] = digest(*parts)
         return self._derived[key]
+
+    def _characteristics_at(self, row: int) -> dict[str, pd.Series]:
+        known = self.history.characteristics_at(row)
+        return {name: values.take(self.assets) for name, values in known.items()}
 
     def _cut(self, window: Window) -> tuple[Rows, Array]:
         if window not in self._windows:

@@ -1,7 +1,7 @@
 """What an estimator may know besides its rows."""
 
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -26,12 +26,14 @@ class Context:
     factors : DataFrame, n rows by factors
         Factor returns, like the benchmark's.
     market_caps : DataFrame, n by p
-        The last value known on each date.
+        The last value known on each date, drifted with the price since.
     horizon : int
         For how many rows the portfolio will be held.
     previous : object
         For a recursive estimator: itself as fitted at the last rebalance, or None at the first.
         A subclass of `Estimator` gets the ``state`` of its last `Estimate`.
+    characteristics : dict of Series of length p
+        Each of ``data.characteristics`` by ticker, as known at the decision. NaN where unknown.
 
     Examples
     --------
@@ -47,11 +49,11 @@ class Context:
     market_caps: pd.DataFrame | None = None
     horizon: int = 1
     previous: Any = None
+    characteristics: dict[str, pd.Series] = field(default_factory=dict)
 
     def copy(self) -> "Context":
         """One that a fit may spoil. ``previous`` belongs to one fit only, and is not copied."""
-        given = (key for key in ("dates", *DATED) if getattr(self, key) is not None)
-        tables = {key: deepcopy(getattr(self, key)) for key in given}
+        tables = {key: deepcopy(getattr(self, key)) for key in ("dates", "characteristics", *DATED)}
         return replace(self, assets=self.assets and list(self.assets), **tables)
 
     def labelled_by(self, X: pd.DataFrame) -> "Context":

@@ -1,17 +1,19 @@
 """Files, Yahoo and the bundled sample become the exact frames of a market."""
 
 from backtester.data.audit.corrections import proposed as proposed_corrections
-from backtester.data.load import load_market, read_returns
-from backtester.data.reading.holdings import Holdings, read_holdings
-from backtester.data.reading.lists import read_bounds, read_groups, read_matrix
-from backtester.data.reading.weights import read_weights
-from backtester.data.settings import IN_MEMORY, SOURCES, DataSettings
+from backtester.io.holdings import Holdings, read_holdings
+from backtester.io.lists import read_bounds, read_groups, read_matrix
+from backtester.io.load import load_market, read_returns
+from backtester.io.settings import IN_MEMORY, SOURCES, DataSettings, InMemory, TableSource
+from backtester.io.weights import read_weights
 
 __all__ = [
     "IN_MEMORY",
     "SOURCES",
     "DataSettings",
     "Holdings",
+    "InMemory",
+    "TableSource",
     "load_market",
     "proposed_corrections",
     "read_bounds",

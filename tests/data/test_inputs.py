@@ -66,9 +66,9 @@ def test_market_caps_in_any_shape(tmp_path):
         np.testing.assert_allclose(market_of(source, market_caps=caps).market_caps, CAPS)
 
 
-def test_the_last_cap_known_counts():
+def test_the_last_cap_known_drifts_with_the_price():
     market = market_of(PRICES, market_caps=CAPS[["A", "B"]].iloc[[10, 50]])
-    expected = CAPS[["A", "B"]].iloc[[10, 50]].reindex_like(CAPS).ffill()
+    expected = CAPS[["A", "B"]].iloc[10:].reindex_like(CAPS)
     np.testing.assert_allclose(market.market_caps, expected)
     assert market.notices == ("data.market_caps has none for C.",)
 

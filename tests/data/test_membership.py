@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from backtester.data.membership import SP500, outdated, spells_of
+from backtester.io.membership import SP500, outdated, spells_of
 from tests.data.helpers import market_of, walk
 
 

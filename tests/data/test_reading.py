@@ -16,7 +16,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from backtester.data.audit import audit
-from backtester.data.reading import unpack
 from backtester.errors import InputError
 from backtester.io import (
     DataSettings,
@@ -25,6 +24,7 @@ from backtester.io import (
     read_groups,
     read_matrix,
     read_returns,
+    unpack,
 )
 from tests.data.helpers import FORMATS, assert_same, walk, write
 
@@ -421,6 +421,6 @@ def test_a_large_wide_file_reads_like_a_small_one(tmp_path, monkeypatch, change)
     prices.iloc[5, 7] = np.nan
     path = write(tmp_path, change(prices.to_csv()))
     expected = read_returns(prices=path)
-    monkeypatch.setattr("backtester.data.reading.delimited.BLOCK_BYTES", 20_000)
+    monkeypatch.setattr("backtester.io.delimited.BLOCK_BYTES", 20_000)
     assert_same(read_returns(prices=path), expected)
     assert expected.columns.tolist() == prices.columns.tolist()

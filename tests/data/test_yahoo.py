@@ -13,9 +13,11 @@ import requests
 import yfinance
 from yfinance.data import YfData
 
-from backtester.data import downloads, membership, yahoo
+from backtester.data.membership import Spell
 from backtester.errors import InputError
-from backtester.io import DataSettings, load_market, read_returns
+from backtester.io import DataSettings, load_market, membership, read_returns
+from backtester.io.yahoo import client as yahoo
+from backtester.io.yahoo import downloads
 from tests.data.fake_yahoo import FakeYahoo
 from tests.data.helpers import assert_same, walk, write
 
@@ -261,8 +263,7 @@ def test_the_sp500_is_fetched_under_todays_tickers(load, server):
 
 def test_a_member_taken_over_since_the_list_was_made_is_counted(load, server, monkeypatch):
     spells = [
-        membership.Spell((ticker,), membership.EVER, membership.FOREVER)
-        for ticker in ("ZQA", "ZQB", "GONE")
+        Spell((ticker,), membership.EVER, membership.FOREVER) for ticker in ("ZQA", "ZQB", "GONE")
     ]
     monkeypatch.setattr(membership, "_sp500", lambda: spells)
     market = load("sp500")

@@ -1,0 +1,47 @@
+"""What each asset was worth, when it had a quote, and when it ended."""
+
+import numpy as np
+import pandas as pd
+
+from backtester.data.calendar import LONGEST_GAP, as_days, period_ends
+from backtester.data.market import Market
+
+
+class Lifetimes:
+    """Each row depends on earlier rows alone.
+
+    ``levels`` and ``alive`` have one row more than the market. It is row −1: the close before
+    the first row of a source of returns.
+    """
+
+    def __init__(self, market: Market) -> None:
+        values, from_prices = market.values, market.kind == "prices"
+        count, width = values.shape
+        given, rows = ~np.isnan(values), np.arange(count, dtype=np.int32)[:, None]
+        self.days = days = period_ends(as_days(market.dates), market.frequency)
+        """A row of a weekly or monthly source stands for its whole period, however it is dated."""
+        self.levels = np.ones((count + 1, width))
+        """Prices carried over gaps, or compounded returns."""
+        if from_prices:
+            self.levels[:-1] = pd.DataFrame(values, copy=False).ffill()
+        else:
+            np.cumprod(1 + np.where(given, values, 0.0), axis=0, out=self.levels[:-1])
+        self.levels.flags.writeable = False
+
+        firsts, assets = given.argmax(axis=0), np.arange(width)
+        moved = given.copy()
+        moved[1:] &= self.levels[1:-1] != self.levels[:-2]
+        moved[firsts, assets] = given[firsts, assets]
+        last_move = np.where(moved, rows, np.int32(-2))
+        np.maximum.accumulate(last_move, axis=0, out=last_move)
+        self.quoted = given & (last_move >= days.searchsorted(days - LONGEST_GAP, "right")[:, None])
+        """A price that has stood still for as long as a gap may last is no quote."""
+        self.delisted_at = np.where(market.delisted, count - 1 - given[::-1].argmax(axis=0), count)
+        """By asset, the row on which the vendor ends it, or one past the last."""
+
+        oldest = np.minimum(days.searchsorted(days - LONGEST_GAP)[:, None], rows - 1)
+        self.alive = np.zeros((count + 1, width), dtype=bool)
+        """It has begun, is not delisted, and has moved within 21 days or the last two rows."""
+        self.alive[:-1] = (last_move >= oldest) & (rows < self.delisted_at)
+        if not from_prices:
+            self.alive[firsts - 1, assets] = True

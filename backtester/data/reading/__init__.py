@@ -1,1 +1,0 @@
-"""One reader for every layout: bytes become tables, and tables become quotes."""

@@ -1,0 +1,196 @@
+"""Tables with a row for each asset: groups, bounds, spells of membership and matrices."""
+
+import logging
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from backtester.errors import InputError
+from backtester.io.dates import is_date
+from backtester.io.header import holds_text
+from backtester.io.numbers import Numbers, is_number
+from backtester.io.settings import Reading, Series, TableLike, for_another_file
+from backtester.io.table import Table, names_in
+from backtester.io.unpack import files_at, frame_in, name_of, tables_at
+from backtester.io.vendors import labels as vendors
+from backtester.io.vendors.labels import fold
+from backtester.settings import some
+
+SEARCHED_ROWS = 30
+TOTAL = re.compile(r"(?i)\b((account|grand|portfolio|sub) ?)?(totals?|summe?|gesamt)\b")
+GROUPS = (
+    "sector",
+    "gicssector",
+    "group",
+    "industry",
+    "category",
+    "assetclass",
+    "country",
+    "region",
+)
+LOWER = ("minweight", "minweightpct", "min", "minimum", "lower", "lowerbound")
+UPPER = ("maxweight", "maxweightpct", "max", "maximum", "upper", "upperbound")
+
+
+def read_groups(path: TableLike, reading: Reading | None = None) -> dict[str, str]:
+    """Each ticker's group, from a column named like 'sector' or from the only other one."""
+    table, tickers = by_ticker(path, "ticker, sector", reading)
+    column = value_column(table, None, GROUPS, [column_named(table, vendors.TICKERS)])
+    pairs = zip(tickers, names_in(table.columns[column]), strict=True)
+    groups: dict[str, str] = {}
+    for row, (ticker, group) in enumerate(pairs):
+        if group and groups.setdefault(ticker, group) != group:
+            raise table.fault(row, f"{ticker} is in two groups. Keep one.")
+    return groups
+
+
+def read_bounds(
+    path: TableLike, reading: Reading | None = None
+) -> dict[str, tuple[float | None, float | None]]:
+    """Each ticker's least and greatest weight. A blank is None."""
+    table, tickers = by_ticker(path, "ticker, min_weight, max_weight", reading)
+    columns, numbers = (
+        [column_named(table, LOWER), column_named(table, UPPER)],
+        Numbers(table, for_another_file(reading)),
+    )
+    others = [label for j, label in enumerate(table.head[-1]) if label and j not in columns]
+    if None in columns and (len(others) > 1 or columns == [None, None]):
+        raise InputError(f"{table.name}: name the columns ticker, min_weight and max_weight.")
+    lows, highs = (
+        np.full(len(tickers), np.nan) if j is None else numbers.fractions(j) for j in columns
+    )
+    sums, last = np.nansum([lows[:-1], highs[:-1]], axis=1), np.array([lows[-1], highs[-1]])
+    adds_up = np.isclose(last, sums, rtol=0.005) & (len(tickers) > 2)
+    if TOTAL.match(tickers[-1]) and (adds_up | np.isnan(last)).all():
+        notice = (
+            f"{table.name}: left out '{tickers[-1]}' as a total. If it is an asset, move it up."
+        )
+        logging.getLogger("backtester").warning(notice)
+        tickers, lows, highs = tickers[:-1], lows[:-1], highs[:-1]
+    _refuse_repeats(table, tickers)
+    for row in np.flatnonzero(lows > highs):
+        raise table.fault(row, f"{tickers[row]}'s min_weight is above its max_weight. Swap them.")
+    for row in np.flatnonzero(np.fmax(abs(lows), abs(highs)) >= 2):
+        raise table.fault(row, f"{tickers[row]}'s bound is 200% or more. Write 5% as 0.05 or 5%.")
+    return {
+        ticker: (None if np.isnan(low) else float(low), None if np.isnan(high) else float(high))
+        for ticker, low, high in zip(tickers, lows, highs, strict=True)
+    }
+
+
+def read_matrix(path: TableLike, reading: Reading | None = None) -> pd.DataFrame:
+    """A square matrix with the same assets along its top and down its first column."""
+    for body in headed_tables(path, reading):
+        first = next((j for j in range(len(body.columns)) if any(body.texts(j))), 0)
+        labels = {
+            j: label
+            for j, label in enumerate(body.head[-1])
+            if label and j > first and not holds_text(body.columns[j])
+        }
+        if set(labels.values()) & set(body.texts(first)):
+            return _square(body, first, labels, reading)
+    raise InputError(
+        f"{name_of(path)}: found no labelled matrix. Name the same assets along the top and down "
+        "the first column."
+    )
+
+
+def _square(
+    table: Table, first: int, labels: dict[int, str], reading: Reading | None
+) -> pd.DataFrame:
+    table, assets = _labelled_rows(table, first)
+    if TOTAL.match(assets[-1]) and assets[-1] not in labels.values():
+        table, assets = table.take(np.arange(len(assets) - 1)), assets[:-1]
+    _refuse_repeats(table, assets)
+    if sorted(assets) != sorted(labels.values()):
+        odd = sorted(set(assets) ^ set(labels.values())) or ["a repeated column"]
+        raise InputError(
+            f"{table.name}: rows and columns differ by {some(odd)}. Give each asset one of each."
+        )
+    values = Numbers(table, for_another_file(reading)).matrix(labels)
+    for row, column in np.argwhere(~np.isfinite(values)):
+        raise table.fault(
+            row,
+            f"the cell under '{list(labels.values())[column]}' has no finite number. Fill it in.",
+        )
+    return pd.DataFrame(values, assets, list(labels.values()))[assets]
+
+
+def headed_tables(source: TableLike, reading: Reading | None) -> Iterator[Table]:
+    """Each table of one file, once for each row that may be its header."""
+    if frame_in(source) is None and len(files_at(Path(str(source)))) > 1:
+        raise InputError(f"{source} stands for several files. Name one.")
+    for table in tables_at(
+        source, reading if isinstance(reading, Series) else for_another_file(reading)
+    ):
+        for notice in table.notices:
+            logging.getLogger("backtester").warning(notice)
+        starts = [0] if table.head else range(1, min(len(table.lines), SEARCHED_ROWS) + 1)
+        yield from map(table.starting_at, starts if table.columns else [])
+
+
+def column_named(table: Table, names: Iterable[str]) -> int | None:
+    labels = [fold(label) for label in table.head[-1]]
+    return next((labels.index(name) for name in names if name in labels), None)
+
+
+def value_column(
+    table: Table, stated: str | None, usual: Sequence[str], keys: Collection[int | None]
+) -> int:
+    """The column that was stated, or one with a usual name, or the only one beside the keys."""
+    others = {j: label for j, label in enumerate(table.head[-1]) if label and j not in keys}
+    column = column_named(table, map(fold, [stated] if stated else usual))
+    if column is None and (stated or len(others) != 1):
+        raise InputError(
+            f"{table.name} has no column '{stated or usual[0]}'. Give that name to the one that is "
+            f"meant: {some(others.values(), 20)}."
+        )
+    return next(iter(others)) if column is None else column
+
+
+def by_ticker(source: TableLike, columns: str, reading: Reading | None) -> tuple[Table, list[str]]:
+    """The rows under the fullest header with tickers, and those. ``columns`` is for a message."""
+    found = []
+    for table in headed_tables(source, reading):
+        labels = table.head[-1]
+        # pandas leaves the header of an unnamed index blank.
+        is_index = not labels[0] and all(labels[1:]) and len(table.head) == 1
+        if (column := column_named(table, vendors.TICKERS)) is None and is_index:
+            table, column = replace(table, head=[["ticker", *labels[1:]]]), 0
+        if column is not None and (count := sum(map(bool, table.head[-1]))) > 1:
+            found.append((count, table, column))
+    if not found:
+        raise InputError(
+            f"{name_of(source)}: found no header with a column of tickers. Start it with: {columns}"
+        )
+    return _labelled_rows(*max(found, key=lambda each: each[0])[1:])
+
+
+def _labelled_rows(table: Table, column: int) -> tuple[Table, list[str]]:
+    """The rows that name an asset, without comments."""
+    labels = list(names_in(table.columns[column]))
+    refuse_extra_cells(table, (row for row, label in enumerate(labels) if label[:1] != "#"))
+    for row, label in enumerate(labels):
+        if not label and any(is_number(cell) or is_date(cell) for cell in table.row(row)):
+            raise table.fault(row, "it names no asset. Fill in its ticker, or delete the row.")
+    rows = [i for i, label in enumerate(labels) if label not in ("", "-") and label[0] not in "#`"]
+    if not rows:
+        raise InputError(f"{table.name} has a header but no rows. Add a row for each asset.")
+    return table.take(np.array(rows)), [labels[row] for row in rows]
+
+
+def refuse_extra_cells(table: Table, rows: Iterable[int]) -> None:
+    for row in rows:
+        if table.widths.get(table.lines[row], 0) > len(table.columns):
+            raise table.fault(
+                row, "it has more cells than the header. Quote any cell that holds a separator."
+            )
+
+
+def _refuse_repeats(table: Table, assets: list[str]) -> None:
+    for row in np.flatnonzero(pd.Index(assets).duplicated()):
+        raise table.fault(row, f"duplicate asset {assets[row]}. Keep one row for each.")

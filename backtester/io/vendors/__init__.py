@@ -1,0 +1,1 @@
+"""What vendors call their columns, and how they lay out their files."""

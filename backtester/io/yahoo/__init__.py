@@ -1,0 +1,1 @@
+"""Prices from Yahoo Finance, and their store on disk."""

@@ -1,0 +1,146 @@
+"""Inputs with a value for each asset: in any form, by ticker, and never from the future."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from backtester.config.window import Window
+from backtester.data.periods import History
+from backtester.data.tickers import as_spelled_in
+from backtester.engine.view import View
+from backtester.errors import InputError
+from tests.data.helpers import market_of, walk, write
+
+PRICES = walk(60, ["BRK-B", "KO", "NAV"])
+SECTORS = pd.Series({"NAV": "Trucks", "BRK.B": "Banks", "GONE": "Oil"})
+ALPHA = (PRICES / 1000)[::10]
+LONG = ALPHA.rename_axis(columns="ticker").stack().rename("alpha")
+WINDOW = Window("daily", 20, 0, "simple", False)
+
+
+def history(**characteristics):
+    return History(market_of(PRICES, characteristics=characteristics))
+
+
+@pytest.mark.parametrize("form", ["BRK.B", "BRK B", "BRKB", "BRK/B", "brk-b"])
+@pytest.mark.parametrize("own", ["BRK.B", "BRK B", "BRKB", "BRK/B", "BRK-B"])
+def test_a_share_class_matches_however_it_is_written(form, own):
+    assert as_spelled_in([own, "BRK-A", "KO"], [form, "ko"]) == [own, "KO"]
+
+
+@pytest.mark.parametrize(
+    ("assets", "tickers"),
+    [
+        (["BRK-B", "BRK.B"], ["BRK/B"]),
+        (["AB-C", "ABC"], ["ABC", "AB-C"]),
+        (["AAL"], ["AA.L"]),
+        (["AB-C"], ["AB-C", "ABC"]),
+    ],
+)
+def test_a_ticker_in_doubt_is_left_as_it_is(assets, tickers):
+    assert as_spelled_in(assets, tickers) == tickers
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        SECTORS,
+        SECTORS.to_frame("sector"),
+        SECTORS.rename_axis("Symbol").reset_index(name="GICS"),
+        SECTORS.rename("sector").to_csv(),
+        "Symbol,Sector,Date added\nNAV,Trucks,2001-01-02\nBRKB,Banks,2030-01-02\nGONE,Oil,\n",
+    ],
+    ids=range(5),
+)
+def test_a_text_for_each_asset(tmp_path, source):
+    known = history(sector=write(tmp_path, source) if isinstance(source, str) else source)
+    sectors = known.characteristics_at(0)["sector"]
+    assert sectors.dropna().to_dict() == {"BRK-B": "Banks", "NAV": "Trucks", "GONE": "Oil"}
+    view = View(known, 30, np.array([2, 1, 0]))
+    assert view.characteristics["sector"].fillna("?").tolist() == ["Trucks", "?", "Banks"]
+    assert view.context(WINDOW, 20, 0.1).characteristics["sector"].index.tolist() == view.tickers
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        ALPHA,
+        ALPHA[::-1],
+        LONG,
+        LONG.reset_index(),
+        ALPHA.to_csv(),
+        LONG.to_csv(sep=";", decimal=","),
+    ],
+    ids=range(6),
+)
+def test_dated_numbers_count_from_their_date(tmp_path, source):
+    known = history(alpha=write(tmp_path, source) if isinstance(source, str) else source)
+    for row, latest in (9, 0), (10, 1), (59, 5):
+        np.testing.assert_allclose(known.characteristics_at(row)["alpha"], ALPHA.iloc[latest])
+
+
+def test_a_characteristic_may_be_a_field_of_the_source():
+    long = PRICES.rename_axis(columns="ticker").stack().rename("Close").reset_index()
+    long = long.assign(Volume=np.arange(180), Desk=list("xyz") * 60)
+    known = History(market_of(long, characteristics={"volume": "Volume", "desk": "Desk"}))
+    found = pd.DataFrame(known.characteristics_at(1)).to_dict("list")
+    assert found == {"volume": [3, 4, 5], "desk": ["x", "y", "z"]}
+
+
+@settings(max_examples=10)
+@given(row=st.integers(25, 50), changed=st.integers(0, 59), as_text=st.booleans())
+def test_a_fit_is_keyed_by_all_that_it_can_see_and_no_more(row, changed, as_text):
+    def key(frame):
+        frame = "grade " + frame.astype(str) if as_text else frame
+        return View(history(signal=frame), row, np.arange(3)).contents(WINDOW, 0.1)
+
+    other = PRICES.copy()
+    other.iloc[changed, 1] = 7
+    assert (key(PRICES) != key(other)) == (row - 20 <= changed <= row)
+
+
+def test_a_fit_on_the_training_rows_does_not_see_the_validation_rows():
+    context = View(history(signal=PRICES), 40, np.arange(3)).context(WINDOW, 15, 0.1)
+    np.testing.assert_allclose(context.characteristics["signal"], PRICES.iloc[35])
+
+
+def test_a_fit_cannot_spoil_anothers_characteristics():
+    context = View(history(alpha=ALPHA), 40, np.arange(3)).context(WINDOW, 20, 0.1)
+    context.copy().characteristics["alpha"].iloc[:] = 0
+    assert context.characteristics["alpha"].all()
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        (SECTORS.add_suffix("_US"), "none of the data's assets"),
+        (ALPHA.shift(900, freq="D"), "no value up to"),
+        (pd.concat([SECTORS, SECTORS[:1] + "s"]), "NAV has two values"),
+        (pd.DataFrame({"a": SECTORS, "b": SECTORS}), "no column 'x'"),
+    ],
+)
+def test_a_faulty_characteristic_is_named(source, message):
+    with pytest.raises(InputError, match=rf"data\.characteristics\.x: .*{message}"):
+        history(x=source)
+
+
+def test_the_users_order_is_kept_and_is_not_in_the_fingerprint():
+    shuffled, chosen = market_of(PRICES.iloc[:, ::-1]), market_of(PRICES, tickers=["ko", "BRKB"])
+    assert (shuffled.user_rank.tolist(), chosen.user_rank.tolist()) == ([2, 1, 0], [1, 0])
+    assert shuffled.fingerprint() == market_of(PRICES).fingerprint()
+    long = PRICES.iloc[:, ::-1].rename_axis(columns="ticker").stack().rename("price")
+    assert market_of(long.reset_index()).user_rank.tolist() == [2, 1, 0]
+
+
+def test_members_that_the_data_lack_count_in_the_benchmark():
+    weights = pd.DataFrame({"KO": 0.5, "BRK.B": 0.2, "GONE": 0.3}, PRICES.index[:1])
+    spells = pd.DataFrame({"ticker": list(weights), "start": None, "end": None})
+    for keys in (
+        {"benchmark_weights": weights},
+        {"benchmark_weights": "market_caps", "market_caps": weights, "membership": spells},
+    ):
+        view = View(History(market_of(PRICES, **keys)), 0, np.array([1]))
+        assert view.benchmark_weights.to_dict() == pytest.approx({"BRK-B": 0.2, "KO": 0.5})
+        assert view.absent_benchmark_weights.to_dict() == pytest.approx({"GONE": 0.3})
