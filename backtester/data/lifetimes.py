@@ -34,12 +34,13 @@ class Lifetimes:
         moved[firsts, assets] = given[firsts, assets]
         last_move = np.where(moved, rows, np.int32(-2))
         np.maximum.accumulate(last_move, axis=0, out=last_move)
-        self.quoted = given & (last_move >= days.searchsorted(days - LONGEST_GAP, "right")[:, None])
+        oldest = np.minimum(days.searchsorted(days - LONGEST_GAP)[:, None], rows - 1)
+        # Returns are often rounded, so one month's zero does not show that the price stood still.
+        fresh = days.searchsorted(days - LONGEST_GAP, "right")[:, None] if from_prices else oldest
+        self.quoted = given & (last_move >= fresh)
         """A price that has stood still for as long as a gap may last is no quote."""
         self.delisted_at = np.where(market.delisted, count - 1 - given[::-1].argmax(axis=0), count)
         """By asset, the row on which the vendor ends it, or one past the last."""
-
-        oldest = np.minimum(days.searchsorted(days - LONGEST_GAP)[:, None], rows - 1)
         self.alive = np.zeros((count + 1, width), dtype=bool)
         """It has begun, is not delisted, and has moved within 21 days or the last two rows."""
         self.alive[:-1] = (last_move >= oldest) & (rows < self.delisted_at)

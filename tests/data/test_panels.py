@@ -108,7 +108,8 @@ def test_a_fit_on_the_training_rows_does_not_see_the_validation_rows():
 
 def test_a_fit_cannot_spoil_anothers_characteristics():
     context = View(history(alpha=ALPHA), 40, np.arange(3)).context(WINDOW, 20, 0.1)
-    context.copy().characteristics["alpha"].iloc[:] = 0
+    spoilt = context.copy().characteristics["alpha"]
+    spoilt.iloc[:] = 0
     assert context.characteristics["alpha"].all()
 
 
