@@ -1,20 +1,20 @@
 """The verdict: what the numbers allow one to say, in a few plain sentences."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
 from backtester.analysis import flagged
-from backtester.analysis.inference.difference import LEVEL
-from backtester.analysis.inference.losses import FROM_RETURNS, RISKS, loss_label, loss_name
+from backtester.analysis.inference.best_set import ranked
+from backtester.analysis.inference.losses import RISKS, loss_label, loss_name, whole_period_loss
 from backtester.analysis.inference.pairwise import Contest, contests
 from backtester.analysis.inference.pooled import pooled_contests
 from backtester.analysis.inference.typical import TrackRecords
 from backtester.analysis.labels import short_labels
 from backtester.analysis.paths import Paths
-from backtester.analysis.words import counted, listed
+from backtester.analysis.words import listed
 from backtester.engine.record import Record
 
 FEWEST_AT_A_HORIZON = 12
@@ -23,10 +23,9 @@ FEWEST_AT_A_HORIZON = 12
 def verdict(record: Record) -> list[str]:
     """Which strategy had the least loss, by how much, and which others may yet be the best."""
     paths = Paths.of(record)
-    if len(paths.settings) > 1:
-        return [*_sweep(_by_setting(paths)), *flagged.sentences(record)]
-    contest = Contest.of(paths)
-    return [*_findings(contest), *_horizon(contest), *flagged.sentences(record)]
+    first, *others = each = list(contests(paths).values())
+    found = _sweep(each) if others else [*_findings(first), *_horizon(first)]
+    return [*found, *_ruin(each), *flagged.sentences(paths)]
 
 
 def pooled_verdict(records: Mapping[str, Record]) -> list[str]:
@@ -37,7 +36,7 @@ def pooled_verdict(records: Mapping[str, Record]) -> list[str]:
         leads = _places_led(each)
         split = [f"Run by run, {_who_led(leads, 'in {}')}."] * (len(leads) > 1)
         opening = f"By {title}, over {listed(pool.runs)} together:"
-        said.append(" ".join([opening, *_findings(pool), *split]))
+        said.append(" ".join([opening, *_findings(pool), *split, *_ruin([pool])]))
     alone = [name for name in records if not any(name in pool.runs for pool in pools.values())]
     return said + [
         f"No other run has the loss, settings and strategies of {name}, so it is not pooled. "
@@ -51,15 +50,14 @@ def leaders(record: Record) -> pd.DataFrame:
 
     Rivals are the others that are in the best set in any of those settings.
     """
-    each, rows = _by_setting(Paths.of(record)), []
+    paths = Paths.of(record)
+    each = {label: Contest.of(paths, i) for i, label in enumerate(short_labels(record.metadata))}
+    rows, names = [], np.array(list(record.metadata.strategies))
     for leader, settings in _places_led(each).items():
-        rivals = [name for name in _ever_kept(each[label] for label in settings) if name != leader]
+        kept = np.any([each[label].in_best_set for label in settings], axis=0)
+        rivals = names[kept & (names != leader)]
         rows.append([leader, "; ".join(settings), len(settings), ", ".join(rivals)])
     return pd.DataFrame(rows, columns=["leader", "settings", "count", "rivals"])
-
-
-def _by_setting(paths: Paths) -> dict[str, Contest]:
-    return dict(zip(short_labels(paths.record.metadata), contests(paths).values(), strict=False))
 
 
 def _has_leader(contest: Contest) -> bool:
@@ -79,11 +77,6 @@ def _who_led(places: Mapping[str, list[str]], where: str) -> str:
     return "; ".join(f"{name} led {where.format(listed(own))}" for name, own in places.items())
 
 
-def _ever_kept(several: Iterable[Contest]) -> list[str]:
-    kept = (each.labels[i] for each in several for i in each.ranking if each.in_best_set[i])
-    return list(dict.fromkeys(kept))
-
-
 def _figure(contest: Contest, candidate: int) -> str:
     loss = contest.loss[candidate]
     if contest.is_sharpe:
@@ -95,9 +88,9 @@ def _superlative(contest: Contest) -> str:
     return f"the {'highest' if contest.is_sharpe else 'least'} {loss_label(contest.paths)}"
 
 
-def _sweep(each: dict[str, Contest]) -> list[str]:
+def _sweep(each: list[Contest]) -> list[str]:
     """No portfolio earned a mean over settings, so this only counts what each setting found."""
-    first, places = next(iter(each.values())), _places_led(each)
+    first, places = each[0], _places_led({str(i): contest for i, contest in enumerate(each)})
     if not places:
         return _findings(first)
     names = np.array(first.labels)
@@ -105,20 +98,15 @@ def _sweep(each: dict[str, Contest]) -> list[str]:
     where = f"all {len(each)}" if len(led) == len(each) else f"{len(led)} of {len(each)}"
     leads = [f"{leader} had {_superlative(first)} in {where} settings"]
     said = [f"{listed([*leads, *(f'{name} in {len(own)}' for name, own in others)])}."]
-    ruined = np.array([contest.ruins > 0 for contest in each.values()])
-    kept = np.array([contest.in_best_set for contest in each.values()])
-    ranked = np.array([np.isin(range(len(names)), contest.ranking) for contest in each.values()])
+    kept = np.array([contest.in_best_set for contest in each])
+    tested = np.array([np.isin(range(len(names)), contest.ranking) for contest in each])
     if always := listed(names[kept.all(axis=0)], joined_by="or"):
         said.append(f"In every setting, the best may be {always}.")
-    if never := listed(names[(ranked & ~kept).all(axis=0)]):
+    if never := listed(names[(tested & ~kept).all(axis=0)]):
         said.append(f"The tests rule out {never} in every setting.")
     if not others:
         said = said * (len(names) > 1) + _range(first.paths, first.labels.index(leader))
-    return said + [
-        f"{name} lost all its wealth in {counted(count, 'setting')}, and is not ranked there."
-        for name, count in zip(names, ruined.sum(axis=0), strict=True)
-        if count
-    ]
+    return said
 
 
 def _range(paths: Paths, strategy: int) -> list[str]:
@@ -137,11 +125,11 @@ def _range(paths: Paths, strategy: int) -> list[str]:
 
 def _findings(contest: Contest) -> list[str]:
     if not contest.ranking:
-        return ["No strategy survived, so none can be called the best.", *_ruin(contest)]
+        return ["No strategy survived, so none can be called the best."]
     if not _has_leader(contest):
         what = "risk" if loss_name(contest.paths) in RISKS else f"the {loss_label(contest.paths)}"
-        return [f"The returns are too few to measure {what}.", *_ruin(contest)]
-    return [_headline(contest), *_best_set(contest), *_sharpe(contest), *_ruin(contest)]
+        return [f"The returns are too few to measure {what}."]
+    return [_headline(contest), *_best_set(contest)]
 
 
 def _headline(contest: Contest) -> str:
@@ -199,31 +187,22 @@ def _margin(contest: Contest, rivals: list[int]) -> list[str]:
     return [f"{finding} (95% interval: {low} to {high}){disputed}."]
 
 
-def _sharpe(contest: Contest) -> list[str]:
-    leader, pairs = contest.labels[contest.ranking[0]], contest.table
-    real = pairs[(pairs["strategy"] == leader) & (pairs["sharpe_corrected_p_value"] < LEVEL)]
-    sides = real["versus"].groupby(np.where(real["sharpe_difference"] > 0, "above", "below"))
-    found = " and ".join(f"{side} that of {listed(names)}" for side, names in sides)
-    if contest.is_sharpe or not found:
-        return []
-    return [f"Beyond chance, the Sharpe ratio of {leader} is {found}."]
-
-
 def _horizon(contest: Contest) -> list[str]:
-    if loss_name(contest.paths) not in FROM_RETURNS:
-        return []
-    horizons = (each for each in contest.paths.horizons if len(each.dates) >= FEWEST_AT_A_HORIZON)
-    places = _places_led({each.frequency: Contest.of(each) for each in horizons})
-    return [f"The leader changes with the horizon: {_who_led(places, 'on {} returns')}."] * (
-        len(places) > 1
-    )
+    places = defaultdict(list)
+    for each in contest.paths.horizons:
+        if len(each.dates) >= FEWEST_AT_A_HORIZON and contest.ranking:
+            leader = ranked(whole_period_loss(each)[0].mean(axis=0), contest.ranking)[0]
+            places[contest.labels[leader]].append(each.frequency)
+    said = f"The leader changes with the horizon: {_who_led(places, 'on {} returns')}."
+    return [said] * (len(places) > 1)
 
 
-def _ruin(contest: Contest) -> list[str]:
-    runs = sum(len(run.paths.draws) or 1 for run in contest.runs.values())
+def _ruin(each: list[Contest]) -> list[str]:
+    runs = sum(run.books.shape[1] for contest in each for run in contest.runs.values())
+    counts = np.sum([contest.ruins for contest in each], axis=0)
     return [
         f"{name} lost all its wealth{f' in {count} of {runs} runs' if runs > 1 else ''}, "
-        "so it is not ranked."
-        for name, count in zip(contest.labels, contest.ruins, strict=True)
+        f"so it is not ranked{' in those settings' * (len(each) > 1)}."
+        for name, count in zip(each[0].labels, counts, strict=True)
         if count
     ]

@@ -6,23 +6,22 @@ import numpy as np
 import pandas as pd
 
 from backtester.analysis import metrics
-from backtester.analysis.inference.pairwise import contests
+from backtester.analysis.inference.losses import whole_period_loss
 from backtester.analysis.labels import short_labels
 from backtester.analysis.paths import Paths
 from backtester.analysis.words import counted, day, listed, share
-from backtester.engine.record import Record
 
 MATTERS, UNSEATS = 0.01, 0.001
 """A relative change of a risk that is worth telling, and one that is if the leader changes."""
-HEAVY_AT_PEAK, HEAVY_ON_AVERAGE = 0.1, 0.02
+HEAVY = 0.1
+"""A weight in pinned stocks that is worth telling."""
 MOVES_NAMED = 4
 
 
-def sentences(record: Record) -> list[str]:
+def sentences(paths: Paths) -> list[str]:
     """Nothing, unless flagged moves or pinned stocks weigh on the result."""
-    is_pinned, paths = record.flagged["kind"] == "pinned", Paths.of(record)
-    moves, pins = record.flagged[~is_pinned], record.flagged[is_pinned]
-    return _on_moves(moves, paths) + _on_pins(pins, paths)
+    held, is_pinned = paths.record.flagged, paths.record.flagged["kind"] == "pinned"
+    return _on_moves(held[~is_pinned], paths) + _on_pins(held[is_pinned], paths)
 
 
 def _on_moves(moves: pd.DataFrame, paths: Paths) -> list[str]:
@@ -58,9 +57,8 @@ def _on_moves(moves: pd.DataFrame, paths: Paths) -> list[str]:
 
 def _leaders(paths: Paths, survived: np.ndarray) -> np.ndarray:
     """By setting. Taking a move out of the books does not undo a ruin."""
-    rankings = (contest.ranking for contest in contests(paths).values())
-    pairs = zip(rankings, survived, strict=True)
-    return np.array([next((i for i in ranking if alive[i]), 0) for ranking, alive in pairs])
+    loss = np.nan_to_num(whole_period_loss(paths).mean(axis=1).round(9), nan=np.inf)
+    return np.where(survived, loss, np.inf).argmin(axis=1)
 
 
 def _without(moves: pd.DataFrame, paths: Paths) -> Paths:
@@ -81,23 +79,16 @@ def _without(moves: pd.DataFrame, paths: Paths) -> Paths:
 
 def _on_pins(pins: pd.DataFrame, paths: Paths) -> list[str]:
     """No stock is named: prices alone cannot tell whether there was an offer."""
-    if pins.empty:
+    keys = ["strategy", "date", *paths.keys[: bool(paths.settings)]]
+    weights = pins["weight"].abs().groupby([pins[key] for key in keys], observed=True).sum()
+    weights /= len(paths.draws) or 1
+    if not (weights >= HEAVY).any():
         return []
-    keys = [*paths.keys[: bool(paths.settings)], "strategy"]
-    pins = pins.assign(size=pins["weight"].abs() / (len(paths.draws) or 1))
-    by_date = pins.groupby([*keys, "date"])["size"].sum().groupby(keys)
-    dates = paths.record.rebalances.groupby(keys)["date"].nunique()
-    peaks, means = by_date.max(), (by_date.sum() / dates).dropna()
-    if peaks.max() < HEAVY_AT_PEAK and means.max() < HEAVY_ON_AVERAGE:
-        return []
-    heaviest = (peaks / HEAVY_AT_PEAK).combine(means / HEAVY_ON_AVERAGE, max).idxmax()
-    holder = heaviest
-    if paths.settings:
-        holder = heaviest[1] + _where(paths, paths.settings.index(heaviest[0]))
+    strategy, date, *setting = weights.idxmax()
+    where = _where(paths, paths.settings.index(*setting)) if setting else ""
     return [
-        f"{holder} held up to {share(peaks[heaviest])}, and {share(means[heaviest])} on average, "
-        "in stocks whose prices had turned unusually calm. flagged.csv lists them as pinned, and "
-        "universe.skip_pinned keeps them out."
+        f"On {day(date)}, {strategy}{where} held {share(weights.max())} in stocks whose prices had "
+        "turned unusually calm. flagged.csv lists them, and universe.skip_pinned keeps them out."
     ]
 
 

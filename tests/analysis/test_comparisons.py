@@ -38,6 +38,16 @@ def test_a_study_within_one_window_gets_few_degrees_and_a_wider_error():
     assert cosine_test(values, 0.3).p_value == pytest.approx(2 * stats.t.sf(abs(t), 1.5))
 
 
+def test_the_ceiling_on_luck_narrows_an_interval_but_not_below_the_swings():
+    values = np.random.default_rng(0).normal(0.3, 1, 90) + np.cos(np.linspace(0, np.pi, 90)) / 2
+    plain = cosine_test(values, 1.5)
+    error = (plain.high - plain.estimate) / stats.t.isf(0.025, 1.5)
+    margins = [cosine_test(values, 1.5, most_luck=luck).high - plain.estimate for luck in (0, 0.5)]
+    ceiling = np.hypot(0.5, np.diff(values).std() / 180**0.5)
+    assert margins == pytest.approx(stats.t.isf(0.025, 12) * np.array([error, ceiling]))
+    assert cosine_test(values, 1.5, most_luck=5) == plain
+
+
 def test_luck_that_lasts_a_window_is_not_taken_for_skill():
     shocks = np.random.default_rng(0).standard_normal((1000, 2, 114 + 35))
     luck = np.lib.stride_tricks.sliding_window_view(shocks[:, 0], 36, axis=1).sum(axis=2) / 6
@@ -175,6 +185,14 @@ def test_each_loss_has_its_own_best_set():
     assert table["scale_free_in_best_set"].tolist() == [True, True, False]
     against = forecast_scores(judged(record, versus="Timid"))["qlike_p_value"]
     assert (against < 0.001).tolist() == [False, True, True]
+
+
+def test_scores_are_not_averaged_over_the_settings_of_a_sweep():
+    parts = {"n=1": scored(A=(1, 0, 0), B=(1, 1, 0)), "n=2": scored(A=(1, 3, 0), B=(1, 0, 0))}
+    scores = pd.concat(each.scores.assign(setting=label) for label, each in parts.items())
+    returns, sweep = market_returns({"A": 1, "B": 1}, (2, 120)), {key: SWEEP[key] for key in parts}
+    table = forecast_scores(rebalanced(returns, settings=sweep, scores=scores))
+    assert table.index[table["qlike_in_best_set"]].tolist() == [("n=1", "A"), ("n=2", "B")]
 
 
 def test_an_infinite_loss_is_out_and_no_scores_give_no_rows():

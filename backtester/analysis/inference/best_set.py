@@ -7,6 +7,7 @@ from collections.abc import Callable
 from itertools import combinations
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from backtester.analysis.inference.difference import LEVEL, NEGLIGIBLE, Difference
 from backtester.linalg import Array
@@ -53,6 +54,14 @@ class PairTests:
         found[self.first[self.second == base]] = values[self.second == base]
         found[self.second[self.first == base]] = swapped_sign * values[self.first == base]
         return found
+
+
+def ranked(loss: Array, candidates: ArrayLike) -> list[int]:
+    """These candidates from the least loss to the most, without any that lack what others have."""
+    places = np.sort(np.asarray(candidates, dtype=int))
+    # Rounded, so that the first of two identical candidates leads whatever the noise.
+    order = places[np.argsort(loss[places].round(9), kind="stable")]
+    return order[np.isfinite(loss[order])].tolist() or order.tolist()
 
 
 def hochberg(p_values: Array) -> Array:

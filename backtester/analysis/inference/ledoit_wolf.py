@@ -1,7 +1,7 @@
 """Ledoit and Wolf's tests for a difference in Sharpe ratio (2008) and in variance (2011).
 
 Both are the delta method on four moments: the two means μ and the two mean squares γ.
-A pair is paths by two series by dates, and the paths' moments are pooled.
+A pair is two series by draws by dates, and the draws' moments are pooled.
 """
 
 from collections.abc import Callable
@@ -9,7 +9,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from backtester.analysis.inference.difference import LEVEL, Difference, studentized, t_test
+from backtester.analysis import metrics
+from backtester.analysis.inference.difference import Difference, studentized, t_test, untested
 from backtester.linalg import Array
 
 RESAMPLES = 1999
@@ -25,22 +26,33 @@ def log_volatility_ratio(moments: Array) -> tuple[Array, Array]:
     return np.log(v1 / v2) / 2, np.array([-m1 / v1, m2 / v2, 0.5 / v1, -0.5 / v2])
 
 
-def sharpe_difference(moments: Array) -> tuple[Array, Array]:
+def sharpe_difference(moments: Array, per_year: float) -> tuple[Array, Array]:
     m1, m2, g1, g2 = moments
     s1, s2 = np.sqrt(g1 - m1**2), np.sqrt(g2 - m2**2)
     gradient = [g1 / s1**3, -g2 / s2**3, -m1 / (2 * s1**3), m2 / (2 * s2**3)]
-    return m1 / s1 - m2 / s2, np.array(gradient)
+    return (m1 / s1 - m2 / s2) * np.sqrt(per_year), np.array(gradient) * np.sqrt(per_year)
 
 
-def hac(contrast: Contrast, pair: Array, level: float = LEVEL) -> Difference:
-    """Against the normal distribution, with the prewhitened kernel standard error."""
-    return t_test(*_estimate(contrast, _moment_rows(pair)), np.inf, level)
+def compare(
+    contrast: Contrast, pair: Array, method: str, level: float, seed: int = 0
+) -> Difference:
+    """With the prewhitened kernel standard error, on the dates on which every return is known.
 
-
-def bootstrap(contrast: Contrast, pair: Array, seed: int = 0, level: float = LEVEL) -> Difference:
-    """Against the studentized circular block bootstrap, with blocks of T^⅓ returns."""
-    rows = _moment_rows(pair)
-    estimate, error = _estimate(contrast, rows)
+    ``hac`` refers it to the normal distribution, and ``bootstrap`` to the studentized circular
+    block bootstrap, with blocks of T^⅓ returns.
+    """
+    pair = pair[..., ~np.isnan(pair).any(axis=(0, 1))]
+    if pair.shape[-1] < FEWEST_RETURNS or not metrics.deviation(pair).all():
+        return untested()
+    # The bandwidth and the cap on the VAR depend on the returns' unit unless it is removed.
+    scaled = pair / pair.std()
+    rows = np.concatenate([scaled, scaled**2]).mean(axis=1).T
+    moments = rows.mean(axis=0)
+    value, gradient = contrast(moments)
+    variance = gradient @ long_run_covariance(rows - moments) @ gradient / len(rows)
+    estimate, error = float(value), max(float(variance), 0) ** 0.5
+    if method == "hac":
+        return t_test(estimate, error, np.inf, level)
     length = round(len(rows) ** (1 / 3))
     count = len(rows) // length
     block_means = np.mean([np.roll(rows, -lag, axis=0) for lag in range(length)], axis=0)
@@ -81,16 +93,3 @@ def parzen_bandwidth(y: Array) -> float:
     weights = (after - phi * before).var(axis=0) ** 2 / (1 - phi) ** 4
     alpha = weights @ (4 * phi**2 / (1 - phi) ** 4) / max(weights.sum(), 1e-100)
     return 2.6614 * (alpha * len(y)) ** 0.2
-
-
-def _moment_rows(pair: Array) -> Array:
-    # The bandwidth and the cap on the VAR depend on the returns' unit unless it is removed.
-    scaled = pair / pair.std()
-    return np.concatenate([scaled, scaled**2], axis=1).mean(axis=0).T
-
-
-def _estimate(contrast: Contrast, rows: Array) -> tuple[float, float]:
-    moments = rows.mean(axis=0)
-    estimate, gradient = contrast(moments)
-    variance = gradient @ long_run_covariance(rows - moments) @ gradient / len(rows)
-    return float(estimate), max(float(variance), 0) ** 0.5

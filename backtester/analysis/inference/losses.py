@@ -1,5 +1,7 @@
 """The study's loss over the whole period, by which strategies are ranked."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -24,30 +26,23 @@ def loss_label(paths: Paths) -> str:
     return known.get(loss_name(paths), paths.record.metadata.objective.loss_label)
 
 
-def whole_period_loss(paths: Paths) -> Array:
-    """By setting, draw and strategy: annual risk, minus the Sharpe ratio, or the recorded loss."""
-    name = loss_name(paths)
-    if name in RISKS:
-        return paths.risk
-    return -sharpe_ratios(paths) if name == "sharpe" else metrics.mean(recorded_losses(paths)[0])
+def whole_period_loss(paths: Paths, part: Any = ...) -> Array:
+    """Annual risk, minus the annual Sharpe ratio, or the mean of the recorded losses.
 
-
-def sharpe_ratios(paths: Paths) -> Array:
-    """Annual, by setting, draw and strategy."""
-    return metrics.sharpe(paths.values - paths.risk_free) * np.sqrt(paths.periods_per_year)
+    By setting, draw and strategy, or for the ``part`` of those axes that this index picks.
+    """
+    if loss_name(paths) in RISKS:
+        return metrics.deviation(paths.judged[part]) * np.sqrt(paths.periods_per_year)
+    if loss_name(paths) == "sharpe":
+        excess = paths.values[part] - paths.risk_free
+        return -metrics.sharpe(excess) * np.sqrt(paths.periods_per_year)
+    return metrics.mean(recorded_losses(paths)[0][part])
 
 
 def recorded_losses(paths: Paths) -> tuple[Array, pd.DatetimeIndex]:
     """``Record.losses`` by setting, draw, strategy and block, and the blocks' last dates."""
-    table = paths.record.losses
-    dates = pd.DatetimeIndex(table["date"].unique()).sort_values()
-    axes = {"setting": paths.settings, "draw": paths.draws}
-    axes |= {"strategy": paths.strategies, "date": dates}
-    places = (
-        pd.Index(labels).get_indexer(table[key]) if len(labels) else 0
-        for key, labels in axes.items()
-    )
-    values = np.full((*paths.values.shape[:3], len(dates)), np.nan)
-    if len(dates):
-        values[*places] = table["loss"]
-    return values, dates
+    table = paths.record.losses.set_index([*paths.keys, "strategy", "date"])["loss"].unstack()
+    axes = [each for each in (paths.settings, paths.draws, paths.strategies) if len(each)]
+    values = table.reindex(pd.MultiIndex.from_product(axes) if paths.keys else paths.strategies)
+    shape = (*paths.values.shape[:3], table.shape[1])
+    return values.to_numpy(float).reshape(shape), pd.DatetimeIndex(table.columns)

@@ -1,7 +1,7 @@
 """Every pair of strategies tested, and the set that may hold the best."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -9,17 +9,13 @@ import pandas as pd
 
 from backtester.analysis import metrics
 from backtester.analysis.inference import ledoit_wolf
-from backtester.analysis.inference.best_set import PairTests, hochberg
+from backtester.analysis.inference.best_set import PairTests, hochberg, ranked
 from backtester.analysis.inference.cosine import cosine_test
-from backtester.analysis.inference.difference import LEVEL, Difference, untested
-from backtester.analysis.inference.losses import (
-    FROM_RETURNS,
-    loss_name,
-    sharpe_ratios,
-    whole_period_loss,
-)
+from backtester.analysis.inference.difference import LEVEL, Difference
+from backtester.analysis.inference.losses import FROM_RETURNS, loss_name
 from backtester.analysis.inference.typical import BLOCK_NAME, MONTHS_IN_BLOCK, TrackRecords
 from backtester.analysis.paths import Paths
+from backtester.data.market import FINEST_FIRST
 from backtester.engine.record import Record
 from backtester.linalg import Array
 
@@ -32,39 +28,29 @@ class Contest:
 
     def __init__(self, labels: Sequence[str], runs: Mapping[str, TrackRecords]) -> None:
         self.labels, self.runs = list(labels), runs
-        self._first = next(iter(runs.values()))
-        self.paths = self._first.paths
+        self._each = each = list(runs.values())
+        self.paths = each[0].paths
         self.is_sharpe = loss_name(self.paths) == "sharpe"
-        can_choose = len(runs) == 1 and loss_name(self.paths) in FROM_RETURNS
+        can_choose = len(each) == 1 and loss_name(self.paths) in FROM_RETURNS
         self.method = self.paths.record.metadata.evaluation.test if can_choose else "typical_month"
-        frequencies = (run.paths.finest.frequency for run in runs.values())
-        self._coarsest = max(frequencies, key=MONTHS_IN_BLOCK.__getitem__)
-        self.block = BLOCK_NAME[self._coarsest]
+        coarsest = max((run.paths.finest.frequency for run in each), key=FINEST_FIRST.index)
+        self.block = BLOCK_NAME[coarsest]
+        self._log_losses = _aligned([run.log_losses for run in each], MONTHS_IN_BLOCK[coarsest])
+        self.ruins = np.sum([metrics.ruined(run.books).sum(axis=1) for run in each], axis=0)
+        self.sharpe = np.mean([run.sharpe for run in each], axis=0)
+        self.loss = -self.sharpe if self.is_sharpe else _geometric_mean([run.loss for run in each])
+        self._additive_loss = self.loss if self.is_sharpe else metrics.floored_log(self.loss)
+        self.ranking = ranked(self._additive_loss, np.flatnonzero(self.ruins == 0))
+        months = [set(run.paths.books.dates.to_period("M").asi8) for run in each]
+        shares = np.array([len(own) for own in months]) / len(set().union(*months))
+        self.windows = np.min([run.windows for run in each] / shares[:, None], axis=0)
+        """By candidate: how many of its longest window fit into the months that any run covers."""
 
     @classmethod
     def of(cls, paths: Paths, setting: int = 0) -> Self:
         """The strategies in one setting."""
         every = range(len(paths.strategies))
         return cls(paths.strategies, {"": TrackRecords(paths, setting, every)})
-
-    @cached_property
-    def ruins(self) -> np.ndarray:
-        """By candidate: in how many draws and runs it was ruined."""
-        return np.sum([metrics.ruined(books).sum(axis=1) for books in self._books], axis=0)
-
-    @cached_property
-    def loss(self) -> Array:
-        """By candidate, over the whole period. Across runs, a risk's mean is the geometric one."""
-        by_run = self._by_run(whole_period_loss)
-        return by_run.mean(axis=0) if self.is_sharpe else _geometric_mean(by_run)
-
-    @cached_property
-    def ranking(self) -> list[int]:
-        """The best first, without the ruined, or those that lack a loss which others have."""
-        # Rounded, so that the first of two identical candidates leads whatever the noise.
-        order = np.argsort(self._additive_loss.round(9), kind="stable")
-        order = order[self.ruins[order] == 0]
-        return order[~np.isnan(self.loss[order])].tolist() or order.tolist()
 
     @cached_property
     def tests(self) -> PairTests:
@@ -75,10 +61,6 @@ class Contest:
     def sharpe_tests(self) -> PairTests:
         """Of the difference in minus the Sharpe ratio, so that less is better here too."""
         return self._tested(-self.sharpe, lambda a, b, level: self.sharpe_test(b, a, level))
-
-    @cached_property
-    def sharpe(self) -> Array:
-        return self._by_run(sharpe_ratios).mean(axis=0)
 
     @property
     def in_best_set(self) -> np.ndarray:
@@ -94,7 +76,7 @@ class Contest:
         """The rows of ``comparisons``."""
         tests, sharpe = self.tests, self.sharpe_tests
         first, second, names = tests.first, tests.second, np.array(self.labels, dtype=object)
-        risk = metrics.floored_log(_geometric_mean(self._by_run(lambda paths: paths.risk)))
+        risk = metrics.floored_log(_geometric_mean([run.risk for run in self._each]))
         gaps = _gaps(-self._sharpe_parts if self.is_sharpe else self._log_losses, first, second)
         ratios = {
             "loss_ratio": self._additive_loss[first] - self._additive_loss[second],
@@ -124,9 +106,9 @@ class Contest:
     def test(self, a: int, b: int, level: float = LEVEL) -> Difference:
         """The log of the first's loss over the second's."""
         if self.method != "typical_month":
-            pair = self._first.select(self.paths.judged)[[a, b]]
-            return self._ledoit_wolf(ledoit_wolf.log_volatility_ratio, pair, level)
-        most_luck = float(np.mean([run.most_luck(a, b) for run in self.runs.values()]))
+            pair = self._each[0].judged[[a, b]]
+            return ledoit_wolf.compare(ledoit_wolf.log_volatility_ratio, pair, self.method, level)
+        most_luck = float(np.mean([run.most_luck(a, b) for run in self._each]))
         gaps = _gaps(self._log_losses, a, b)
         return cosine_test(gaps, self.windows[[a, b]].min(), level, most_luck)
 
@@ -134,54 +116,23 @@ class Contest:
         """The first's annual Sharpe ratio less the second's."""
         if self.method == "typical_month":
             return cosine_test(_gaps(self._sharpe_parts, a, b), self.windows[[a, b]].min(), level)
-        found = self._ledoit_wolf(ledoit_wolf.sharpe_difference, self._first.excess[[a, b]], level)
-        annual = np.sqrt(self.paths.periods_per_year) * np.array(found[:3])
-        return Difference._make([*annual, found.p_value])
-
-    @cached_property
-    def windows(self) -> Array:
-        """By candidate: how many of its longest window fit into the months that any run covers."""
-        months = [set(run.paths.books.dates.to_period("M")) for run in self.runs.values()]
-        shares = np.array([len(own) for own in months]) / len(set().union(*months))
-        return np.min([run.windows for run in self.runs.values()] / shares[:, None], axis=0)
+        contrast = partial(ledoit_wolf.sharpe_difference, per_year=self.paths.periods_per_year)
+        return ledoit_wolf.compare(contrast, self._each[0].excess[[a, b]], self.method, level)
 
     def volatility_in(self, paths: Paths) -> Array:
-        return self._first.select(paths.risk).mean(axis=1)
-
-    def _by_run(self, measure: Callable[[Paths], Array]) -> Array:
-        return np.array([run.select(measure(run.paths)).mean(axis=1) for run in self.runs.values()])
-
-    @property
-    def _additive_loss(self) -> Array:
-        return self.loss if self.is_sharpe else metrics.floored_log(self.loss)
-
-    @cached_property
-    def _books(self) -> list[Array]:
-        return [run.select(run.paths.books.values) for run in self.runs.values()]
-
-    @cached_property
-    def _log_losses(self) -> Array:
-        tables = [run.log_losses for run in self.runs.values()]
-        return _aligned(tables, MONTHS_IN_BLOCK[self._coarsest])
+        return paths.risk[0].mean(axis=0)
 
     @cached_property
     def _sharpe_parts(self) -> Array:
-        return _aligned([run.sharpe_parts for run in self.runs.values()], 1)
+        return _aligned([run.sharpe_parts() for run in self._each], 1)
 
     def _tested(self, loss: Array, test: Callable[[int, int, float], Difference]) -> PairTests:
-        returns = np.hstack([books.reshape(len(books), -1) for books in self._books])
+        returns = np.hstack([run.books.reshape(len(loss), -1) for run in self._each])
         return PairTests(self.ranking, loss, returns, test)
 
-    def _ledoit_wolf(self, contrast: ledoit_wolf.Contrast, pair: Array, level: float) -> Difference:
-        pair = pair[..., ~np.isnan(pair).any(axis=(0, 1))].swapaxes(0, 1)
-        if pair.shape[-1] < ledoit_wolf.FEWEST_RETURNS or not metrics.deviation(pair).all():
-            return untested()
-        test = ledoit_wolf.hac if self.method == "hac" else ledoit_wolf.bootstrap
-        return test(contrast, pair, level=level)
 
-
-def _geometric_mean(by_run: Array) -> Array:
-    return np.prod(by_run ** (1 / len(by_run)), axis=0)
+def _geometric_mean(by_run: list[Array]) -> Array:
+    return np.prod(np.power(by_run, 1 / len(by_run)), axis=0)
 
 
 def _aligned(tables: list[pd.DataFrame], months_in_block: int) -> Array:

@@ -1,5 +1,6 @@
 """Whether two series of returns differ in variance, or in Sharpe ratio."""
 
+from functools import partial
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from backtester.analysis import metrics
 from backtester.analysis.inference import ledoit_wolf
-from backtester.analysis.inference.difference import Difference
+from backtester.analysis.inference.difference import LEVEL, Difference
 from backtester.errors import InputError
 from backtester.linalg import Array
 
@@ -27,7 +28,7 @@ def variance_test(
     method : {"bootstrap", "hac"}
         One of Ledoit and Wolf's (2011) two tests.
     seed : int
-        Of the bootstrap.
+        The seed of the bootstrap.
 
     Returns
     -------
@@ -42,7 +43,7 @@ def variance_test(
     True
     """
     pair = _pair(first, second, method)
-    log = _test(ledoit_wolf.log_volatility_ratio, pair, method, seed)
+    log = ledoit_wolf.compare(ledoit_wolf.log_volatility_ratio, pair, method, LEVEL, seed)
     return Difference._make(map(float, [*np.exp(log[:3]), log.p_value]))
 
 
@@ -62,10 +63,8 @@ def sharpe_test(
         Returns less the risk-free rate, on the same dates.
     periods_per_year : float
         Makes the difference annual. By default it is per period.
-    method : {"bootstrap", "hac"}
-        One of Ledoit and Wolf's (2008) two tests.
-    seed : int
-        Of the bootstrap.
+    method, seed
+        As for ``variance_test``. These tests are Ledoit and Wolf's of 2008.
 
     Returns
     -------
@@ -79,16 +78,9 @@ def sharpe_test(
     >>> sharpe_test(market + 0.2 * noise + 0.01, market, periods_per_year=12).low > 0
     True
     """
-    pair = _pair(first, second, method)
-    gap = _test(ledoit_wolf.sharpe_difference, pair, method, seed)
-    annual = np.sqrt(periods_per_year) * np.array(gap[:3])
-    return Difference._make(map(float, [*annual, gap.p_value]))
-
-
-def _test(contrast: ledoit_wolf.Contrast, pair: Array, method: Method, seed: int) -> Difference:
-    if method == "hac":
-        return ledoit_wolf.hac(contrast, pair[None])
-    return ledoit_wolf.bootstrap(contrast, pair[None], seed)
+    contrast = partial(ledoit_wolf.sharpe_difference, per_year=periods_per_year)
+    found = ledoit_wolf.compare(contrast, _pair(first, second, method), method, LEVEL, seed)
+    return Difference._make(map(float, found))
 
 
 def _pair(first: ArrayLike, second: ArrayLike, method: Method) -> Array:
@@ -110,4 +102,4 @@ def _pair(first: ArrayLike, second: ArrayLike, method: Method) -> Array:
         raise InputError(f"The test needs {fewest} returns and has {pair.shape[1]}. Pass more.")
     if not metrics.deviation(pair).all():
         raise InputError("One of the series is constant. Pass two series of risky returns.")
-    return pair
+    return pair[:, None]

@@ -1,14 +1,19 @@
 """A run as series whose means the cosine test can compare, and the luck that is in them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from backtester.analysis import metrics
-from backtester.analysis.inference.losses import RISKS, loss_name, recorded_losses
+from backtester.analysis.inference.losses import (
+    FROM_RETURNS,
+    RISKS,
+    loss_name,
+    recorded_losses,
+    whole_period_loss,
+)
 from backtester.analysis.paths import Paths
 from backtester.data.calendar import ROWS_A_YEAR
 from backtester.linalg import Array
@@ -20,45 +25,39 @@ LEAST_NOISE, LEAST_LUCK = 0.13, 0.1
 """The floors under the ceiling on luck, calibrated on the placebo of docs/inference.md."""
 
 
-@dataclass(frozen=True, eq=False)
 class TrackRecords:
-    """Some candidates of one run. Its draws share one history, so they are only averaged."""
+    """The candidates of one run: its strategies in a setting, or the settings of a strategy.
 
-    paths: Paths
-    settings: int | Sequence[int]
-    strategies: int | Sequence[int]
-    """With ``settings``, each candidate's place in the paths. One of the two is a sequence."""
+    Draws share one history, so they are only averaged. Arrays have the candidates first.
+    """
 
-    def select(self, values: Array) -> Array:
-        """From settings by draws by strategies to candidates by draws. Later axes stay."""
-        return values[self.settings, :, self.strategies]
-
-    @cached_property
-    def log_losses(self) -> pd.DataFrame:
-        """A row for each block, under the number of a month in it, and a column per candidate."""
-        if loss_name(self.paths) in RISKS:
-            logs, dates = self._log_volatilities, self.paths.finest.dates[self._starts]
+    def __init__(self, paths: Paths, settings: ArrayLike, strategies: ArrayLike) -> None:
+        part: Any = (settings, slice(None), strategies)
+        self.paths, self.books, self.judged = paths, paths.books.values[part], paths.judged[part]
+        self.excess = paths.values[part] - paths.risk_free
+        annual = np.sqrt(paths.periods_per_year)
+        self.loss = whole_period_loss(paths, part).mean(axis=1)
+        self.risk = metrics.deviation(self.judged).mean(axis=1) * annual
+        self.sharpe = metrics.sharpe(self.excess).mean(axis=1) * annual
+        self.windows = windows_spanned(paths)[part].min(axis=1)
+        rows = [each.window_length for each in paths.record.metadata.strategies.values()]
+        self._window_rows = np.broadcast_to(rows, paths.values.shape[:3])[part][:, 0]
+        self._returns, self._starts = paths.finest.judged[part], block_starts(paths.finest)
+        if loss_name(paths) in FROM_RETURNS:
+            self._logs = block_log_volatilities(self._returns, self._starts)
+            dates = paths.finest.dates[self._starts]
         else:
-            losses, dates = recorded_losses(self.paths)
-            logs = metrics.floored_log(self.select(losses))
-        return pd.DataFrame(logs.mean(axis=1).T, month_numbers(dates))
+            losses, dates = recorded_losses(paths)
+            self._logs = metrics.floored_log(losses[part])
+        self.log_losses = pd.DataFrame(self._logs.mean(axis=1).T, month_numbers(dates))
+        """A row for each block, under the number of a month in it, and a column per candidate."""
 
-    @cached_property
     def sharpe_parts(self) -> pd.DataFrame:
         """A row for each month. A column's mean is its candidate's annual Sharpe ratio."""
         terms = sharpe_terms(self.excess).mean(axis=1) * np.sqrt(self.paths.periods_per_year)
         table = pd.DataFrame(terms.T, month_numbers(self.paths.dates))
         sums = table.groupby(level=0).sum(min_count=1)
         return sums * sums.count() / table.count()
-
-    @cached_property
-    def excess(self) -> Array:
-        return self.select(self.paths.values) - self.paths.risk_free
-
-    @cached_property
-    def windows(self) -> Array:
-        """By candidate: how many of its windows fit into the study."""
-        return self.select(windows_spanned(self.paths)).min(axis=1)
 
     def most_luck(self, a: int, b: int) -> float:
         """A ceiling on the standard deviation of luck in the log of the typical ratio of risks.
@@ -69,24 +68,10 @@ class TrackRecords:
         if loss_name(self.paths) not in RISKS:
             return np.inf
         apart = block_log_volatilities(self._returns[a] - self._returns[b], self._starts)
-        both = np.logaddexp(*2 * self._log_volatilities[[a, b]]) - np.log(2)
-        distance = np.exp(metrics.mean(apart - both / 2).mean())
-        rows = [each.window_length for each in self.paths.record.metadata.strategies.values()]
-        fewest = self.select(np.broadcast_to(rows, self.paths.values.shape[:3]))[[a, b]].min()
-        noise = max(2 / np.sqrt(fewest), LEAST_NOISE)
+        both = (np.logaddexp(2 * self._logs[a], 2 * self._logs[b]) - np.log(2)) / 2
+        distance = np.exp(metrics.mean(apart - both).mean())
+        noise = max(2 / np.sqrt(self._window_rows[[a, b]].min()), LEAST_NOISE)
         return float(max(noise * distance, LEAST_LUCK) / np.sqrt(self.windows[[a, b]].min()))
-
-    @cached_property
-    def _returns(self) -> Array:
-        return self.select(self.paths.finest.judged)
-
-    @cached_property
-    def _starts(self) -> np.ndarray:
-        return block_starts(self.paths.finest)
-
-    @cached_property
-    def _log_volatilities(self) -> Array:
-        return block_log_volatilities(self._returns, self._starts)
 
 
 def month_numbers(dates: pd.DatetimeIndex) -> np.ndarray:
