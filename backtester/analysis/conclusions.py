@@ -60,15 +60,11 @@ def leaders(record: Record) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["leader", "settings", "count", "rivals"])
 
 
-def _has_leader(contest: Contest) -> bool:
-    return bool(contest.ranking) and not np.isnan(contest.loss[contest.ranking[0]])
-
-
 def _places_led(each: Mapping[str, Contest]) -> dict[str, list[str]]:
     """By leader, the labels of the contests that it leads."""
     places = defaultdict(list)
     for label, contest in each.items():
-        if _has_leader(contest):
+        if contest.ranking:
             places[contest.labels[contest.ranking[0]]].append(label)
     return places
 
@@ -105,8 +101,8 @@ def _sweep(each: list[Contest]) -> list[str]:
     if never := listed(names[(tested & ~kept).all(axis=0)]):
         said.append(f"The tests rule out {never} in every setting.")
     if not others:
-        said = said * (len(names) > 1) + _range(first.paths, first.labels.index(leader))
-    return said
+        said += _range(first.paths, first.labels.index(leader))
+    return said if len(names) > 1 else said[-1:]
 
 
 def _range(paths: Paths, strategy: int) -> list[str]:
@@ -124,9 +120,9 @@ def _range(paths: Paths, strategy: int) -> list[str]:
 
 
 def _findings(contest: Contest) -> list[str]:
-    if not contest.ranking:
+    if contest.ruins.all():
         return ["No strategy survived, so none can be called the best."]
-    if not _has_leader(contest):
+    if not contest.ranking:
         what = "risk" if loss_name(contest.paths) in RISKS else f"the {loss_label(contest.paths)}"
         return [f"The returns are too few to measure {what}."]
     return [_headline(contest), *_best_set(contest)]
@@ -178,21 +174,22 @@ def _margin(contest: Contest, rivals: list[int]) -> list[str]:
     gaps = np.array([tests.estimate[row], tests.low[row], tests.high[row]])
     tested, *ends = contest.as_shown(gaps)
     low, high = (f"{end:z.3f}" if end < 100 else "over 100" for end in sorted(ends))
-    test = {"hac": "HAC test", "bootstrap": "bootstrap"}.get(contest.method)
-    opening = f"By Ledoit and Wolf's {test}" if test else f"In a typical {contest.block}"
-    finding = f"{opening}, the {label} of {leader} was {tested:.3f} times that of {rival}"
+    gap = f"the {label} of {leader} was {tested:.3f} times that of {rival}"
+    opening = f"In a typical {contest.block}"
     if contest.is_sharpe:
-        finding = f"The Sharpe ratio of {leader} less that of {rival} was {tested:z.3f}"
+        opening, gap = "On average", f"the {label} of {leader} exceeded {rival}'s by {tested:z.3f}"
+    if contest.method != "typical_month":
+        opening = f"By Ledoit and Wolf's {contest.method.replace('hac', 'HAC')} test"
     disputed = ", but a gap counts only if the whole period agrees" * bool(gaps[0].round(3) > 0)
-    return [f"{finding} (95% interval: {low} to {high}){disputed}."]
+    return [f"{opening}, {gap} (95% interval: {low} to {high}){disputed}."]
 
 
 def _horizon(contest: Contest) -> list[str]:
     places = defaultdict(list)
     for each in contest.paths.horizons:
-        if len(each.dates) >= FEWEST_AT_A_HORIZON and contest.ranking:
-            leader = ranked(whole_period_loss(each)[0].mean(axis=0), contest.ranking)[0]
-            places[contest.labels[leader]].append(each.frequency)
+        ranking = ranked(whole_period_loss(each)[0].mean(axis=0), contest.ranking)
+        if ranking and len(each.dates) >= FEWEST_AT_A_HORIZON:
+            places[contest.labels[ranking[0]]].append(each.frequency)
     said = f"The leader changes with the horizon: {_who_led(places, 'on {} returns')}."
     return [said] * (len(places) > 1)
 

@@ -38,16 +38,14 @@ def _on_moves(moves: pd.DataFrame, paths: Paths) -> list[str]:
     setting, strategy = most = np.unravel_index(changes.argmax(), changes.shape)
     if paths.settings:
         moves = moves[moves["setting"] == paths.settings[setting]]
-    by_move = moves.assign(
-        effect=moves["contribution"] ** 2, size=moves["contribution"] / moves["weight"]
-    ).groupby(["asset", "date"], as_index=False, observed=True)
-    worst = by_move.agg({"effect": "sum", "size": "first"}).sort_values("effect", ascending=False)
-    names = (
-        f"{asset} {size:+.0%} on {day(date)}" for asset, date, _, size in worst.to_numpy().tolist()
-    )
+    worst = moves.sort_values("contribution", key=abs, ascending=False)
+    names = [
+        f"{move.asset} {move.contribution / move.weight:+.0%} on {day(move.date)}"
+        for move in worst.drop_duplicates(["asset", "date"]).itertuples()
+    ]
     lead = f", and {paths.strategies[new[setting]]} would lead" * (old != new).item(setting)
     return [
-        f"Without {counted(len(worst), 'move')} that the audit flags "
+        f"Without {counted(len(names), 'move')} that the audit flags "
         f"({listed(names, MOVES_NAMED)}), the {'tracking error' if paths.active else 'volatility'} "
         f"of {paths.strategies[strategy]}{_where(paths, int(setting))} would be {now[most]:.2%}, "
         f"not {was[most]:.2%}{lead}.",

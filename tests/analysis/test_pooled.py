@@ -48,7 +48,10 @@ def test_the_verdict_gives_the_geometric_mean_and_each_runs_leader():
 
 def test_only_runs_with_the_same_loss_and_setting_are_pooled():
     sweep = market({"A": 1, "B": 2}, settings={f"n={n}": {"n": n} for n in (1, 2)})
-    sharpe = with_metadata(market({"A": 1, "B": 2}), objective=ObjectiveMetadata(loss="sharpe"))
+    sharpe = with_metadata(
+        market({"A": 1, "B": 2}),
+        objective=ObjectiveMetadata(loss="sharpe", loss_label="Sharpe ratio"),
+    )
     runs = {"US": sweep, "UK": sweep, "Rich": sharpe, "Plain": market({"A": 1, "B": 2})}
     assert pooled_comparisons(runs)["pool"].tolist() == [f"volatility with n = {n}" for n in (1, 2)]
     assert ["not pooled" in each for each in pooled_verdict(runs)] == [False, False, True, True]

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from backtester.analysis import sharpe_test, variance_test
-from backtester.analysis.inference import ledoit_wolf
+from backtester.analysis.inference import two_series
 from backtester.errors import InputError
 from tests.analysis import garch
 
@@ -77,15 +77,15 @@ def test_the_long_run_covariance_of_a_var_is_its_closed_form():
     for t in range(1, len(y)):
         y[t] += slopes @ y[t - 1]
     total = np.linalg.inv(np.eye(2) - slopes)
-    assert ledoit_wolf.long_run_covariance(y) == pytest.approx(total @ total.T, rel=0.1)
+    assert two_series.long_run_covariance(y) == pytest.approx(total @ total.T, rel=0.1)
 
 
 def test_the_parzen_estimate_is_the_kernel_weighted_sum_over_all_pairs_of_dates():
     y = np.random.default_rng(0).standard_normal((80, 4)).cumsum(axis=0) % 3 - 1.5
-    x = np.abs(np.subtract.outer(range(80), range(80))) / ledoit_wolf.parzen_bandwidth(y)
+    x = np.abs(np.subtract.outer(range(80), range(80))) / two_series.parzen_bandwidth(y)
     kernel = np.where(x <= 0.5, 1 - 6 * x**2 + 6 * x**3, 2 * np.maximum(1 - x, 0) ** 3)
     assert kernel[0, 2] > 0
-    assert ledoit_wolf.parzen_covariance(y) == pytest.approx(y.T @ kernel @ y / 76)
+    assert two_series.parzen_covariance(y) == pytest.approx(y.T @ kernel @ y / 76)
 
 
 def test_the_bootstrap_equals_one_that_resamples_the_returns_themselves():

@@ -111,12 +111,14 @@ def test_a_sweep_counts_each_settings_leader_and_ranks_on_no_mean():
 def test_a_sharpe_study_is_led_by_the_highest_ratio():
     returns = market_returns({"Calm": 1, "Rich": 1.3})
     returns["Rich"] += 0.01
-    record = with_metadata(rebalanced(returns), objective=ObjectiveMetadata(loss="sharpe"))
+    record = with_metadata(
+        rebalanced(returns), objective=ObjectiveMetadata(loss="sharpe", loss_label="Sharpe ratio")
+    )
     sharpe = summarize(record)["sharpe"]
     headline, ruled_out, margin = verdict(record)
     assert headline == f"Rich had the highest Sharpe ratio: {sharpe['Rich']:.2f}."
     assert ruled_out == "The tests rule out Calm."
-    assert f"Rich less that of Calm was {sharpe['Rich'] - sharpe['Calm']:.3f}" in margin
+    assert f"Rich exceeded Calm's by {sharpe['Rich'] - sharpe['Calm']:.3f}" in margin
 
 
 def test_a_loss_that_no_code_names_is_judged_from_the_record():

@@ -57,11 +57,11 @@ class PairTests:
 
 
 def ranked(loss: Array, candidates: ArrayLike) -> list[int]:
-    """These candidates from the least loss to the most, without any that lack what others have."""
+    """These candidates from the least loss to the most, without any whose loss is unknown."""
     places = np.sort(np.asarray(candidates, dtype=int))
     # Rounded, so that the first of two identical candidates leads whatever the noise.
     order = places[np.argsort(loss[places].round(9), kind="stable")]
-    return order[np.isfinite(loss[order])].tolist() or order.tolist()
+    return order[np.isfinite(loss[order])].tolist()
 
 
 def hochberg(p_values: Array) -> Array:

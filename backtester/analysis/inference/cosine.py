@@ -5,7 +5,7 @@ Only the slowest swings of a series tell how far its mean can stray, so only the
 
 import numpy as np
 
-from backtester.analysis.inference.difference import LEVEL, Difference, t_test, untested
+from backtester.analysis.inference.difference import LEVEL, Difference, t_test
 from backtester.linalg import Array
 
 FEWEST_VALUES = 3
@@ -33,7 +33,7 @@ def cosine_test(
     """
     values = values[~np.isnan(values)]
     if len(values) < FEWEST_VALUES:
-        return untested(values.mean() if len(values) else np.nan)
+        return Difference(values.mean() if len(values) else np.nan)
     count = len(values)
     degrees = degrees_of_freedom(windows, count)
     j = np.arange(1, degrees + 1)

@@ -13,16 +13,12 @@ NEGLIGIBLE = 1e-6
 
 
 class Difference(NamedTuple):
-    """An estimate, its interval, and the two-sided p-value of no difference."""
+    """An estimate, its interval, and the two-sided p-value of no difference, if tested."""
 
     estimate: float
-    low: float
-    high: float
-    p_value: float
-
-
-def untested(estimate: float = np.nan) -> Difference:
-    return Difference(estimate, np.nan, np.nan, np.nan)
+    low: float = np.nan
+    high: float = np.nan
+    p_value: float = np.nan
 
 
 def studentized(difference: Array | float, error: Array | float) -> Array:

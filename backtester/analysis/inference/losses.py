@@ -22,8 +22,8 @@ def loss_name(paths: Paths) -> str:
 
 def loss_label(paths: Paths) -> str:
     """The loss as a noun in a sentence."""
-    known = {"volatility": "volatility", "sharpe": "Sharpe ratio"}
-    return known.get(loss_name(paths), paths.record.metadata.objective.loss_label)
+    objective = paths.record.metadata.objective
+    return objective.loss_label if objective.loss == loss_name(paths) else "volatility"
 
 
 def whole_period_loss(paths: Paths, part: Any = ...) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.analysis import metrics
-from backtester.analysis.inference import ledoit_wolf
+from backtester.analysis.inference import two_series
 from backtester.analysis.inference.best_set import PairTests, hochberg, ranked
 from backtester.analysis.inference.cosine import cosine_test
 from backtester.analysis.inference.difference import LEVEL, Difference
@@ -107,7 +107,7 @@ class Contest:
         """The log of the first's loss over the second's."""
         if self.method != "typical_month":
             pair = self._each[0].judged[[a, b]]
-            return ledoit_wolf.compare(ledoit_wolf.log_volatility_ratio, pair, self.method, level)
+            return two_series.compare(two_series.log_volatility_ratio, pair, self.method, level)
         most_luck = float(np.mean([run.most_luck(a, b) for run in self._each]))
         gaps = _gaps(self._log_losses, a, b)
         return cosine_test(gaps, self.windows[[a, b]].min(), level, most_luck)
@@ -116,8 +116,8 @@ class Contest:
         """The first's annual Sharpe ratio less the second's."""
         if self.method == "typical_month":
             return cosine_test(_gaps(self._sharpe_parts, a, b), self.windows[[a, b]].min(), level)
-        contrast = partial(ledoit_wolf.sharpe_difference, per_year=self.paths.periods_per_year)
-        return ledoit_wolf.compare(contrast, self._each[0].excess[[a, b]], self.method, level)
+        contrast = partial(two_series.sharpe_difference, per_year=self.paths.periods_per_year)
+        return two_series.compare(contrast, self._each[0].excess[[a, b]], self.method, level)
 
     def volatility_in(self, paths: Paths) -> Array:
         return paths.risk[0].mean(axis=0)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.analysis import metrics
-from backtester.analysis.inference.best_set import PairTests
+from backtester.analysis.inference.best_set import PairTests, ranked
 from backtester.analysis.inference.cosine import cosine_test
 from backtester.analysis.inference.difference import Difference
 from backtester.analysis.inference.pairwise import Contest
@@ -46,9 +46,9 @@ def forecast_scores(record: Record) -> pd.DataFrame:
         tables = {label: forecast_scores(each) for label, each in settings.items()}
         return pd.concat(tables, names=["setting"])
     contest, scores = Contest.of(Paths.of(record)), record.scores
-    scored = set(scores["strategy"])
-    places = [i for i in sorted(contest.ranking) if contest.labels[i] in scored]
-    labels = pd.Index([contest.labels[i] for i in places], name="strategy")
+    everyone = pd.Index(contest.labels, name="strategy")
+    places = everyone.isin(scores["strategy"]) & (contest.ruins == 0)
+    labels = everyone[places]
     versus = record.metadata.evaluation.versus
     base = list(labels).index(versus) if versus in labels else None
     values = scores[list(LOSSES)].astype(float)
@@ -81,7 +81,7 @@ def _tested(losses: Array, windows: Array, base: int | None) -> tuple[Array, np.
         return cosine_test(losses[a] - losses[b], windows[[a, b]].min(), level)
 
     means = metrics.mean(losses)
-    ranking = [int(i) for i in np.argsort(means, kind="stable") if np.isfinite(means[i])]
+    ranking = ranked(means, range(len(means)))
     tests = PairTests(ranking, means, losses, test)
     base = (ranking or [0])[0] if base is None else base
     return tests.against(base, tests.p_value), tests.in_best_set
