@@ -8,14 +8,17 @@ from backtester.errors import BacktesterError, InputError
 if TYPE_CHECKING:
     from backtester.io import read_returns
     from backtester.study.backtest import run
+    from backtester.study.combined import Combined, combine
     from backtester.study.live import trades, weights
     from backtester.study.result import Result, load
     from backtester.study.simulate import simulate
 
 __all__ = [
     "BacktesterError",
+    "Combined",
     "InputError",
     "Result",
+    "combine",
     "load",
     "read_returns",
     "run",
@@ -26,7 +29,9 @@ __all__ = [
 
 # Imported on first use, so that `backtester --help` does not wait for numpy.
 _MODULES = {
+    "Combined": "study.combined",
     "Result": "study.result",
+    "combine": "study.combined",
     "load": "study.result",
     "read_returns": "io",
     "run": "study.backtest",

@@ -34,6 +34,10 @@ class InputError(BacktesterError):
     strategies.LW.estimator: 'ledoit_wolff' is unknown. Did you mean 'ledoit_wolf'?
     """
 
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows these lines in place of a traceback through code that is not at fault."""
+        return [f"{type(self).__name__}: {self}"]
+
 
 class NoEstimateError(InputError):
     """The estimator does not exist on these rows with these parameters. Tuning skips it.

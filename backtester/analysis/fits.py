@@ -8,6 +8,7 @@ import pandas as pd
 from backtester.analysis.inference.cosine import cosine_test
 from backtester.analysis.inference.difference import LEVEL
 from backtester.analysis.inference.typical import windows_spanned
+from backtester.analysis.labels import value_name
 from backtester.analysis.paths import Paths
 
 NOT_PARAMETERS = ("setting", "draw", "date", "strategy", "variance", "chosen", "skipped")
@@ -15,7 +16,7 @@ REGULARIZERS = ("shrinkage", "rho", "alpha")
 FRACTIONS = ("rho", "subset", "loading")
 """No value lies beyond 1 for these, nor beyond 0 for any parameter."""
 WORTH_A_STEP = 0.002
-"""A relative gain in volatility below which a longer grid would not matter."""
+"""A gain in validation loss below which a longer grid would not matter."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,16 +26,21 @@ class Tuned:
     strategy: str
     parameter: str
     grid: list[str]
+    relative: bool
+    """Whether its loss is a volatility, whose gaps are shares. Other losses' are differences."""
     curve: pd.DataFrame
-    """By place: quartiles (0.25, 0.5, 0.75) of how far validation volatility exceeds the best."""
+    """By place: quartiles (0.25, 0.5, 0.75) of the gap in validation loss to the best value."""
     choices: pd.DataFrame
     """date, place, and the share of that date's fits that chose it."""
     at_lowest: float
     """The share of choices at that end of the grid. NaN unless it has three or more numbers."""
     at_highest: float
-    still_falling: dict[str, float]
-    """For the "lowest" or "highest" end, if the best value may lie beyond it: the share by which
-    its validation volatility is below its neighbour's."""
+    still_falling: list[str]
+    """The ends of the grid, "lowest" or "highest", beyond which the best value may lie."""
+
+    @property
+    def heading(self) -> str:
+        return f"{self.strategy}: {self.parameter}"
 
     @property
     def usual(self) -> str:
@@ -61,55 +67,55 @@ def _tuned(strategy: str, parameter: str, candidates: pd.DataFrame, paths: Paths
     fit = [*paths.keys, "date"]
     # Where several parameters are tuned together, a value is scored by its best combination.
     score = candidates.groupby([*fit, "place"], observed=True)["variance"].min()
-    best = score.groupby(fit, observed=True).transform("min")
-    excess = np.sqrt(score / best.where(best > 0)) - 1
+    metadata = paths.record.metadata
+    objective = metadata.strategies[strategy].objective or metadata.objective
+    if relative := objective.loss in ("volatility", "tracking_error"):
+        score = np.log(score.where(score > 0)) / 2
+    gaps = score - score.groupby(fit, observed=True).transform("min")
+    gaps = np.expm1(gaps) if relative else gaps
     offered = candidates.groupby(fit, observed=True)["place"]
     low, high, chosen = offered.transform("min"), offered.transform("max"), candidates["chosen"]
     has_inside = ordered & (high - low > 1)
     open_ends = {"lowest": grid[0] != "0", "highest": grid[-1] != "1" or parameter not in FRACTIONS}
     windows = windows_spanned(paths)[..., paths.strategies.index(strategy)].min()
-    gains = {
-        end: _gain_at_edge(score, end == "lowest", windows)
-        for end, is_open in open_ends.items()
-        if ordered and is_open and len(grid) > 2
-    }
+    ends = [end for end, is_open in open_ends.items() if ordered and is_open and len(grid) > 2]
     return Tuned(
         strategy,
         parameter,
         grid,
-        curve=excess.groupby("place").quantile([0.25, 0.5, 0.75]).unstack(),
+        relative,
+        curve=gaps.groupby("place").quantile([0.25, 0.5, 0.75]).unstack(),
         choices=candidates[chosen]
         .groupby("date")["place"]
         .value_counts(normalize=True)
         .reset_index(name="share"),
         at_lowest=(low == place)[chosen & has_inside].mean(),
         at_highest=(high == place)[chosen & has_inside].mean(),
-        still_falling={end: gain for end, gain in gains.items() if gain >= WORTH_A_STEP},
+        still_falling=[end for end in ends if _falls_at_edge(score, end == "lowest", windows)],
     )
 
 
-def _gain_at_edge(score: pd.Series, lowest: bool, windows: float) -> float:
-    """0, unless the edge is the best value on average and beats its neighbour beyond chance.
+def _falls_at_edge(score: pd.Series, lowest: bool, windows: float) -> bool:
+    """Whether the edge is the best value on average and beats its neighbour beyond chance.
 
     How often the edge is chosen tells nothing: noise tilts a smooth curve one way or the other.
     """
     fit = list(score.index.names[:-1])
-    log_volatility = np.log(score.where(score > 0)) / 2
-    steps = log_volatility.groupby(fit, observed=True).cumcount(ascending=lowest)
-    table = pd.DataFrame({"loss": log_volatility, "steps": steps}).reset_index()
+    steps = score.groupby(fit, observed=True).cumcount(ascending=lowest)
+    table = pd.DataFrame({"loss": score, "steps": steps}).reset_index()
     curves = table.pivot(index=fit, columns="steps", values="loss")
     gains = curves.drop(columns=0).sub(curves[0], axis=0).groupby("date").mean()
     if gains.empty or (gains.mean() < 0).any():
-        return 0.0
+        return False
     step = cosine_test(gains[1].to_numpy(), windows)
-    return 1 - np.exp(-step.estimate) if step.p_value < LEVEL else 0.0
+    return bool(step.p_value < LEVEL and step.estimate >= WORTH_A_STEP)
 
 
 def places(values: pd.Series) -> tuple[np.ndarray, list[str], bool]:
     """Each value's place among the distinct ones, their labels, and whether they are numbers."""
-    hashable = values.map(str, na_action="ignore") if values.dtype == object else values
+    hashable = values.map(value_name, na_action="ignore") if values.dtype == object else values
     codes, distinct = pd.factorize(hashable, use_na_sentinel=False)
-    words = ["null" if pd.isna(value) else str(value) for value in distinct]
+    words = ["none" if pd.isna(value) else str(value) for value in distinct]
     numbers = pd.to_numeric(words, errors="coerce")
     if not np.isfinite(numbers).all():
         return codes, words, False

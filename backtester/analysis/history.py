@@ -58,7 +58,8 @@ def rolling_risk(paths: Paths) -> pd.DataFrame:
 def risk_by_year(paths: Paths) -> pd.DataFrame:
     """The annual volatility of the judged returns, a column a year."""
     returns = paths.judged.reshape(paths.pooled.shape)
-    returns, labels = _with_market(returns, paths, _market(paths) if _has_own_risk(paths) else None)
+    market = known_benchmark(paths) if _has_own_risk(paths) else None
+    returns, labels = _with_market(returns, paths, market)
     years, scale = paths.dates.year, np.sqrt(paths.periods_per_year)
     columns = {
         label: scale * metrics.deviation(returns[..., years == year]).mean(axis=0)
@@ -69,7 +70,7 @@ def risk_by_year(paths: Paths) -> pd.DataFrame:
 
 def return_by_year(paths: Paths) -> pd.DataFrame:
     books = paths.books
-    returns, labels = _with_market(books.pooled, books, _market(books))
+    returns, labels = _with_market(books.pooled, books, known_benchmark(books))
     columns = {
         label: _compound(returns[..., books.dates.year == year])
         for year, label in _year_labels(books).items()
@@ -83,7 +84,7 @@ def in_worst_falls(paths: Paths) -> pd.DataFrame:
     Without a benchmark, the market is the average strategy.
     """
     rows = paths.books if paths.books.relative is paths.books else paths.relative
-    market, dates = _market(rows), closes(rows)
+    market, dates = known_benchmark(rows), closes(rows)
     returns, labels = _with_market(rows.pooled, rows, market)
     if market is None:
         market = metrics.mean(np.vstack(list(returns)).T)
@@ -128,7 +129,7 @@ def _has_own_risk(paths: Paths) -> bool:
     return not paths.active and FINEST_FIRST.index(own) <= FINEST_FIRST.index(paths.frequency)
 
 
-def _market(paths: Paths) -> Array | None:
+def known_benchmark(paths: Paths) -> Array | None:
     """The benchmark, if it is known on every date, so that its figures are comparable."""
     return None if paths.benchmark is None or np.isnan(paths.benchmark).any() else paths.benchmark
 
@@ -148,5 +149,6 @@ def _year_labels(paths: Paths) -> dict[int, str]:
 
 
 def _compound(returns: Array) -> Array:
-    growth = np.nanprod(1 + returns, axis=-1) - 1
+    """The whole return of these rows, on average over the paths that were not yet ruined."""
+    growth = metrics.wealth(returns)[..., -1] - 1
     return metrics.mean(np.where(metrics.periods(returns) > 0, growth, np.nan).T)

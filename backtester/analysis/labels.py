@@ -1,4 +1,4 @@
-"""Short names for the settings of a sweep."""
+"""Readable names for the settings of a sweep."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,18 +7,36 @@ from backtester.analysis.words import listed
 from backtester.engine.record import RunMetadata
 from backtester.errors import InputError
 
-SYMBOLS = {"universe.largest": "N", "universe.draws.size": "N"}
+NAMES = {
+    "universe.largest": "Number of assets",
+    "universe.draws.size": "Assets in a draw",
+    "costs.trade_bps": "Trading cost (bp)",
+}
+SHORT = {
+    "universe.largest": "N",
+    "universe.draws.size": "N",
+    "window.length": "Window",
+    "costs.trade_bps": "Cost (bp)",
+}
+
+
+def key_name(key: str) -> str:
+    """A config's key in words: "Window length" for window.length."""
+    words = key.removeprefix("portfolio.").removeprefix("strategies.")
+    return NAMES.get(
+        key, capitalized(words.replace(".", " ").replace("_bps", " (bp)").replace("_", " "))
+    )
 
 
 def short_labels(metadata: RunMetadata, keys: Sequence[str] | None = None) -> list[str]:
-    """For each setting, its values of these swept keys, or of all: "N = 100, length = 72"."""
+    """Each setting's values of these swept keys, or of all: "N = 100, Window = 72"."""
     swept = list(next(iter(metadata.settings.values()), []))
-    names = {key: SYMBOLS.get(key, key.rpartition(".")[2]) for key in swept}
-    if len(set(names.values())) < len(swept):
-        names = {key: key for key in swept}
-    shown = swept if keys is None else keys
+    symbols = SHORT if len({SHORT.get(key, key) for key in swept}) == len(swept) else {}
     return [
-        ", ".join(f"{names[key]} = {_text(values[key])}" for key in shown)
+        ", ".join(
+            f"{symbols.get(key) or key_name(key)} = {value_name(values[key])}"
+            for key in (swept if keys is None else keys)
+        )
         for values in metadata.settings.values()
     ]
 
@@ -35,5 +53,12 @@ def find_setting(metadata: RunMetadata, wanted: Any) -> str:
     raise InputError(f"There is no setting {wanted!r}. {remedy}")
 
 
-def _text(value: Any) -> str:
-    return "null" if value is None else str(value)
+def value_name(value: Any) -> str:
+    if isinstance(value, dict):
+        pairs = (f"{key.replace('_', ' ')} {value_name(each)}" for key, each in value.items())
+        return f"({', '.join(pairs) or 'default'})"
+    return "none" if value is None else str(value)
+
+
+def capitalized(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -50,22 +50,3 @@ def drawdown(wealth: Array) -> Array:
 def ruined(returns: Array) -> np.ndarray:
     """Whether all was lost, within these periods or before them."""
     return np.asarray(~(returns > -1).all(axis=-1))
-
-
-def against(returns: Array, benchmark: Array, per_year: float) -> dict[str, Array]:
-    """The figures relative to a benchmark, over the periods in which both are known."""
-    active = returns - benchmark
-    own, market = (np.where(np.isnan(active), np.nan, each) for each in (returns, benchmark))
-    centred = market - mean(market)[..., None]
-
-    def capture(side: int) -> Array:
-        chosen = side * market > 0
-        return ratio(side * own.sum(axis=-1, where=chosen), side * market.sum(-1, where=chosen))
-
-    return {
-        "tracking_error": deviation(active) * np.sqrt(per_year),
-        "beta": ratio(np.nansum(own * centred, -1), (periods(own) - 1) * deviation(market) ** 2),
-        "information_ratio": sharpe(active) * np.sqrt(per_year),
-        "up_capture": capture(1),
-        "down_capture": capture(-1),
-    }

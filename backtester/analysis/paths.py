@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from backtester.analysis.metrics import deviation
-from backtester.data.calendar import ROWS_A_YEAR, as_days, period_ends
+from backtester.analysis import metrics
+from backtester.data.calendar import ROWS_A_YEAR, as_days, is_finished, period_ends
 from backtester.data.market import FINEST_FIRST, Frequency
+from backtester.data.periods import compound
 from backtester.engine.record import Record, RunMetadata
 from backtester.linalg import Array
 
@@ -43,16 +44,22 @@ class Paths:
         values, dates = _as_array(table, metadata, draws)
         known = known.reindex(dates).dropna(axis=1, how="all")
         if frequency != metadata.books_frequency:
-            days = _days(dates.insert(0, pd.Timestamp(metadata.first_rebalance)), metadata)
-            ends = period_ends(days, frequency)
+            closes = as_days(dates.insert(0, pd.Timestamp(metadata.first_rebalance)))
+            # A row of a weekly source stands for its whole week, however it is dated.
+            ends = period_ends(period_ends(closes, metadata.books_frequency), frequency)
             # Each period runs from one of these rows to the next, so a first stub is in none.
-            bounds = np.flatnonzero(ends[:-1] != ends[1:])
-            if stored or _finished(days[-1], frequency, metadata):
-                bounds = np.append(bounds, len(dates))
-            values, dates = _compounded(values, bounds), dates[bounds[1:] - 1]
-            complete = _compounded(known.isna().to_numpy(float).T, bounds) == 0
-            grown = np.where(complete, _compounded(known.to_numpy(float).T, bounds), np.nan)
-            known = pd.DataFrame(grown.T, dates, known.columns)
+            rows = np.flatnonzero(ends[:-1] != ends[1:]) - 1
+            end = getattr(metadata, "stretch_end", None) or metadata.config.get("data", {}).get(
+                "end"
+            )
+            if stored or is_finished(closes[-1], frequency, metadata.books_frequency, end):
+                rows = np.append(rows, len(dates) - 1)
+            rows = rows if len(rows) else np.array([-1])
+            # The period of a ruin has a return, though its later rows have none.
+            grown = compound(np.nan_to_num(values), rows, axis=-1)
+            values = np.where(np.isnan(values[..., rows[:-1] + 1]), np.nan, grown)
+            dates = dates[rows[1:]]
+            known = pd.DataFrame(compound(known.to_numpy(float), rows), dates, known.columns)
         return cls(record, frequency, values, draws, dates, known)
 
     def at(self, frequency: Frequency) -> "Paths":
@@ -92,12 +99,6 @@ class Paths:
         return list(self.record.metadata.strategies)
 
     @property
-    def universes_differ(self) -> bool:
-        """Whether a mean over the settings would mix portfolios of different assets."""
-        settings = self.record.metadata.settings.values()
-        return any(key.partition(".")[0] == "universe" for each in settings for key in each)
-
-    @property
     def periods_per_year(self) -> float:
         metadata = self.record.metadata
         own = {
@@ -119,7 +120,8 @@ class Paths:
 
     @property
     def active(self) -> bool:
-        return self.record.metadata.active and "benchmark" in self.reference
+        """Whether the study is judged against its benchmark."""
+        return _tracks(self.record.metadata) and "benchmark" in self.reference
 
     @cached_property
     def judged(self) -> Array:
@@ -139,12 +141,36 @@ class Paths:
     @property
     def volatility(self) -> Array:
         """Annual, by setting, draw and strategy."""
-        return deviation(self.values) * np.sqrt(self.periods_per_year)
+        return metrics.deviation(self.values) * np.sqrt(self.periods_per_year)
 
     @property
     def risk(self) -> Array:
-        """The same of the judged returns."""
-        return deviation(self.judged) * np.sqrt(self.periods_per_year)
+        """The annual volatility of the judged returns."""
+        return metrics.deviation(self.judged) * np.sqrt(self.periods_per_year)
+
+    @cached_property
+    def wealth(self) -> Array:
+        """What 1 grows to, from the close before the first date. NaN if ruined before that."""
+        lived = metrics.periods(self.values)[..., None] > 0
+        return np.where(lived, metrics.wealth(self.values), np.nan)
+
+    @cached_property
+    def positions(self) -> pd.DataFrame:
+        """The record's ``rebalances``, with the number and the sizes of each one's weights."""
+        weights, keys = self.record.weights, [*self.keys, "strategy", "date"]
+        w = weights["weight"].astype(float)
+        parts = pd.DataFrame({"held": 1, "short": w < 0, "net": w, "gross": w.abs(), "w2": w**2})
+        groups = parts.groupby([weights[key] for key in keys], observed=True, sort=False)
+        sums = groups.sum().assign(largest=groups["net"].max(), least=groups["net"].min())
+        known = [*keys, "assets", "target_volatility", "outside_benchmark"]
+        table = self.record.rebalances.filter(items=known).join(sums, on=keys)
+        table = table.fillna(dict.fromkeys(sums, 0))
+        return table.assign(
+            cash=(1 - table["net"]).round(6),
+            effective=table["gross"] ** 2 / table["w2"],
+            # The record leaves out weights of zero.
+            least=table["least"].mask((table["held"] < table["assets"]) & (table["least"] > 0), 0),
+        )
 
     @cached_property
     def rebalance_count(self) -> Array:
@@ -158,6 +184,16 @@ class Paths:
         np.add.at(totals, places, np.asarray(values, dtype=float))
         return totals
 
+    def average(self, table: pd.DataFrame, values: ArrayLike) -> Array:
+        """Like `total`, but the mean of the finite values."""
+        known = np.isfinite(values := np.asarray(values, dtype=float))
+        total = self.total(table, np.where(known, values, 0))
+        return metrics.ratio(total, self.total(table, known))
+
+
+def _tracks(metadata: RunMetadata) -> bool:
+    return metadata.objective.loss == "tracking_error"
+
 
 def _coarse_benchmark(metadata: RunMetadata) -> Frequency | None:
     own = metadata.benchmark_frequency
@@ -166,7 +202,7 @@ def _coarse_benchmark(metadata: RunMetadata) -> Frequency | None:
 
 
 def _judged_frequency(metadata: RunMetadata) -> Frequency:
-    tracked = _coarse_benchmark(metadata) if metadata.active else None
+    tracked = _coarse_benchmark(metadata) if _tracks(metadata) else None
     return tracked or metadata.evaluation.frequency or metadata.books_frequency
 
 
@@ -189,22 +225,3 @@ def _places(table: pd.DataFrame, settings: list[str], draws: pd.Index) -> tuple[
         pd.Index(settings).get_indexer(table["setting"]) if settings else only,
         draws.get_indexer(table["draw"]) if len(draws) else only,
     )
-
-
-def _days(dates: pd.DatetimeIndex, metadata: RunMetadata) -> NDArray[np.datetime64]:
-    """A row of a weekly source stands for its whole week, however it is dated."""
-    return period_ends(as_days(dates), metadata.books_frequency)
-
-
-def _finished(day: np.datetime64, frequency: Frequency, metadata: RunMetadata) -> bool:
-    weekmask = "Fri" if metadata.books_frequency == "weekly" else "Mon Tue Wed Thu Fri"
-    end = period_ends(np.array([day]), frequency)[0]
-    return bool(day >= np.busday_offset(end, 0, roll="backward", weekmask=weekmask))
-
-
-def _compounded(returns: Array, bounds: NDArray[np.intp]) -> Array:
-    """From each bound to the next. NaN counts as no move, unless the period starts with it."""
-    if len(bounds) < 2:
-        return returns[..., :0]
-    growth = np.multiply.reduceat(1 + np.nan_to_num(returns[..., : bounds[-1]]), bounds[:-1], -1)
-    return np.where(np.isnan(returns[..., bounds[:-1]]), np.nan, growth - 1)

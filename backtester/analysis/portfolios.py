@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from backtester.analysis import metrics
 from backtester.analysis.paths import Paths
 from backtester.data.market import FINEST_FIRST
 from backtester.linalg import Array
@@ -22,19 +21,9 @@ def forecasts(paths: Paths) -> pd.DataFrame:
     """
     fits = paths.record.rebalances
     names = ["forecast_volatility", "realized_volatility", "predicted_volatility"]
-    forecast, realized, predicted = fits.reindex(columns=names).to_numpy(float).T
-
-    def root_mean_square(values: Array) -> Array:
-        known = np.isfinite(values)
-        total = paths.total(fits, np.where(known, values, 0) ** 2)
-        return np.sqrt(metrics.ratio(total, paths.total(fits, known)))
-
-    figures = {
-        "forecast_volatility": root_mean_square(forecast),
-        "realized_volatility": root_mean_square(realized),
-        "realized_over_forecast": root_mean_square(metrics.ratio(realized, forecast)),
-        "predicted_volatility": root_mean_square(predicted),
-    }
+    table = fits.reindex(columns=names).astype(float)
+    table["realized_over_forecast"] = table["realized_volatility"] / table["forecast_volatility"]
+    figures = {name: np.sqrt(paths.average(fits, table[name] ** 2)) for name in table}
     frequencies, volatility = _window_frequencies(paths), np.full(paths.values.shape[:3], np.nan)
     for frequency in FINEST_FIRST[FINEST_FIRST.index(paths.books.frequency) :]:
         if (seen := frequencies == frequency).any():
@@ -45,7 +34,7 @@ def forecasts(paths: Paths) -> pd.DataFrame:
 
 
 def _window_frequencies(paths: Paths) -> np.ndarray:
-    """By setting and strategy. A sweep may vary a strategy's own."""
+    """The frequency of the estimation window, by setting and strategy."""
     metadata = paths.record.metadata
     return np.array(
         [
@@ -60,21 +49,12 @@ def _window_frequencies(paths: Paths) -> np.ndarray:
     )
 
 
-def concentration(paths: Paths) -> pd.DataFrame:
-    """By strategy and date: how many assets are held, and the effective number (Σ|w|)² / Σw²."""
-    weights = paths.record.weights
-    sizes = pd.DataFrame({"held": 1, "gross": weights["weight"].abs()})
-    sizes["squares"] = sizes["gross"] ** 2
-    keys = [weights[key] for key in ("strategy", "date", *paths.keys)]
-    sums = sizes.groupby(keys, observed=True).sum()
-    sums["effective"] = sums["gross"] ** 2 / sums["squares"]
-    return sums[["held", "effective"]].groupby(["strategy", "date"], observed=True).mean()
-
-
 def top_holdings(paths: Paths) -> dict[str, pd.DataFrame]:
     """On the first path, dates by the assets of largest mean weight. Equal weights have none."""
     holdings = {}
-    for strategy, own in _by_strategy(paths.record.weights, paths).items():
+    weights = _first_path(paths.record.weights, paths)
+    for strategy in paths.strategies:
+        own = weights[weights["strategy"] == strategy]
         by_date = own.groupby("date")["weight"]
         if (by_date.max() - by_date.min()).max() > 1e-9:
             totals = own["weight"].abs().groupby(own["asset"], observed=True).sum()
@@ -100,16 +80,19 @@ def latest_holdings(paths: Paths) -> pd.DataFrame:
     return held.set_index("strategy")[["date", "asset", "weight", "forecast_volatility"]]
 
 
+def room_to_limit(value: Array, low: Array, high: Array) -> Array:
+    """The distance to the nearer side: 0 on the limit, and negative beyond it. NaN is no side."""
+    room = np.fmin(value - low, high - value)
+    return np.where(np.abs(room) <= BINDS, 0, room)
+
+
 def limits(paths: Paths) -> pd.DataFrame:
     """By strategy and limit: its latest standing on the first path, and its record on all.
 
-    ``least_room`` is the distance to the nearer side, and negative if the limit was broken.
     ``binding`` and ``broken`` are shares of the rebalances.
     """
     table, keys = paths.record.exposures, ["strategy", "limit"]
-    value, low, high = table[["value", "low", "high"]].to_numpy(float).T
-    room = np.fmin(value - low, high - value)
-    room[np.abs(room) <= BINDS] = 0
+    room = room_to_limit(*table[["value", "low", "high"]].to_numpy(float).T)
     standing = table[keys].assign(least_room=room, binding=room == 0, broken=room < 0)
     found = standing[~np.isnan(room)].groupby(keys, sort=False, observed=True)
     history = found.agg({"least_room": "min", "binding": "mean", "broken": "mean"})
@@ -138,12 +121,8 @@ def flagged_holdings(paths: Paths) -> pd.DataFrame:
     return table.drop_duplicates(["asset", "once"]).set_index("date")[columns]
 
 
-def _by_strategy(table: pd.DataFrame, paths: Paths) -> dict[str, pd.DataFrame]:
-    parts = dict(list(_first_path(table, paths).groupby("strategy", observed=True)))
-    return {label: parts[label] for label in paths.strategies if label in parts}
-
-
 def _first_path(table: pd.DataFrame, paths: Paths) -> pd.DataFrame:
+    """The rows of the first setting and the first draw."""
     for key, labels in (("setting", paths.settings), ("draw", paths.draws)):
         if len(labels) and len(table):
             table = table[table[key] == labels[0]]

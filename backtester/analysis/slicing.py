@@ -1,16 +1,17 @@
-"""A part of a study as a record of its own: a stretch of time, or one setting of a sweep."""
+"""A part of a study as a record of its own: a stretch of time, a setting, some strategies."""
 
-from dataclasses import fields, replace
-from datetime import date
+from collections.abc import Collection
+from dataclasses import replace
+from datetime import date, timedelta
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from backtester.analysis.labels import find_setting
-from backtester.analysis.words import counted, day
+from backtester.analysis.words import counted, day, listed
 from backtester.data.calendar import first_day, last_day
-from backtester.engine.record import Record
+from backtester.engine.record import Record, RunMetadata
 from backtester.errors import InputError
 
 BY_DATE = ("returns", "books", "reference", "books_reference")
@@ -75,21 +76,22 @@ def between(record: Record, start: Any = None, end: Any = None) -> Record:
             "The config runs all of it.",
         ],
     }
-    return Record(metadata.model_copy(update=changes), **tables)
+    if len(later := dates[dates > inside[-1]]):
+        changes["stretch_end"] = later[0].date() - timedelta(days=1)
+    return Record(_changed(record, **changes), **tables)
 
 
 def one_setting(record: Record, label: str) -> Record:
     """One setting of a sweep, as a study without a sweep."""
     label = find_setting(record.metadata, label)
     tables = {}
-    for name in (field.name for field in fields(Record) if field.name != "metadata"):
-        table = getattr(record, name)
-        if "setting" in table.index.names:
+    for name, table in vars(record).items():
+        if name in ("returns", "books"):
             tables[name] = table[table.index.get_level_values(0) == label].droplevel(0)
-        elif name not in BY_DATE and "setting" in table:
+        elif name not in ("metadata", *BY_DATE) and "setting" in table:
             own = table[table["setting"] == label]
             tables[name] = own.drop(columns="setting").reset_index(drop=True)
-    return replace(record, metadata=record.metadata.model_copy(update={"settings": {}}), **tables)
+    return replace(record, metadata=_changed(record, settings={}), **tables)
 
 
 def panels(record: Record, by: Literal["setting", "period"]) -> dict[str, Record]:
@@ -98,6 +100,40 @@ def panels(record: Record, by: Literal["setting", "period"]) -> dict[str, Record
         return {label: one_setting(record, label) for label in record.metadata.settings}
     periods = record.metadata.evaluation.periods
     return {label: between(record, *span) for label, span in periods.items()}
+
+
+def some_strategies(record: Record, labels: Collection[str]) -> Record:
+    """The study as if it had only these strategies."""
+    known = record.metadata.strategies
+    kept = {label: known[label] for label in check_strategies(labels, known)}
+    tables = {
+        name: table[table["strategy"].isin(kept)]
+        for name, table in vars(record).items()
+        if name not in ("metadata", "audit", *BY_DATE)
+    }
+    return replace(record, metadata=_changed(record, strategies=kept), **tables)
+
+
+def check_strategies(labels: Collection[str], known: Collection[str]) -> list[str]:
+    """The chosen labels, in the order of the known ones."""
+    chosen = {labels} if isinstance(labels, str) else set(labels)
+    if not chosen or not chosen <= set(known):
+        raise InputError(f"strategies is {labels!r}. Choose some of {listed(map(repr, known))}.")
+    return [label for label in known if label in chosen]
+
+
+def benchmark_alone(record: Record, label: str) -> Record:
+    """The benchmark's returns, as those of the only strategy."""
+    returns, books = (
+        table.reindex(columns=["benchmark"]).set_axis([label], axis=1)
+        for table in (record.reference, record.books_reference)
+    )
+    metadata = _changed(record, strategies={label: None}, settings={})
+    return replace(record, metadata=metadata, returns=returns, books=books)
+
+
+def _changed(record: Record, **changes: Any) -> RunMetadata:
+    return record.metadata.model_copy(update=changes)
 
 
 def _span(start: Any, end: Any) -> tuple[date, date]:

@@ -19,6 +19,19 @@ def _ordered(span: tuple[date, date]) -> Any:
     return span
 
 
+class TableSettings(Settings):
+    """The table for a paper."""
+
+    columns: list[str] | None = Field(default=None, min_length=1)
+    """Measures, named as in the summary. loss is the objective's own."""
+    across: Literal["setting", "period", "market"] | None = None
+    """What stands side by side. market takes effect when runs are combined."""
+    bold: bool = False
+    """Whether LaTeX sets the best figure of each panel and column in bold."""
+    best_set: bool = True
+    """Whether a dagger marks the best set."""
+
+
 class Evaluation(Settings):
     """What is judged, and how."""
 
@@ -34,3 +47,4 @@ class Evaluation(Settings):
     """The strategy that stars and p-values are against."""
     test: Literal["typical_month", "bootstrap", "hac"] = "typical_month"
     """bootstrap and hac are Ledoit and Wolf's tests of the whole period's variance."""
+    table: TableSettings = TableSettings()

@@ -1,8 +1,7 @@
 """Draws what the analysis found. Matplotlib is imported only when a chart is drawn."""
 
 from backtester.report.backtest import notebook_html, render
-from backtester.report.figures import Period, figure
-from backtester.report.paper import By, latex, table
-from backtester.report.theme import Style
+from backtester.report.figures import figure
+from backtester.report.paper import PaperTable, check_table
 
-__all__ = ["By", "Period", "Style", "figure", "latex", "notebook_html", "render", "table"]
+__all__ = ["PaperTable", "check_table", "figure", "notebook_html", "render"]

@@ -1,59 +1,58 @@
 """A backtest's report, and its form in a notebook."""
 
+from collections.abc import Callable, Iterable
+from typing import Any
+
 import pandas as pd
 
-from backtester.analysis import comparisons, summarize, verdict
-from backtester.analysis.evidence import MOST_PANELS, Evidence
-from backtester.analysis.inference.typical import BLOCK_NAME
+from backtester.analysis.conclusions import verdict
+from backtester.analysis.inference.pairwise import stacked
+from backtester.analysis.report_data import MOST_PANELS, ReportData
 from backtester.engine.record import Record
-from backtester.report import listings, paper
+from backtester.report import listings
 from backtester.report.figures import chart_files
-from backtester.report.markup import latex
-from backtester.report.page import config_text, fill, publish
-from backtester.report.tables import summary_table
+from backtester.report.page import Files, config_text, fill, publish
+from backtester.report.paper import PaperTable
 from backtester.report.theme import BENCHMARK, pens
 
 
-def render(record: Record) -> dict[str, bytes | pd.DataFrame]:
-    """All that is derived from a record, by its path in a run's folder. A table is for a CSV."""
-    evidence, metadata = Evidence(record), record.metadata
-    paths, frames, for_paper = evidence.paths, listings.frames(evidence), paper.rows(evidence)
+def render(record: Record, map: Callable[..., Iterable[Any]] = map) -> Files:
+    """All that is derived from a record, by its path in a run's folder.
+
+    ``map`` draws the charts. If it hands them to other processes, the tables are made meanwhile.
+    """
+    data, metadata = ReportData(record), record.metadata
+    charts, frames = chart_files(data, map), listings.frames(data)
+    paper = PaperTable([("", data)])
     assets, holdings = record.rebalances["assets"], frames["holdings"]
-    tables = listings.shown(evidence, frames) | {"paper": paper.cells(for_paper)}
-    files = publish(
+    pairs: pd.DataFrame = stacked(data.contests, "setting")
+    return publish(
         "backtest.html",
-        chart_files(evidence),
-        summary_table(evidence.summary, paths.active),
+        summary=listings.summary({"": data}),
         title=metadata.name,
         metadata=metadata,
-        evidence=evidence,
-        paths=paths,
-        risk=evidence.risk_name,
-        block=BLOCK_NAME[paths.finest.frequency],
+        data=data,
+        paths=data.paths,
+        risk=data.risk_name,
+        block=data.contest.block,
         assets=sorted({assets.min(), assets.max()}),
-        pens={evidence.benchmark_label: BENCHMARK} | pens(metadata.strategies),
+        pens={data.benchmark_label: BENCHMARK} | pens(metadata.strategies),
         verdict=verdict(record),
-        tables=tables,
-        paper_notes=paper.notes(evidence),
-        yearly={key: listings.yearly(frames[f"{key}_by_year"]) for key in ("risk", "return")},
+        tables=listings.shown(data, frames),
+        paper=paper,
         holdings=holdings.reset_index().groupby(holdings.index.names, sort=False, observed=True),
-        findings=listings.findings(evidence),
+        findings=listings.findings(record),
         most_rows=listings.MOST_ROWS,
         most_panels=MOST_PANELS,
         config=config_text(metadata.model_dump(mode="json")["config"]),
-    )
-    return {
-        **files,
-        "table.tex": latex(tables["paper"], paper.notes(evidence)).encode(),
-        "table.csv": for_paper,
-        "summary.csv": evidence.summary,
-        "comparisons.csv": comparisons(record) if metadata.settings else evidence.contest.table,
+        charts=charts,
+    ) | {
+        "summary.csv": data.summary,
+        "comparisons.csv": pairs if metadata.settings else pairs.drop(columns="setting"),
         **{f"tables/{name}.csv": frame for name, frame in frames.items() if not frame.empty},
     }
 
 
-def notebook_html(record: Record) -> str:
-    """The verdict and the summary, as a fragment of HTML."""
-    summary = summary_table(summarize(record), record.metadata.active)
-    title = record.metadata.name
-    return fill("notebook.html", title=title, verdict=verdict(record), summary=summary, pens={})
+def notebook_html(title: str, verdict: list[str], tables: list[Any]) -> str:
+    """A verdict and its tables, as a fragment of HTML."""
+    return fill("notebook.html", title=title, verdict=verdict, tables=tables, pens={})

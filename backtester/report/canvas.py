@@ -1,12 +1,14 @@
 """Empty charts of a given size. Lengths are in inches.
 
 Margins are worked out from the labels beforehand, because a layout engine would draw every chart
-once more. Charts must be made inside ``styled()``.
+once more.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+import io
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, TypeAlias
 
 import matplotlib
 import numpy as np
@@ -18,10 +20,17 @@ from matplotlib.lines import Line2D
 
 from backtester.errors import InputError
 from backtester.report.lettering import LINE, em, fit, height, margin, width
-from backtester.report.theme import COLOURS, Pen, pens
+from backtester.report.style import styled
+from backtester.report.theme import BENCHMARK, COLOURS, Pen, Style, pens
 
-TEXT_BLOCK = 6.4
+Drawing: TypeAlias = Callable[["Canvas"], Figure]
+
 EDGE = 0.06
+DPI = 220
+NARROW = 4.5
+"""Below this width, labels are 8 points in place of 10."""
+RUN_LENGTH = 3
+"""zlib's strategy. On charts it packs as tightly as the default, in half the time."""
 
 
 class Chart(Figure):
@@ -35,22 +44,53 @@ class Chart(Figure):
         with matplotlib.rc_context(self.embedding):
             super().savefig(*args, **kwargs)
 
+    def _repr_png_(self) -> bytes:
+        """A notebook shows the figure by this, even before pyplot is imported."""
+        self.savefig(file := io.BytesIO(), format="png", dpi=110)
+        return file.getvalue()
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Canvas:
-    width: float = TEXT_BLOCK
+    """What all of a study's charts share."""
+
+    labels: Sequence[str]
+    """Of the strategies, whose pens go by this order."""
+    letters: str = ""
+    """The user's other text that a chart may show, for which fonts must be found."""
+    benchmark: str = ""
+    span: pd.DatetimeIndex | None = None
+    width: float = 6.4
     height: float | None = None
     """None leaves it to the chart."""
-    our_style: bool = True
+    palette: Sequence[Any] = COLOURS
 
-    def pens(self, labels: Iterable[str]) -> dict[str, Pen]:
-        theirs = rcParams["axes.prop_cycle"].by_key().get("color", COLOURS)
-        return pens(labels, COLOURS if self.our_style else theirs)
+    def drawn(self, draw: Drawing, size: Any = None, style: Style = "report") -> Figure:
+        sides = (
+            list(size) if isinstance(size, tuple | list) else [self.width if size is None else size]
+        )
+        if len(sides) not in (1, 2) or not all(
+            isinstance(x, Real) and 1 <= float(x) <= 50 for x in sides
+        ):
+            raise InputError(
+                f"{size!r} is not a size. Give a width, or (width, height), in inches from 1 to 50."
+            )
+        width, height, *_ = *sides, None
+        with styled(self.text, style, points=8 if width < NARROW else 10):
+            theirs = rcParams["axes.prop_cycle"].by_key().get("color", COLOURS)
+            palette = COLOURS if style == "report" else theirs
+            return draw(replace(self, width=width, height=height, palette=palette))
 
-    def colours(self, labels: Iterable[str], index: pd.MultiIndex) -> list[Any]:
-        """That of each row's label."""
-        pen = self.pens(labels)
-        return [pen[label].color for label in index.get_level_values(-1)]
+    @property
+    def text(self) -> str:
+        return "".join([*self.labels, self.letters, self.benchmark])
+
+    def pens(self, shown: Collection[str]) -> dict[str, Pen]:
+        every = pens(self.labels, self.palette) | {self.benchmark: BENCHMARK}
+        return {label: pen for label, pen in every.items() if label in shown}
+
+    def colour(self, label: str) -> Any:
+        return self.pens([label])[label].color
 
     def plots(
         self,
@@ -63,6 +103,7 @@ class Canvas:
         right: float = 0,
         xlabel: str = "",
         columns: int = 2,
+        share: bool = False,
     ) -> tuple[Figure, list[Axes]]:
         """A chart with a plot for each name, ``tall`` ems high, and the legend below them."""
         unit = em()
@@ -85,13 +126,14 @@ class Canvas:
             raise InputError("The labels leave no room for the plot. Give a larger size.")
 
         chart = Chart(figsize=(self.width, total))
-        # Larger, not bold: a second font would have to be embedded too.
+        # The title is larger, not bold: a second font would have to be embedded too.
         chart.suptitle(title, x=EDGE / self.width, y=1 - EDGE / total, ha="left")
-        plots = []
+        plots: list[Axes] = []
         for i, heading in enumerate(headings):
             x = i % columns * cell + left
             y = total - top - i // columns * (above + up + below) - above - up
-            axes = chart.add_axes((x / self.width, y / total, across / self.width, up / total))
+            box = x / self.width, y / total, across / self.width, up / total
+            axes = chart.add_axes(box, sharey=plots[0] if share and plots else None)
             if heading:
                 axes.set_title(heading, x=(EDGE - left) / across, pad=65 * unit)
             axes.set_xlabel(fit(xlabel, (across + 2 * min(left, right)) / label_scale, 1))
@@ -157,6 +199,17 @@ class Canvas:
             entries += [(text, left, top) for text, left in zip(row, lefts, strict=False)]
             top += max(map(height, row)) + 0.3 * unit
         return entries, top
+
+
+def as_files(job: tuple[str, Drawing, Canvas]) -> dict[str, bytes]:
+    """Draw a named chart, as a PNG and a PDF under their paths in a run's folder."""
+    name, draw, canvas = job
+    png, pdf = io.BytesIO(), io.BytesIO()
+    with styled(canvas.text):
+        chart = draw(canvas)
+        chart.savefig(png, format="png", dpi=DPI, pil_kwargs={"compress_type": RUN_LENGTH})
+        chart.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return {f"figures/{name}.png": png.getvalue(), f"figures/{name}.pdf": pdf.getvalue()}
 
 
 def stroke(pen: Pen) -> dict[str, Any]:

@@ -1,7 +1,28 @@
-"""The header and form of each column of the page's tables, in the order in which they stand."""
+"""The header and form of each column of the page's tables."""
 
-from backtester.analysis.words import share
+from collections.abc import Iterable, Mapping
+
+from backtester.analysis.labels import capitalized
+from backtester.analysis.measures import MEASURES
+from backtester.analysis.words import listed, share
 from backtester.report.tables import Form, yes_no
+
+
+def measure_columns(names: Iterable[str], loss: str = "loss") -> dict[str, tuple[str, Form]]:
+    """``loss`` is the label of a loss that is no other measure."""
+    measures = MEASURES | {"loss": MEASURES["loss"]._replace(label=capitalized(loss))}
+    return {name: (measures[name].label, measures[name].form) for name in names}
+
+
+def shared_notes(notes: Mapping[str, list[str]]) -> list[str]:
+    """Each of the named runs' notes once, after the names of its runs unless it holds for all."""
+    every = dict.fromkeys(note for each in notes.values() for note in each)
+    holders = {note: [name for name in notes if note in notes[name]] for note in every}
+    return [f"{listed(own)}: " * (len(own) < len(notes)) + note for note, own in holders.items()]
+
+
+def definitions(names: Iterable[str]) -> list[str]:
+    return [" ".join(note.split()) for name in names if (note := MEASURES[name].compute.__doc__)]
 
 
 def p_value(p: float) -> str:
@@ -22,8 +43,12 @@ COLUMNS: dict[str, tuple[str, Form]] = {
     "contribution": ("Its part of the return", "{:+.2%}".format),
     # Tests
     "versus": ("Versus", ""),
-    "volatility_ratio": ("Whole period", ".3f"),
+    "leader": ("Leader", ""),
+    "settings": ("In these settings", ""),
+    "rivals": ("Also in the best set", ""),
+    "loss_ratio": ("Whole period", ".3f"),
     "typical_ratio": ("Typical", ".3f"),
+    "tested": ("Sharpe gap", ".3f"),
     "interval": ("95% interval", str),
     "share_won": ("Won", share),
     "corrected_p_value": ("p", p_value),
@@ -32,18 +57,7 @@ COLUMNS: dict[str, tuple[str, Form]] = {
     "daily": ("Daily", ".2%"),
     "weekly": ("Weekly", ".2%"),
     "monthly": ("Monthly", ".2%"),
-    # The benchmark
-    "tracking_error": ("Tracking error", ".2%"),
-    "information_ratio": ("Information ratio", ".2f"),
-    "beta": ("Beta", ".2f"),
-    "up_capture": ("Up capture", ".0%"),
-    "down_capture": ("Down capture", ".0%"),
-    # Portfolios
-    "turnover": ("Turnover", ".2f"),
-    "annual_cost": ("Cost", ".2%"),
-    "gross_leverage": ("Gross leverage", ".2f"),
-    "held": ("Assets held", ",.0f"),
-    "effective": ("Effective number", ",.1f"),
+    # Limits
     "limit": ("Limit", ""),
     "low": ("At least", str),
     "high": ("At most", str),
@@ -69,3 +83,4 @@ COLUMNS: dict[str, tuple[str, Form]] = {
     "at_lowest": ("At the lowest value", share),
     "at_highest": ("At the highest value", share),
 }
+"""In the order in which they stand in a table. The measures have their own."""

@@ -1,11 +1,10 @@
-"""A backtest's charts: all of them as files, or one made to measure."""
+"""Charts as files, or one made to measure."""
 
-from numbers import Real
+from collections.abc import Callable, Collection, Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from backtester.analysis import slicing
-from backtester.analysis.evidence import Evidence
-from backtester.analysis.labels import find_setting
+from backtester.analysis.report_data import ReportData
 from backtester.analysis.words import listed
 from backtester.engine.record import Record
 from backtester.errors import InputError
@@ -14,27 +13,20 @@ from backtester.report.theme import Style
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from backtester.report.canvas import Canvas
+
 Period: TypeAlias = str | tuple[Any, Any]
 """A name in ``evaluation.periods``, or a first and a last date, month or year."""
 
-INCHES = (1, 50)
-NARROW = 4.5
-"""Below this width, labels are 8 points in place of 10."""
 
-
-def chart_files(evidence: Evidence) -> dict[str, bytes]:
-    """Each chart that has something to show, by its paths in a run's folder."""
-    from backtester.report.canvas import Canvas
+def chart_files(data: ReportData, map: Callable[..., Any]) -> Iterable[dict[str, bytes]]:
+    """The files of each chart that has something to show, as ``map`` yields them."""
+    from backtester.report.canvas import as_files
     from backtester.report.charts import CHARTS
-    from backtester.report.export import export
-    from backtester.report.style import styled
 
-    files: dict[str, bytes] = {}
-    with styled(_labels(evidence.record)):
-        for name, draw in CHARTS.items():
-            if chart := draw(evidence, Canvas()):
-                files |= export(name, chart)
-    return files
+    canvas = _canvas(data, data.paths.strategies)
+    drawings = {name: plan(data) for name, plan in CHARTS.items()}
+    return map(as_files, [(name, draw, canvas) for name, draw in drawings.items() if draw])
 
 
 def figure(
@@ -43,39 +35,28 @@ def figure(
     *,
     setting: Any = None,
     period: Period | None = None,
+    strategies: Collection[str] | None = None,
     size: float | tuple[float, float] | None = None,
     style: Style = "report",
+    whole: Record | None = None,
 ) -> "Figure":
-    """One of the report's charts, by the name of its file. ``Result.figure`` has the rest."""
-    from backtester.report.canvas import TEXT_BLOCK, Canvas
+    """See ``Result.figure``. If the record is a stretch, ``whole`` is the study before that."""
     from backtester.report.charts import CHARTS
-    from backtester.report.style import styled
 
     if name not in CHARTS:
         raise InputError(f"There is no chart named {name!r}. Use one of: {', '.join(CHARTS)}.")
-    width, height = _inches(TEXT_BLOCK if size is None else size)
+    labels, records = list(record.metadata.strategies), [record, whole or record]
     if setting is not None:
-        record = slicing.one_setting(record, find_setting(record.metadata, setting))
+        records = [slicing.one_setting(each, setting) for each in records]
+    if strategies is not None:
+        records = [slicing.some_strategies(each, strategies) for each in records]
     if period is not None:
-        record = slicing.between(record, *_span(record, period))
-    with styled(_labels(record), style, points=8 if width < NARROW else 10):
-        chart = CHARTS[name](Evidence(record), Canvas(width, height, style == "report"))
-    if chart is None:
-        part = "This study" if setting is None and period is None else "That part of the study"
+        records[0] = slicing.between(records[0], *_span(record, period))
+    data = ReportData(*records)
+    if (draw := CHARTS[name](data)) is None:
+        part = "This study" if data.record is record else "That part of the study"
         raise InputError(f"{part} has nothing to show in the chart {name!r}. Choose another.")
-    return chart
-
-
-def _inches(size: Any) -> tuple[float, float | None]:
-    sides = list(size) if isinstance(size, tuple | list) else [size]
-    if not 0 < len(sides) < 3 or not all(
-        isinstance(side, Real) and INCHES[0] <= float(side) <= INCHES[1] for side in sides
-    ):
-        raise InputError(
-            f"{size!r} is not a size. Give a width, or (width, height), in inches from "
-            f"{INCHES[0]} to {INCHES[1]}."
-        )
-    return sides[0], sides[1] if len(sides) == 2 else None
+    return _canvas(data, labels).drawn(draw, size, style)
 
 
 def _span(record: Record, period: Period) -> tuple[Any, Any]:
@@ -88,18 +69,14 @@ def _span(record: Record, period: Period) -> tuple[Any, Any]:
     return named[str(period)]
 
 
-def _labels(record: Record) -> list[str]:
-    """All of the user's text that a chart may show."""
-    metadata, grids = (
-        record.metadata,
-        record.validation.select_dtypes(exclude=["number", "datetime"]),
+def _canvas(data: ReportData, labels: list[str]) -> "Canvas":
+    from backtester.report.canvas import Canvas
+
+    record, grids = (
+        data.record,
+        data.record.validation.select_dtypes(["object", "string", "category"]),
     )
     columns = [record.weights["asset"], record.exposures["limit"], *(grids[name] for name in grids)]
-    values = (str(value) for column in columns for value in column.drop_duplicates())
-    return [
-        *metadata.strategies,
-        *metadata.settings,
-        metadata.benchmark_name or "",
-        *grids,
-        *values,
-    ]
+    texts = [str(value) for column in columns for value in column.drop_duplicates()]
+    texts += [*data.metadata.settings, *grids]
+    return Canvas(labels, "".join(set("".join(texts))), data.benchmark_label, data.closes[[0, -1]])

@@ -1,74 +1,97 @@
 """The tables of a backtest's report: their figures, and how the page shows them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import pandas as pd
 
 from backtester.analysis import fits, forecast_scores, history, portfolios
-from backtester.analysis.evidence import Evidence
+from backtester.analysis.conclusions import leaders
+from backtester.analysis.measures import MEASURES
+from backtester.analysis.report_data import ReportData
+from backtester.analysis.summary import horizons
 from backtester.analysis.words import listed
-from backtester.report.columns import COLUMNS
-from backtester.report.tables import MISSING, Cells, summary_table, tabulate
+from backtester.engine.record import Record
+from backtester.report.columns import COLUMNS, definitions, measure_columns, shared_notes
+from backtester.report.tables import MISSING, Cells, tabulate, yes_no
 
 MOST_ROWS = 300
 YEARS_ACROSS = 10
 EVENTS_FIRST = ("ruined", "turnover_cap_raised", "order_lapsed", "forced_sale", "ended")
 PLAIN_LIMITS = ("max_assets", "max_benchmark_multiple", "max_leverage")
 """The others are shares of wealth."""
-RELATIVE = ["tracking_error", "information_ratio", "beta", "up_capture", "down_capture"]
 
 
-def frames(evidence: Evidence) -> dict[str, pd.DataFrame]:
+def summary(runs: Mapping[str, ReportData], table: pd.DataFrame | None = None) -> Cells:
+    """The chief measures of named runs, or those of ``table`` in place of their summaries."""
+    own = pd.concat({name: data.named_summary for name, data in runs.items()}, names=["run"])
+    losses = {data.loss: data for data in runs.values()}
+    names = ["annual_return", "annual_volatility", "target_volatility", *losses, "sharpe"]
+    names += ["max_drawdown", "turnover", *["final_wealth"] * ([*losses] == ["annual_volatility"])]
+    names += ["win_rate"] * any(len(data.paths.draws) > 1 for data in runs.values())
+    names += ["ruined"] * bool(own["ruined"].any())
+    # Several runs may have different losses of their own, so their header is the plain one.
+    label = losses["loss"].loss_name if [*losses] == ["loss"] and len(runs) == 1 else "loss"
+    columns = {"strategy": COLUMNS["strategy"]} | measure_columns(names, label)
+    if len(own.index.unique("strategy")) > 1:
+        columns["in_best_set"] = ("Best set", yes_no)
+    cells = tabulate((own if table is None else table).reset_index(), columns, ["run", "setting"])
+    return cells._replace(notes=shared_notes({k: v.strategy_notes() for k, v in runs.items()}))
+
+
+def leader_changes(record: Record) -> Cells:
+    """Which strategy leads in which settings. No rows without a sweep."""
+    return tabulate(leaders(record), COLUMNS)
+
+
+def frames(data: ReportData) -> dict[str, pd.DataFrame]:
     """By name. A table with nothing to show is empty."""
-    by_panel: dict[str, Callable[[Evidence], pd.DataFrame]] = {
-        "overall": lambda panel: panel.overall_and_market,
-        "horizons": _horizons,
-        "benchmark": lambda panel: panel.overall.filter(items=RELATIVE),
+    by_panel: dict[str, Callable[[ReportData], pd.DataFrame]] = {
+        "overall": lambda panel: pd.concat([panel.summary, data.benchmark_row]),
+        "horizons": lambda panel: horizons(panel.record).dropna(axis=1, how="all"),
+        "benchmark": lambda panel: panel.summary.filter(items=_section("benchmark")),
         "falls": lambda panel: history.in_worst_falls(panel.paths),
         "risk_by_year": lambda panel: history.risk_by_year(panel.paths),
         "return_by_year": lambda panel: history.return_by_year(panel.paths),
-        "portfolios": _portfolios,
+        "portfolios": lambda panel: panel.summary.filter(items=_section("portfolios")),
         "holdings": lambda panel: portfolios.latest_holdings(panel.paths),
         "limits": lambda panel: portfolios.limits(panel.paths),
         "forecasts": lambda panel: panel.forecasts.dropna(axis=1, how="all"),
         "forecast_scores": lambda panel: forecast_scores(panel.record),
     }
-    found = {
-        name: evidence.stacked(measure) if evidence.paths.universes_differ else measure(evidence)
-        for name, measure in by_panel.items()
-    }
-    return found | {
-        "tuning": _tuning(evidence),
-        "set_aside": fits.least_weighted(evidence.period_weights),
-        "flagged_held": portfolios.flagged_holdings(evidence.paths),
+    tuning = ["strategy", "parameter", "usual", "at_lowest", "at_highest"]
+    tuned = [[getattr(each, name) for name in tuning] for each in data.tuned]
+    return {
+        name: data.stacked(table) if data.paths.settings else table(data)
+        for name, table in by_panel.items()
+    } | {
+        "tuning": pd.DataFrame(tuned, columns=tuning).set_index("strategy"),
+        "set_aside": fits.least_weighted(data.period_weights),
+        "flagged_held": portfolios.flagged_holdings(data.paths),
     }
 
 
-def shown(evidence: Evidence, found: dict[str, pd.DataFrame]) -> dict[str, Cells]:
-    """The page's tables, from ``frames``."""
-    active = evidence.paths.active
-    plain = ("horizons", "benchmark", "portfolios", "forecasts", "forecast_scores", "tuning")
-    settings = evidence.summary.drop(columns=["max_drawdown", "final_wealth"]).head(MOST_ROWS)
-    return {name: _cells(found[name]) for name in (*plain, "set_aside", "flagged_held")} | {
-        "overall": summary_table(found["overall"], active, panels=["setting"]),
-        "settings": summary_table(settings, active, panels=["setting"]),
-        "pairs": _pairs(evidence),
+def shown(data: ReportData, found: dict[str, pd.DataFrame]) -> dict[str, Any]:
+    """The page's tables, from ``frames``. Those by year are lists of parts."""
+    plain = ("horizons", "forecasts", "forecast_scores", "tuning", "set_aside", "flagged_held")
+    return {name: _cells(found[name]) for name in plain} | {
+        "overall": summary({"": data}, found["overall"]),
+        "leaders": leader_changes(data.record),
+        "returns": _measures(found["overall"], "returns"),
+        "benchmark": _measures(found["benchmark"], "benchmark"),
+        "portfolios": _measures(found["portfolios"], "portfolios"),
+        "pairs": _pairs(data),
         "falls": _percentages(found["falls"].rename(columns=lambda c: c.replace(" to ", " to\n"))),
+        "risk_by_year": _percentages(found["risk_by_year"]).in_parts(YEARS_ACROSS),
+        "return_by_year": _percentages(found["return_by_year"]).in_parts(YEARS_ACROSS),
         "limits": _limits(found["limits"]),
     }
 
 
-def yearly(table: pd.DataFrame) -> list[Cells]:
-    """In even parts, each narrow enough to print."""
-    years = max(table.shape[1], 1)
-    across = -(-years // -(-years // YEARS_ACROSS))
-    return [_percentages(table.iloc[:, i : i + across]) for i in range(0, years, across)]
-
-
-def findings(evidence: Evidence) -> dict[str, tuple[str, Cells]]:
+def findings(record: Record) -> dict[str, tuple[str, Cells]]:
     """For the audit and the events: a count by kind, and the first rows."""
-    audit = evidence.record.audit.rename(columns={"ticker": "asset"})
-    found = {"audit": audit, "events": _distinct_events(evidence.record.events)}
+    audit = record.audit.rename(columns={"ticker": "asset"})
+    found = {"audit": audit, "events": _distinct_events(record.events)}
     return {name: (_tally(frame), _cells(frame)) for name, frame in found.items() if len(frame)}
 
 
@@ -88,32 +111,30 @@ def _percentages(table: pd.DataFrame) -> Cells:
     return tabulate(_first_rows(table), columns, ["setting"])
 
 
-def _horizons(panel: Evidence) -> pd.DataFrame:
-    risk = {each.frequency: panel.contest.volatility_in(each) for each in panel.paths.horizons}
-    table = pd.DataFrame(risk, panel.overall.index).dropna(axis=1, how="all")
-    return table if table.shape[1] > 1 else table[[]]
+def _section(section: str) -> list[str]:
+    return [name for name, measure in MEASURES.items() if measure.section == section]
 
 
-def _portfolios(panel: Evidence) -> pd.DataFrame:
-    sizes = panel.concentration.groupby("strategy", observed=True).mean()
-    costs = ["annual_cost"] if panel.has_costs else []
-    return panel.overall[["turnover", *costs, "gross_leverage"]].join(sizes)
+def _measures(table: pd.DataFrame, section: str) -> Cells:
+    """A section's measures with their definitions, but for those that are zero throughout."""
+    names = [name for name in table.filter(items=_section(section)) if table[name].any()]
+    columns = {"strategy": COLUMNS["strategy"]} | measure_columns(names)
+    return tabulate(_first_rows(table[names]), columns, ["setting"])._replace(
+        notes=definitions(names)
+    )
 
 
-def _tuning(evidence: Evidence) -> pd.DataFrame:
-    columns = ["strategy", "parameter", "usual", "at_lowest", "at_highest"]
-    rows = [[getattr(tuned, name) for name in columns] for tuned in evidence.tuned]
-    return pd.DataFrame(rows, columns=columns).set_index("strategy")
-
-
-def _pairs(evidence: Evidence) -> Cells:
-    pairs = evidence.stacked(lambda panel: panel.contest.table).head(MOST_ROWS)
-    intervals = [
-        MISSING if pd.isna(low) else f"{low:.3f}–{f'{high:.3f}' if high < 100 else '∞'}"
-        for low, high in zip(pairs["ratio_low"], pairs["ratio_high"], strict=True)
+def _pairs(data: ReportData) -> Cells:
+    pairs, contest = data.stacked(lambda panel: panel.contest.table).head(MOST_ROWS), data.contest
+    kind = "sharpe" if contest.is_sharpe else "ratio"
+    pairs["interval"] = [
+        MISSING if pd.isna(low) else f"{low:.3f} to {f'{high:.3f}' if high < 100 else '∞'}"
+        for low, high in zip(pairs[f"{kind}_low"], pairs[f"{kind}_high"], strict=True)
     ]
-    untested = [] if evidence.contest.method == "typical_month" else ["typical_ratio"]
-    return _cells(pairs.assign(interval=intervals).drop(columns=untested))
+    unused = ["tested"] + ["typical_ratio"] * (contest.method != "typical_month")
+    if contest.is_sharpe:
+        unused = ["loss_ratio", "typical_ratio", "sharpe_difference", "sharpe_corrected_p_value"]
+    return _cells(pairs.drop(columns=unused))
 
 
 def _limits(limits: pd.DataFrame) -> Cells:

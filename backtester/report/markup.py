@@ -1,7 +1,6 @@
-"""Cells as LaTeX and as Markdown, with users' text kept as text."""
+"""Users' text kept as text in LaTeX, and cells as Markdown."""
 
 import re
-from collections.abc import Sequence
 
 from backtester.report.tables import Cells
 
@@ -27,59 +26,19 @@ LATEX = str.maketrans(
         "`": r"\textasciigrave{}",
     }
 )
-MARKS = re.compile("[*†]+$")
-
-
-def latex(cells: Cells, notes: Sequence[str] = ()) -> str:
-    """A ``tabular`` for the booktabs package, with a line under it for each note."""
-
-    def across(text: str) -> str:
-        return rf"\multicolumn{{{len(cells.headers)}}}{{l}}{{{text}}} \\"
-
-    def line(row: list[str]) -> str:
-        if cells.is_heading(row):
-            return r"\addlinespace" + "\n" + across(rf"\textit{{{latex_text(row[0])}}}")
-        pairs = zip(row, cells.numeric, strict=True)
-        return " & ".join(_number(c) if numeric else latex_text(c) for c, numeric in pairs) + r" \\"
-
-    def column(i: int) -> str:
-        if not cells.numeric[i]:
-            return "l"
-        marked = any(MARKS.search(row[i]) for row in cells.rows if not cells.is_heading(row))
-        return r"r@{\hspace{2.4em}}" if marked else "r"
-
-    alignment = "".join(map(column, range(len(cells.headers))))
-    lines = [
-        rf"\begin{{tabular}}{{{alignment}}}",
-        r"\toprule",
-        " & ".join(map(latex_text, cells.headers)) + r" \\",
-        r"\midrule",
-        *map(line, cells.rows),
-        r"\bottomrule",
-        *(across(rf"\footnotesize {latex_text(note)}") for note in notes),
-        r"\end{tabular}",
-    ]
-    return "\n".join(lines) + "\n"
 
 
 def latex_text(text: str) -> str:
     return re.sub("-(?=-)", "-{}", one_line(text).translate(LATEX))
 
 
-def _number(cell: str) -> str:
-    """Its stars and dagger take no width, so that the digits stay in line."""
-    figure = MARKS.sub("", cell)
-    marks = cell[len(figure) :].replace("†", r"\dagger").replace("*", "{*}")
-    return latex_text(figure).replace("-", "$-$") + (marks and rf"\rlap{{$^{{{marks}}}$}}")
-
-
 def markdown(cells: Cells) -> str:
-    def line(row: list[str]) -> str:
-        texts = (re.sub(r"[\\`*_\[\]<>|~$&]", r"\\\g<0>", one_line(cell)) for cell in row)
-        return "| " + " | ".join(texts) + " |\n"
+    def plain(text: str) -> str:
+        return re.sub(r"[\\`*_\[\]<>|~$&]", r"\\\g<0>", one_line(text))
 
     rule = ["---:" if numeric else ":---" for numeric in cells.numeric]
-    return "".join(map(line, [cells.headers, rule, *cells.rows]))
+    rows = ["| " + " | ".join(map(plain, row)) + " |" for row in (cells.headers, rule, *cells.rows)]
+    return "\n".join([*rows, *(f"\n{plain(note)}" for note in cells.notes)]) + "\n"
 
 
 def one_line(text: str) -> str:

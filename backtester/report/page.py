@@ -2,17 +2,22 @@
 
 import base64
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, TypeAlias
 
 import jinja2
+import pandas as pd
 import yaml
 
 from backtester.analysis import words
-from backtester.report.markup import latex, markdown
+from backtester.report.latex import latex
+from backtester.report.markup import markdown
 from backtester.report.tables import Cells
+
+Files: TypeAlias = dict[str, bytes | pd.DataFrame]
+"""By their paths in a run's folder. A table is for a CSV file."""
 
 LONGEST_CONFIG = 100_000
 """Characters. A user's matrix can be far longer, and nobody would read it on the page."""
@@ -23,20 +28,25 @@ def fill(template: str, **context: Any) -> str:
 
 
 def publish(
-    template: str, figures: Mapping[str, bytes], summary: Cells, **context: Any
-) -> dict[str, bytes]:
-    """A report's files: its figures, its summary for papers, and the page that shows the PNGs."""
+    template: str, charts: Iterable[Mapping[str, bytes]], summary: Cells, **context: Any
+) -> Files:
+    """A report's files: its charts, its summary, any table for a ``paper``, and the page."""
+    files: Files = {
+        "summary.tex": latex([summary]).encode(),
+        "summary.md": markdown(summary).encode(),
+    }
+    if paper := context.get("paper"):
+        table = paper.frame()
+        table.columns = [": ".join(name) if paper.across else name for name in table]
+        files |= {"table.csv": table, "table.tex": paper.latex().encode()}
+    figures = {path: content for chart in charts for path, content in chart.items()}
     images = {
         PurePosixPath(path).stem: base64.b64encode(content).decode()
         for path, content in figures.items()
         if path.endswith(".png")
     }
-    texts = {
-        "report.html": fill(template, images=images, summary=summary, **context),
-        "summary.tex": latex(summary),
-        "summary.md": markdown(summary),
-    }
-    return {path: text.encode() for path, text in texts.items()} | dict(figures)
+    page = fill(template, images=images, summary=summary, **context)
+    return files | figures | {"report.html": page.encode()}
 
 
 def config_text(config: dict[str, Any]) -> str:

@@ -1,124 +1,202 @@
-"""The table for a paper: a panel for each setting and period."""
+"""The table for a paper, of one run or several: a panel for each market, setting and period."""
 
-from typing import Literal, TypeAlias
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from backtester.analysis import metrics
-from backtester.analysis.evidence import Evidence
-from backtester.analysis.inference.pairwise import contests, standings
-from backtester.analysis.inference.typical import BLOCK_NAME
-from backtester.analysis.labels import short_labels
-from backtester.engine.record import Record
+from backtester.analysis.inference.pairwise import standings
+from backtester.analysis.measures import MEASURES
+from backtester.analysis.report_data import ReportData
+from backtester.config.evaluation import Evaluation, TableSettings
 from backtester.errors import InputError
-from backtester.report import markup
-from backtester.report.tables import MISSING, Cells, Form, tabulate
+from backtester.report import latex
+from backtester.report.columns import definitions, measure_columns, shared_notes
+from backtester.report.tables import MISSING, Cells, cell, tabulate
+from backtester.settings import SettingError, suggest
 
 By: TypeAlias = Literal["setting", "period"] | None
 
 WHOLE = "Whole study"
 STARS = (0.1, 0.05, 0.01)
-TESTS = {
-    "typical_month": "test of a typical {}",
-    "hac": "Ledoit and Wolf's HAC test",
-    "bootstrap": "Ledoit and Wolf's bootstrap",
+TALLEST = 52
+"""In ems. A taller default table has its markets, settings or periods put across."""
+LEVELS = {
+    "market": "Only combined runs have markets.",
+    "setting": "This study has no sweep.",
+    "period": "This study has no evaluation.periods. Name some, or use result.between(start, end).",
 }
-COLUMNS: dict[str, tuple[str, Form]] = {
-    "strategy": ("Strategy", ""),
-    "mean_return": ("Mean", ".2%"),
-    "active_return": ("Active mean", ".2%"),
-    "annual_volatility": ("Volatility", str),
-    "tracking_error": ("Tracking error", str),
-    "ratio": ("Ratio", ".2f"),
-    "turnover": ("Turnover", ".2f"),
-    "gross_leverage": ("Leverage", ".2f"),
-    "short_share": ("Short", ".0%"),
-}
+"""The levels of panels, and what to say of a study that lacks one."""
+TESTS = {"hac": "Ledoit and Wolf's HAC test", "bootstrap": "Ledoit and Wolf's bootstrap"}
 
 
-def table(record: Record, by: By = None) -> pd.DataFrame:
-    """The figures, as decimals. ``Result.table`` has the rest."""
-    return rows(Evidence(record), by)
+def check_table(evaluation: Evaluation, *, swept: bool, benchmark: bool) -> None:
+    """Refuse a table that the study cannot give, before it runs."""
+    place, across = ("evaluation", "table"), evaluation.table.across
+    _check_columns(evaluation.table.columns, benchmark, (*place, "columns"))
+    if across and not {"setting": swept, "period": evaluation.periods}.get(across, True):
+        raise SettingError(LEVELS[across], (*place, "across"))
 
 
-def latex(record: Record, by: By = None) -> str:
-    """The same as a ``tabular`` for the booktabs package, with its notes."""
-    evidence = Evidence(record)
-    return markup.latex(cells(rows(evidence, by)), notes(evidence))
+def _check_columns(names: list[str] | None, benchmark: bool, place: tuple[str, ...]) -> None:
+    for name in names or ():
+        if name not in MEASURES:
+            raise SettingError(f"{name!r} is not a measure. {suggest(name, MEASURES)}", place)
+        if MEASURES[name].section == "benchmark" and not benchmark:
+            raise SettingError(f"{name} needs a benchmark. Set data.benchmark.", place)
 
 
-def rows(evidence: Evidence, by: By = None) -> pd.DataFrame:
-    """Indexed by setting with a sweep, by period where there are any, and by strategy."""
-    if by not in (None, "setting", "period"):
-        raise InputError(f"A table has no panels by {by!r}. Use 'setting', 'period' or None.")
-    if by == "setting" and not evidence.metadata.settings:
-        raise InputError("This study has no sweep, so no panels by setting. Leave `by` out.")
-    if by == "period" and not evidence.periods:
-        raise InputError(
-            "This study has no evaluation.periods, so no panels by period. Name some, or take the "
-            "table of result.between(start, end)."
-        )
-    if by == "setting" or not evidence.periods:
-        return _by_setting(evidence)
-    periods = ({} if by else {WHOLE: evidence}) | evidence.periods
-    found = pd.concat({name: _by_setting(each) for name, each in periods.items()}, names=["period"])
-    if not evidence.metadata.settings:
-        return found
-    places = pd.factorize(found.index.get_level_values("setting"))[0]
-    return found.swaplevel(0, 1).iloc[np.argsort(places, kind="stable")]
+class PaperTable:
+    """Of runs, each after the name of its market. Options left None are the first run's."""
+
+    def __init__(self, runs: Sequence[tuple[str, ReportData]], by: By = None, **options: Any):
+        given = {key: value for key, value in options.items() if value is not None}
+        self.options = TableSettings(**runs[0][1].metadata.evaluation.table.model_dump() | given)
+        benchmark = any("beta" in data.summary for _, data in runs)
+        _check_columns(given.get("columns") and self.options.columns, benchmark, ("columns",))
+        if by not in (None, "setting", "period"):
+            raise InputError(f"A table has no panels by {by!r}. Use 'setting', 'period' or None.")
+        self.runs: dict[str, dict[str, ReportData]] = defaultdict(dict)
+        for market, data in runs:
+            self.runs[data.metadata.objective.title][market] = data
+        self.figures = {
+            title: pd.concat({m: _figures(data, by) for m, data in own.items()}, names=["market"])
+            for title, own in self.runs.items()
+        }
+        index = pd.concat(each.index.to_frame() for each in self.figures.values())
+        self.sizes = {level: index[level].nunique() for level in LEVELS if any(index[level])}
+        for level in (by, given.get("across")):
+            if level and level not in self.sizes:
+                cause = f"by={by!r} leaves them out." if by not in (None, level) else LEVELS[level]
+                raise InputError(f"The table has no panels by {level}. {cause}")
+        self.across = self.options.across if self.options.across in self.sizes else None
+
+    def frame(self) -> pd.DataFrame:
+        """The figures, as decimals, with the tests of those that have any."""
+        tables = {}
+        for title, figures in self.figures.items():
+            names = self._names(title, self.across)
+            tests = ["in_best_set"] * (not self.options.columns and not self.across)
+            tests += ["tested", "p_value", "stars"] * bool({"loss", self._loss(title)} & {*names})
+            tests += ["sharpe_p_value", "sharpe_stars"] * ("sharpe" in names)
+            tables[title] = figures.reindex(columns=[*names, *figures.filter(items=tests)])
+        blank = [level for level in LEVELS if level not in self.sizes]
+        table = pd.concat(tables, names=["objective"])
+        table = table.droplevel(["objective"] * (len(tables) == 1) + blank)
+        return _side_by_side(table, self.across) if self.across else table
+
+    def latex(self) -> str:
+        """Unless the user chose its columns or what stands across, it fits a page."""
+        if self.options.columns or self.across:
+            return latex.latex(self.cells(self.across), one_page=False)
+        return latex.latex(self.cells(self.default_across()))
+
+    def default_across(self) -> str | None:
+        if self.options.columns or self.across or not self.sizes:
+            return self.across
+        if "market" in self.sizes:
+            return "market"
+        is_tall = latex.height(self.cells(None)) > TALLEST
+        return max(self.sizes, key=self.sizes.__getitem__) if is_tall else None
+
+    def cells(self, across: str | None) -> list[Cells]:
+        """A table for each objective, since each has its own loss."""
+        return [self._cells(title, across) for title in self.runs]
+
+    def _cells(self, title: str, across: str | None) -> Cells:
+        names, (data, *_) = self._names(title, across), self.runs[title].values()
+        texts = pd.DataFrame(self._texts(self.figures[title], names, data))
+        tested = "Gap" if data.loss == "sharpe" else "Ratio"
+        headers = {
+            name: each[0] for name, each in measure_columns(MEASURES, data.loss_name).items()
+        }
+        texts = texts.rename(columns=headers | {"loss": headers[data.loss], "tested": tested})
+        texts = _side_by_side(texts, across) if across else texts
+        columns = {i: (header, str) for i, header in enumerate(texts.columns.get_level_values(-1))}
+        corner = {"strategy": (title if len(self.runs) > 1 else "Strategy", "")}
+        cells = tabulate(texts.set_axis(columns, axis=1).reset_index(), corner | columns, [*LEVELS])
+        notes = {
+            m: _notes(each, names, self.options.best_set) for m, each in self.runs[title].items()
+        }
+        groups = ["", *texts.columns.get_level_values(0)] if across else []
+        return cells._replace(groups=groups, notes=shared_notes(notes))
+
+    def _texts(self, figures: pd.DataFrame, names: list[str], data: ReportData) -> dict[str, Any]:
+        """A dagger stands on the loss. Stars stand on the figure that was tested."""
+        texts, daggers = {}, self.options.best_set and len(data.paths.strategies) > 1
+        stars = figures.reindex(columns=["stars", "sharpe_stars"]).astype(object).fillna("")
+        for name, values in figures.reindex(columns=names).items():
+            key = data.loss if name == "loss" else name
+            texts[name] = values.apply(cell, form=MEASURES[key].form)
+            if self.options.bold and (best := MEASURES[key].best):
+                alive = values.where(figures["ruined"] == 0)
+                texts[name] += np.where(alive == alive.groupby([*LEVELS]).transform(best), "!", "")
+            if key == data.loss:
+                texts[name] += np.where(figures["in_best_set"] & daggers, "†", "")
+            elif key == "sharpe":
+                texts[name] += stars["sharpe_stars"]
+            if key == data.loss and "tested" in figures:
+                texts["tested"] = figures["tested"].apply(cell, form=".3f").replace(MISSING, "") + stars["stars"]
+        return texts
+
+    def _loss(self, title: str) -> str:
+        return next(iter(self.runs[title].values())).loss
+
+    def _names(self, title: str, across: str | None) -> list[str]:
+        loss, known = self._loss(title), self.figures[title]
+        if self.options.columns or across:
+            return [
+                *dict.fromkeys(self.options.columns or [loss if len(self.runs) == 1 else "loss"])
+            ]
+        first = ["mean_return", "annual_volatility", "target_volatility"]
+        first = ["active_return", loss] if loss == "tracking_error" else first
+        third = "ratio" if loss in first else loss
+        return [*known.filter(items=[*first, third, "turnover", "gross_leverage", "short_share"])]
 
 
-def _by_setting(evidence: Evidence) -> pd.DataFrame:
-    paths, summary = evidence.paths, evidence.summary
-    mean = metrics.mean(paths.judged).mean(axis=1).ravel() * paths.periods_per_year
-    risk = paths.risk.mean(axis=1).ravel()
-    columns = {
-        "active_return" if paths.active else "mean_return": mean,
-        "tracking_error" if paths.active else "annual_volatility": risk,
-        "ratio": metrics.ratio(mean, risk),
-    }
-    for name in ("turnover", "gross_leverage", "short_share", "in_best_set"):
-        columns[name] = summary[name].to_numpy()
-    if evidence.metadata.evaluation.versus:
-        each = contests(paths).values() if paths.settings else [evidence.contest]
-        p_values = np.concatenate([standings(contest)["p_value"] for contest in each])
-        columns["p_value"] = p_values
-        columns["stars"] = np.array(["*" * sum(p < level for level in STARS) for p in p_values])
-    index = summary.index
-    if paths.settings:
-        levels = [short_labels(evidence.metadata), paths.strategies]
-        index = pd.MultiIndex.from_product(levels, names=index.names)
-    return pd.DataFrame(columns, index)
+def _figures(data: ReportData, by: By) -> pd.DataFrame:
+    """Every measure and test, by setting, period and strategy. A level that it lacks is ""."""
+    periods = {} if by == "setting" else data.periods
+    periods = periods if by and periods else {WHOLE * bool(periods): data} | periods
+    tables = {}
+    for name, each in periods.items():
+        tables[name] = table = each.named_summary.assign(loss=each.named_summary[each.loss])
+        if data.metadata.evaluation.versus:
+            tests = pd.concat(map(standings, each.contests.values())).set_axis(table.index)
+            table["tested"] = tests["tested"]
+            for prefix in ["", "sharpe_"][: 1 + (data.loss != "sharpe")]:
+                p_values = table[f"{prefix}p_value"] = tests[f"{prefix}p_value"]
+                table[f"{prefix}stars"] = ["*" * sum(p < x for x in STARS) for p in p_values]
+    found = pd.concat(tables, names=["period"]).swaplevel(0, 1)
+    return found.iloc[np.argsort(pd.factorize(found.index.get_level_values(0))[0], kind="stable")]
 
 
-def cells(figures: pd.DataFrame) -> Cells:
-    """The risk carries the stars, and a dagger for the best set."""
-    frame, risk = figures.reset_index(), figures.columns[1]
-    ranked = frame["in_best_set"] & (frame["strategy"].nunique() > 1)
-    marks = frame.get("stars", "") + ranked.map({True: "†", False: ""})
-    frame[risk] = [
-        MISSING if np.isnan(value) else f"{value:.2%}{mark}"
-        for value, mark in zip(frame[risk], marks, strict=True)
-    ]
-    return tabulate(frame, COLUMNS, panels=figures.index.names[:-1])
+def _side_by_side(table: pd.DataFrame, level: str) -> pd.DataFrame:
+    parts = {name: part.droplevel(level) for name, part in table.groupby(level=level, sort=False)}
+    return pd.concat(parts, axis=1, names=[level, None], sort=False)
 
 
-def notes(evidence: Evidence) -> list[str]:
-    """Short lines that make the table stand alone."""
-    paths, evaluation = evidence.paths, evidence.metadata.evaluation
-    test = TESTS[evaluation.test].format(BLOCK_NAME[paths.finest.frequency])
-    lines = [
+def _notes(data: ReportData, names: list[str], daggers: bool) -> list[str]:
+    """Short sentences that make the table stand alone."""
+    paths, versus, contest = data.paths, data.metadata.evaluation.versus, data.contest
+    test = TESTS.get(contest.method, f"the test of a typical {contest.block}")
+    has_loss = bool({"loss", data.loss} & set(names))
+    notes = [
         f"Annual, from {paths.frequency} returns"
-        + ", net of costs" * evidence.has_costs
+        + ", net of costs" * data.has_costs
         + (f", averaged over {len(paths.draws)} draws." if len(paths.draws) > 1 else "."),
-        f"Ratio: the mean over the {evidence.risk_name}.",
-        "Leverage: the sum of absolute weights. Short: the share of positions.",
+        *definitions(names),
+        *data.strategy_notes(),
     ]
-    if len(paths.strategies) > 1:
-        lines.append(f"† In the set that may hold the least {evidence.risk_name}, at 5% ({test}).")
-    if evaluation.versus:
-        lines.append(
-            f"*, **, *** Differs from {evaluation.versus} at 10%, 5%, 1%, by the same test."
-        )
-    return lines
+    if has_loss and daggers and len(paths.strategies) > 1:
+        notes.append(f"† May be the best, at 5% by {test}.")
+    if has_loss and versus and contest.is_sharpe:
+        notes.append(f"Gap: the Sharpe ratio less that of {versus}.")
+    elif has_loss and versus:
+        span = "over the period" if contest.method in TESTS else f"in a typical {contest.block}"
+        notes.append(f"Ratio: the measure to its left over that of {versus}, {span}.")
+    if versus and (has_loss or "sharpe" in names):
+        notes.append(f"Stars: it differs from {versus} at 10%, 5% or 1%, by {test}.")
+    return notes

@@ -13,7 +13,7 @@ from backtester.report.canvas import inches
 from backtester.report.lettering import em, fit, literal
 
 DIGIT = 0.65
-"""The width of one, in ems."""
+"""The width of a digit, in ems."""
 
 
 def date_axis(plots: Sequence[Axes], span: pd.DatetimeIndex) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from backtester.analysis.words import counted, listed
-from backtester.report.page import config_text, publish
+from backtester.report.page import Files, config_text, publish
 from backtester.report.tables import MISSING, Cells, tabulate
 from backtester.report.theme import pens
 from backtester.simulation.measures import MEASURES, NAMES
@@ -15,26 +15,19 @@ from backtester.simulation.settings import shown_label
 from backtester.simulation.trials import CHOICES
 
 
-def render(
-    simulation: Simulation, config: dict[str, Any], versions: dict[str, str]
-) -> dict[str, bytes]:
+def render(simulation: Simulation, config: dict[str, Any], versions: dict[str, str]) -> Files:
     """The report's files, by their paths in a run's folder."""
+    from backtester.report.canvas import Canvas, as_files
     from backtester.report.charts.simulation import errors, regularization
-    from backtester.report.export import export
-    from backtester.report.style import styled
 
     settings, summary = simulation.settings, simulation.summary
     estimators = {shown_label(label, e): e.estimator for label, e in settings.estimators.items()}
-    figures: dict[str, bytes] = {}
-    with styled([*estimators, *settings.distributions]):
-        for draw in (errors, regularization):
-            if chart := draw(simulation):
-                figures |= export(draw.__name__, chart)
-    table = error_table(summary)
+    canvas = Canvas(list(estimators), "".join(settings.distributions))
+    drawings = {plan.__name__: plan(simulation) for plan in (errors, regularization)}
     return publish(
         "simulation.html",
-        figures,
-        table,
+        [as_files((name, draw, canvas)) for name, draw in drawings.items() if draw],
+        error_table(summary),
         title=settings.name,
         settings=settings,
         error_name=NAMES[settings.error],
@@ -59,7 +52,7 @@ def error_table(summary: pd.DataFrame) -> Cells:
         for (name, n, p), cell in summary.groupby(CELL, sort=False)
     ]
     return Cells(
-        ["Distribution", "Rows", "Assets", *labels], rows, [False] + [True] * (2 + len(labels))
+        ["Distribution", "Rows", "Assets", *labels], rows, [False] * 3 + [True] * len(labels)
     )
 
 

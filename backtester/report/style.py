@@ -1,7 +1,7 @@
 """The matplotlib settings and fonts under which a chart is made and saved."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -59,8 +59,8 @@ IN_ANY_STYLE: dict[Any, Any] = {
 
 
 @contextmanager
-def styled(labels: Iterable[str], style: Style = "report", points: float = 10) -> Iterator[None]:
-    """A style, with fonts that have the labels' characters. The user's is put back afterwards."""
+def styled(text: str, style: Style = "report", points: float = 10) -> Iterator[None]:
+    """A style, with fonts that have the text's characters. The user's is put back afterwards."""
     with matplotlib.rc_context(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
         if style == "report":
@@ -75,7 +75,7 @@ def styled(labels: Iterable[str], style: Style = "report", points: float = 10) -
                     "matplotlib.style.use takes."
                 ) from None
         rcParams.update(IN_ANY_STYLE)
-        missing = frozenset(c for c in set("".join(labels)) if c.isprintable() and not c.isascii())
+        missing = frozenset(c for c in set(text) if c.isprintable() and not c.isascii())
         for file in _font_files():
             missing -= _among(missing, file)
         rcParams["font.family"] = [*rcParams["font.family"], *_families_with(missing)]
@@ -99,7 +99,7 @@ def _families_with(characters: frozenset[str]) -> list[str]:
     """Installed fonts that between them have these characters, sans-serif ones first."""
     if not characters:
         return []
-    # Matplotlib's own list is as old as its first use.
+    # Matplotlib's cached list lacks the fonts that were installed after its first use.
     for path in set(font_manager.findSystemFonts()) - {font.fname for font in fontManager.ttflist}:
         with suppress(OSError, RuntimeError, NotImplementedError):
             fontManager.addfont(path)

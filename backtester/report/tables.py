@@ -1,6 +1,7 @@
 """Tables as cells of text, for the terminal, HTML, LaTeX and Markdown alike."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import groupby
 from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
@@ -13,15 +14,38 @@ MISSING = "n/a"
 class Cells(NamedTuple):
     headers: list[str]
     rows: list[list[str]]
-    """A row of one cell is the heading of the panel that follows it."""
+    """A row of one cell is a panel's heading. After a figure, ! asks for bold, and * and † hang."""
     numeric: list[bool]
+    groups: Sequence[str] = ()
+    """For each column, the title that it shares with its neighbours, above the headers."""
+    notes: Sequence[str] = ()
 
     def is_heading(self, row: list[str]) -> bool:
         return len(row) < len(self.headers)
 
+    def spans(self) -> list[tuple[str, int]]:
+        """Each group's title and its number of columns."""
+        return [(title, len(list(columns))) for title, columns in groupby(self.groups)]
+
+    def in_parts(self, most: int, unit: int = 1) -> list["Cells"]:
+        """Cut evenly into tables of at most ``most`` times ``unit`` figures after the labels."""
+        first, end = [*self.numeric, True].index(True), len(self.headers)
+        units = max((end - first) // unit, 1)
+        step = unit * -(-units // -(-units // most))
+
+        def part(start: int) -> Cells:
+            def cut(row: Sequence[Any]) -> list[Any]:
+                return [*row[:first], *row[start : start + step]]
+
+            rows = list(map(cut, self.rows))
+            return Cells(cut(self.headers), rows, cut(self.numeric), cut(self.groups))
+
+        *parts, last = map(part, range(first, max(end, first + 1), step))
+        return [*parts, last._replace(notes=self.notes)]
+
 
 def tabulate(
-    frame: pd.DataFrame, columns: Mapping[str, tuple[str, Form]], panels: Sequence[str] = ()
+    frame: pd.DataFrame, columns: Mapping[Any, tuple[str, Form]], panels: Sequence[str] = ()
 ) -> Cells:
     """``columns`` gives the header and form of each column to show, if the frame has it.
 
@@ -30,7 +54,7 @@ def tabulate(
     shown = {
         name: column for name, column in columns.items() if name in frame and name not in panels
     }
-    cells = [[_cell(value, form) for value in frame[name]] for name, (_, form) in shown.items()]
+    cells = [[cell(value, form) for value in frame[name]] for name, (_, form) in shown.items()]
     rows, last = [], ""
     for names, *row in zip(frame.filter(items=panels).to_numpy(), *cells, strict=True):
         panel = ": ".join(filter(None, names))
@@ -40,9 +64,11 @@ def tabulate(
     return Cells(headers, rows, list(map(bool, forms)))
 
 
-def _cell(value: Any, form: Form) -> str:
+def cell(value: Any, form: Form) -> str:
     if pd.isna(value):
         return MISSING if form else ""
+    if isinstance(value, str):
+        return value
     if isinstance(value, pd.Timestamp):
         return f"{value:%Y-%m-%d}"
     if not form:
@@ -52,35 +78,3 @@ def _cell(value: Any, form: Form) -> str:
 
 def yes_no(true: bool) -> str:
     return "yes" if true else "no"
-
-
-SUMMARY: dict[str, tuple[str, Form]] = {
-    "setting": ("Setting", ""),
-    "strategy": ("Strategy", ""),
-    "annual_return": ("Return", ".2%"),
-    "annual_volatility": ("Volatility", ".2%"),
-    "tracking_error": ("Tracking error", ".2%"),
-    "sharpe": ("Sharpe", ".2f"),
-    "max_drawdown": ("Max drawdown", ".1%"),
-    "turnover": ("Turnover", ".2f"),
-    "final_wealth": ("Final wealth", ",.2f"),
-    "win_rate": ("Win rate", ".0%"),
-    "in_best_set": ("Best set", yes_no),
-    "ruined": ("Ruined", lambda rate: {0: "no", 1: "yes"}.get(rate, f"{rate:.1%}")),
-}
-
-
-def summary_table(summary: pd.DataFrame, active: bool = False, panels: Sequence[str] = ()) -> Cells:
-    """``active`` says that tracking error is what the study judges."""
-    frame = summary.reset_index()
-    needed = {
-        "tracking_error": active,
-        "final_wealth": not active,
-        "ruined": frame["ruined"].any(),
-        "in_best_set": frame.dropna(subset="turnover")["strategy"].nunique() > 1,
-        "win_rate": "win_rate" in frame
-        and (frame["volatility_p90"] > frame["volatility_p10"]).any(),
-    }
-    return tabulate(
-        frame, {k: column for k, column in SUMMARY.items() if needed.get(k, True)}, panels
-    )

@@ -1,6 +1,6 @@
 """A finished study."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
@@ -11,10 +11,15 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from backtester import analysis, report
+from backtester.analysis.report_data import ReportData
 from backtester.config.loader import Document
 from backtester.engine.record import Record
 from backtester.files import amend, publish
-from backtester.report.tables import Cells, summary_table
+from backtester.report import listings
+from backtester.report.figures import Period
+from backtester.report.paper import By
+from backtester.report.tables import Cells
+from backtester.report.theme import Style
 from backtester.study.storage import read_record, record_files, way_to
 from backtester.study.tables import to_csv
 
@@ -51,15 +56,21 @@ class Result:
     _source: Document = field(default_factory=lambda: Document({}))
     _home: Path | None = None
     """The folder of the files and modules that the config names, if it names any."""
+    _whole: Record | None = None
+    """If this is a stretch of time, the study that it was cut from."""
+
+    @cached_property
+    def _data(self) -> ReportData:
+        return ReportData(self.record)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
         """A row per strategy, of annual figures."""
-        return analysis.summarize(self.record)
+        return self._data.summary.copy()
 
     @cached_property
     def comparisons(self) -> pd.DataFrame:
-        """A row per pair of strategies: the ratio of their volatilities, and its test."""
+        """A row per pair of strategies: the ratio of their losses, and its test."""
         return analysis.comparisons(self.record)
 
     @cached_property
@@ -102,30 +113,56 @@ class Result:
         start, end
             Both included: a date, a month such as "2008-09", or a year. None leaves that end open.
         """
-        return replace(self, record=analysis.between(self.record, start, end))
+        record = analysis.between(self.record, start, end)
+        return replace(self, record=record, _whole=self._whole or self.record)
 
-    def table(self, by: report.By = None) -> pd.DataFrame:
+    def table(
+        self, by: By = None, *, columns: Sequence[str] | None = None, across: str | None = None
+    ) -> pd.DataFrame:
         """The journal table: annual figures as decimals, with stars against ``evaluation.versus``.
 
         Parameters
         ----------
         by
             "setting" or "period" for those panels alone. Default: every panel.
+        columns
+            Measures, named as in `summary`. "loss" is the objective's own.
+        across
+            "setting" or "period", to set those side by side. Like ``columns``, it defaults to
+            ``evaluation.table``.
         """
-        return report.table(self.record, by)
+        return report.PaperTable([("", self._data)], by, columns=columns, across=across).frame()
 
-    def latex(self, by: report.By = None) -> str:
-        """The same table as LaTeX, as in ``table.tex``."""
-        return report.latex(self.record, by)
+    def latex(
+        self,
+        by: By = None,
+        *,
+        columns: Sequence[str] | None = None,
+        across: str | None = None,
+        bold: bool | None = None,
+        best_set: bool | None = None,
+    ) -> str:
+        """The same table as LaTeX, as in ``table.tex``. By default it fits a page.
+
+        Parameters
+        ----------
+        bold
+            True sets the best figure of each panel and column in bold.
+        best_set
+            False drops the daggers that mark the best set.
+        """
+        options = {"columns": columns, "across": across, "bold": bold, "best_set": best_set}
+        return report.PaperTable([("", self._data)], by, **options).latex()
 
     def figure(
         self,
         name: str,
         *,
         setting: Any = None,
-        period: report.Period | None = None,
+        period: Period | None = None,
+        strategies: Collection[str] | None = None,
         size: float | tuple[float, float] | None = None,
-        style: report.Style = "report",
+        style: Style = "report",
     ) -> "Figure":
         """One of the report's charts, to restyle or save.
 
@@ -137,14 +174,15 @@ class Result:
             Of a sweep: its label or, if one key is swept, that key's value.
         period
             A name in ``evaluation.periods``, or a first and a last date.
+        strategies
+            The labels of those to show. They keep their colours.
         size
             The width, or the width and the height, in inches.
         style
             "report", "current" for your own matplotlib settings, or any matplotlib style.
         """
-        return report.figure(
-            self.record, name, setting=setting, period=period, size=size, style=style
-        )
+        part = {"setting": setting, "period": period, "strategies": strategies}
+        return report.figure(self.record, name, **part, size=size, style=style, whole=self._whole)
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the report and the tables. The folder appears whole or not at all.
@@ -154,20 +192,30 @@ class Result:
         folder
             A new one, or one that holds an earlier run of the same study.
         """
+        self._save(folder)
+
+    def _save(self, folder: str | PathLike[str], map: Callable[..., Iterable[Any]] = map) -> None:
+        """``map`` draws the charts, and may hand them to other processes."""
         source, target = self._source, Path(folder).expanduser()
         home = way_to(self._home, target) if self._home else "."
-        files = record_files(self.record, home) | report.render(self.record)
-        publish(target, _encoded(files), source.path, source.inputs)
+        files = record_files(self.record, home) | report.render(self.record, map)
+        publish(target, encoded(files), source.path, source.inputs)
 
     def _cells(self) -> Cells:
         """The summary as the command prints it."""
-        return summary_table(self.summary, self.record.metadata.active)
+        return listings.summary({"": self._data})
+
+    def _tables(self) -> list[Cells]:
+        """The summary and, under a sweep, which strategy leads where."""
+        swept = self.record.metadata.settings
+        return [self._cells(), listings.leader_changes(self.record)] if swept else [self._cells()]
 
     def __repr__(self) -> str:
         return f"{self.record.metadata.name}\n\n{self.summary}"
 
     def _repr_html_(self) -> str:
-        return report.notebook_html(self.record)
+        name, verdict = self.record.metadata.name, analysis.verdict(self.record)
+        return report.notebook_html(name, verdict, self._tables())
 
 
 def load(folder: str | PathLike[str]) -> Result:
@@ -195,8 +243,8 @@ def load(folder: str | PathLike[str]) -> Result:
 
 def redraw(folder: Path) -> None:
     """Make the report, the figures and the summaries of a saved run again from its tables."""
-    amend(folder, _encoded(report.render(load(folder).record)))
+    amend(folder, encoded(report.render(load(folder).record)))
 
 
-def _encoded(files: Mapping[str, bytes | pd.DataFrame]) -> dict[str, bytes]:
+def encoded(files: Mapping[str, bytes | pd.DataFrame]) -> dict[str, bytes]:
     return {name: each if isinstance(each, bytes) else to_csv(each) for name, each in files.items()}

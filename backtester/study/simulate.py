@@ -10,6 +10,7 @@ from backtester.files import check_publishable, publish
 from backtester.report import simulation as report
 from backtester.simulation.outcome import Simulation, run_trials
 from backtester.simulation.settings import SimulationSettings
+from backtester.study.result import encoded
 from backtester.study.tables import to_csv
 from backtester.tasks import Runner
 
@@ -55,7 +56,7 @@ class SimulationResult(Simulation):
         metadata = {"format_version": FORMAT_VERSION, "config": config, "versions": versions()}
         files = {f"{name}.csv": to_csv(getattr(self, name)) for name in TABLES}
         files["simulation.json"] = (json.dumps(metadata, indent=1) + "\n").encode()
-        return files | report.render(self, config, versions())
+        return files | encoded(report.render(self, config, versions()))
 
     def __repr__(self) -> str:
         return f"{self.settings.name}\n\n{self.summary}"

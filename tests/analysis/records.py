@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 
 from backtester.config.evaluation import Evaluation
-from backtester.engine.record import Record, RunMetadata, StrategyMetadata
+from backtester.engine.record import ObjectiveMetadata, Record, RunMetadata, StrategyMetadata
 
 CALENDAR = {"monthly": ("ME", 12), "weekly": ("W-FRI", 52), "daily": ("B", 252)}
+SHARPE = ObjectiveMetadata(name="sharpe", title="Maximum Sharpe", loss="sharpe")
+PARITY = ObjectiveMetadata(name="parity", title="Risk parity", loss="gap", loss_label="risk gap")
 
 
 def record_of(
@@ -120,3 +122,10 @@ def market_returns(scales, shape=(120,), noise=0.1, seed=0):
         label: 0.005 + 0.03 * scale * (market + noise * rng.standard_normal(shape))
         for label, scale in scales.items()
     }
+
+
+def under_parity(record, losses):
+    """``losses`` maps labels to a loss that needs the assets' returns, one for each half-year."""
+    table = pd.DataFrame(losses, record.books.index[5::6]).rename_axis(columns="strategy")
+    record = replace(record, losses=table.stack().rename("loss").reset_index())
+    return with_metadata(record, objective=PARITY)

@@ -9,6 +9,7 @@ import pytest
 
 import backtester
 from backtester.analysis import between, horizons, summarize, verdict
+from backtester.analysis.paths import Paths
 from backtester.analysis.slicing import one_setting, panels
 from backtester.engine.record import TRACKING_ERROR, ObjectiveMetadata
 from backtester.errors import InputError
@@ -176,3 +177,13 @@ def test_a_stretch_inside_one_period_of_the_returns_keeps_its_draws():
     part = one_setting(between(record, "2005-01-10", "2005-01-20"), "n=2")
     assert part.returns.empty
     assert horizons(part).loc["A"].isna().tolist() == [False, True, True]
+
+
+def test_a_month_that_ends_on_a_holiday_is_whole_and_a_stub_is_not():
+    closes = pd.bdate_range("2009-12-31", "2010-07-30").drop(pd.Timestamp("2010-05-31"))
+    record = rebalanced(market_returns({"A": 1}, (len(closes) - 1,)), "daily", closes=closes)
+    record = with_metadata(judged(record, frequency="monthly"), config={"data": {"end": "2010-07"}})
+    until_may = with_metadata(record, config={"data": {"end": "2010-05-31"}})
+    until_may = replace(until_may, books=record.books[:"2010-05"])
+    for part in (until_may, between(record, end="2010-05"), between(record, end="2010-06-15")):
+        assert Paths.of(part).dates[-1] == pd.Timestamp("2010-05-28")

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from backtester.analysis import summarize
-from tests.analysis.records import market_returns, record_of
+from tests.analysis.records import SHARPE, market_returns, rebalanced, record_of, with_metadata
 
 
 def figures(returns, **options):
@@ -41,7 +41,7 @@ def test_sharpe_is_net_of_the_rate_where_it_is_known():
 
 
 def test_turnover_and_cost_are_per_year():
-    trades = pd.DataFrame({"strategy": "A", "turnover": [1, 0.2], "cost": [0.001, 0.0002]})
+    trades = rebalanced({"A": [0.01] * 2}).rebalances.assign(turnover=[1, 0.2], cost=[1e-3, 2e-4])
     row = figures([0.01] * 24, rebalances=trades)
     assert [row["turnover"], row["annual_cost"]] == pytest.approx([0.6, 0.0006])
 
@@ -101,4 +101,34 @@ def test_agrees_with_skfolio():
     assert ours["annual_volatility"] == pytest.approx(theirs.standard_deviation * 12**0.5)
     assert ours["sharpe"] == pytest.approx(theirs.sharpe_ratio * 12**0.5)
     assert ours["max_drawdown"] == pytest.approx(theirs.max_drawdown)
+    assert ours["cvar"] == pytest.approx(theirs.cvar)
     assert ours["final_wealth"] == pytest.approx(theirs.cumulative_returns[-1])
+
+
+@given(st.lists(st.floats(-0.5, 0.5), min_size=2, max_size=70))
+def test_cvar_is_rockafellar_and_uryasevs_minimum(returns):
+    losses = -np.array(returns)
+    least = min(level + np.maximum(losses - level, 0).mean() / 0.05 for level in losses)
+    assert figures(returns)["cvar"] == pytest.approx(least, abs=1e-12)
+
+
+def test_sortino_and_calmar_worked_on_paper():
+    # The excess returns are 0.09, -0.21, 0.04 and 0.12.
+    row = figures([0.10, -0.20, 0.05, 0.13], reference={"risk_free": [0.01] * 4})
+    assert row["sortino"] == pytest.approx(0.01 / (0.21 / 2) * 12**0.5)
+    assert row["calmar"] == pytest.approx((1.04412**3 - 1) / 0.2)
+    assert figures([0.1, 0.2])[["sortino", "calmar"]].isna().all()
+
+
+def test_weights_count_assets_that_are_not_held_and_cash():
+    trades = rebalanced({"A": [0.01] * 3}).rebalances.assign(assets=[2, 3, 2])
+    dates = trades["date"].repeat([2, 2, 0])
+    weights = pd.DataFrame({"date": dates, "strategy": "A", "weight": [0.6, 0.3, 0.9, 0.3]})
+    row = figures([0.01] * 3, rebalances=trades, weights=weights)
+    assert row[["max_weight", "min_weight", "cash"]].tolist() == pytest.approx([0.5, 0.1, 0.3])
+
+
+def test_a_draw_is_won_on_the_studys_own_loss():
+    record = record_of({"Calm": [[0.0, 0.01]] * 2, "Rich": [[0.1, 0.12]] * 2})
+    assert summarize(record)["win_rate"].tolist() == [1, 0]
+    assert summarize(with_metadata(record, objective=SHARPE))["win_rate"].tolist() == [0, 1]

@@ -44,4 +44,4 @@ def files(result):
 
 @pytest.fixture
 def no_charts(monkeypatch):
-    monkeypatch.setattr(backtest, "chart_files", lambda evidence: {})
+    monkeypatch.setattr(backtest, "chart_files", lambda data, map: [])

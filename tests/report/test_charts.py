@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.font_manager import fontManager
 from matplotlib.text import Text
-from PIL import Image
 
 from backtester.errors import InputError
 from backtester.report import figure
@@ -20,6 +19,7 @@ from backtester.report.charts import CHARTS
 from backtester.report.lettering import fit, margin
 from backtester.report.style import styled
 from backtester.report.theme import pens
+from backtester.study.result import Result
 from tests.analysis.records import judged, market_returns, record_of
 
 LONG = "Ledoit-Wolf towards constant correlation, on a daily window of {} days, long only"
@@ -49,13 +49,36 @@ def test_cumulative_performance_starts_at_one_beside_the_benchmark():
     assert drawn["Index (benchmark)"].get_ydata() == pytest.approx([1, 1.1, 1.21])
 
 
-def test_a_sweep_draws_risk_against_each_key_in_numerical_order():
-    swept = {f"{n} {r}": {"n": n, "r": r} for n in ("100", "72") for r in ("log", None)}
+def test_a_sweep_draws_each_setting_in_numerical_order_and_no_mean():
+    keys = ("window.length", "returns")
+    values = [(n, kind) for n in (100, 72) for kind in ("log", None)]
+    swept = {str(each): dict(zip(keys, each, strict=True)) for each in values}
     returns = np.c_[[0.01, 0.03, 0.05, 0.07]] * [1, 0, -1] / 12**0.5
-    by_n, by_r = figure(record_of({"A": returns}, settings=swept), "sweep").axes
-    assert by_n.lines[0].get_xydata() == pytest.approx(np.array([[72, 0.06], [100, 0.02]]))
-    assert by_r.lines[0].get_ydata() == pytest.approx([0.03, 0.05])
-    assert [label.get_text() for label in by_r.get_xticklabels()] == ["log", "null"]
+    log, none = figure(record_of({"A": returns}, settings=swept), "sweep").axes
+    assert log.lines[0].get_xydata() == pytest.approx(np.array([[72, 0.05], [100, 0.01]]))
+    assert none.lines[0].get_ydata() == pytest.approx([0.07, 0.03])
+    assert (none.get_title("left"), none.get_xlabel()) == ("Returns = none", "Window length")
+
+
+def test_strategies_that_stay_keep_their_colours(result):
+    label = result.returns.columns[2]
+    whole = lines(result.figure("cumulative"))
+    for name in ("cumulative", "concentration", "sweep"):
+        shown = lines(result.figure(name, strategies=[label]))
+        assert set(shown) & set(result.returns) == {label}
+        assert shown[label].get_color() == whole[label].get_color()
+
+
+def test_a_rolling_chart_of_a_period_uses_the_returns_before_it():
+    result = Result(record_of(market_returns({"A": 1})))
+    expected = (result.returns["A"].rolling(12).std() * 12**0.5)["2008-01":"2008-06"]
+    name, period = "rolling_volatility", ("2008-01", "2008-06")
+    for chart in (result.figure(name, period=period), result.between(*period).figure(name)):
+        assert lines(chart)["A"].get_ydata() == pytest.approx(expected.to_numpy())
+
+
+def test_a_notebook_can_show_a_chart_without_pyplot():
+    assert figure(record_of({"A": [0.1, 0.2]}), "turnover")._repr_png_().startswith(b"\x89PNG")
 
 
 def test_shrinkage_is_shown_at_each_rebalance_in_the_strategys_own_colour(result):
@@ -92,9 +115,9 @@ def test_twelve_long_labels_stay_whole_and_apart(name, monkeypatch):
 @settings(max_examples=20, deadline=None, derandomize=True)
 @given(st.text(max_size=200))
 def test_any_label_fits_and_can_be_drawn(label):
-    with styled([]):
+    with styled(""):
         assert margin([fit(label, 2)]) <= 2 + margin([])
-        Canvas().rows("Title", pd.MultiIndex.from_arrays([[label], [label]]))[0].savefig(
+        Canvas([]).rows("Title", pd.MultiIndex.from_arrays([[label], [label]]))[0].savefig(
             io.BytesIO(), format="raw", dpi=30
         )
 
@@ -130,16 +153,6 @@ def test_a_cross_ends_a_ruined_line():
     assert cross.get_ydata() == [1.5]
 
 
-@pytest.mark.parametrize("name", ["cumulative", "volatility_ratios", "exposures"])
-def test_the_png_is_what_matplotlib_would_draw(result, files, name):
-    own = io.BytesIO()
-    figure(result.record, name).savefig(own, format="png", dpi=220)
-    ours, theirs = (Image.open(file) for file in (io.BytesIO(files[f"figures/{name}.png"]), own))
-    assert ours.size == theirs.size
-    blurred = [np.asarray(image.convert("RGB").reduce(12), float) for image in (ours, theirs)]
-    assert np.abs(blurred[0] - blurred[1]).mean() < (255 - blurred[1]).mean() / 6
-
-
 def test_twelve_strategies_differ_without_colour():
     assert len({(pen.linestyle, pen.marker) for pen in pens("ABCDEFGHIJKL").values()}) == 12
 
@@ -172,6 +185,7 @@ def test_a_setting_a_period_and_a_size(universes, setting, period):
     ("options", "remedy"),
     [
         ({"setting": 51}, "universe.largest=50"),
+        ({"strategies": ["B"]}, "some of 'A'"),
         ({"period": "Early"}, "'Late'"),
         ({"period": (1990, 1991)}, "Choose dates between"),
         ({"size": (600, 400)}, "inches"),

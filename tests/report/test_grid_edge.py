@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from backtester.analysis.evidence import Evidence
+from backtester.analysis.report_data import ReportData
 from tests.analysis.records import market_returns, record_of
 
 GRID, MONTHS = [0.1, 0.2, 0.4, 0.8, 1.6], 120
@@ -21,7 +21,7 @@ def tuned(log_volatility, grid=GRID, name="alpha"):
         "variance": np.exp(2 * log_volatility).ravel(),
         "chosen": (log_volatility == log_volatility.min(axis=1, keepdims=True)).ravel(),
     }
-    return Evidence(replace(record, validation=pd.DataFrame(table)))
+    return ReportData(replace(record, validation=pd.DataFrame(table)))
 
 
 def noise(rng):

@@ -6,13 +6,40 @@ import pandas as pd
 import pytest
 
 from backtester.analysis import comparisons
+from backtester.config.evaluation import Evaluation, TableSettings
 from backtester.engine.record import TRACKING_ERROR
 from backtester.errors import InputError
-from backtester.report import latex, table
-from tests.analysis.records import judged, market_returns, record_of, with_metadata
+from backtester.report import check_table
+from backtester.study.result import Result
+from tests.analysis.records import (
+    SHARPE,
+    judged,
+    market_returns,
+    record_of,
+    under_parity,
+    with_metadata,
+)
 
 PERIODS = {"A & B": (date(2007, 1, 1), date(2008, 12, 31))}
 RETURNS = market_returns({"Base": 1, "Near": 1.001, "Far": 1.5})
+
+
+def table(record, *by, **options):
+    return Result(record).table(*by, **options)
+
+
+def latex(record, *by, **options):
+    return Result(record).latex(*by, **options)
+
+
+def row_of(label, text):
+    return next(line for line in text.splitlines() if line.startswith(f"{label} &")).split(" & ")
+
+
+def swept():
+    settings = {f"window.length={n}": {"window.length": n} for n in (72, 36)}
+    returns = market_returns({"A": 1, "B": 2}, (2, 120))
+    return judged(record_of(returns, settings=settings), periods=PERIODS)
 
 
 def test_the_figures_are_those_of_the_returns_and_weights():
@@ -42,9 +69,10 @@ def test_stars_are_against_versus_and_a_dagger_marks_the_best_set(test):
     assert found.loc["Far", "p_value"] == pairs.loc[("Base", "Far"), "p_value"]
     assert found["stars"].tolist() == ["", "", "***"]
     assert found["in_best_set"].tolist() == [True, True, False]
-    rows = {line.partition(" &")[0]: line for line in latex(record).splitlines()}
-    assert r"\rlap{$^{{*}{*}{*}}$}" in rows["Far"]
-    assert r"\rlap{$^{\dagger}$}" in rows["Near"]
+    tested = 1 / pairs.loc[("Base", "Far"), "tested"]
+    assert row_of("Far", latex(record))[3] == f"{tested:.3f}" + r"\rlap{$^{{*}{*}{*}}$}"
+    assert row_of("Near", latex(record))[2].endswith(r"\rlap{$^{\dagger}$}")
+    assert "dagger" not in latex(record, best_set=False)
 
 
 def test_without_versus_there_are_no_stars():
@@ -53,17 +81,16 @@ def test_without_versus_there_are_no_stars():
 
 def test_panels_by_setting_and_period():
     returns = market_returns({"A": 1, "B": 2}, (2, 120))
-    swept = {f"window.length={n}": {"window.length": n} for n in (72, 36)}
-    record = judged(record_of(returns, settings=swept), periods=PERIODS)
+    record = swept()
     every, by_period = table(record), table(record, "period")
     assert every.index.droplevel("strategy").unique().tolist() == [
-        (f"length = {n}", period) for n in (72, 36) for period in ("Whole study", "A & B")
+        (f"Window = {n}", period) for n in (72, 36) for period in ("Whole study", "A & B")
     ]
-    assert by_period.loc[("length = 36", "A & B", "B"), "annual_volatility"] == pytest.approx(
+    assert by_period.loc[("Window = 36", "A & B", "B"), "annual_volatility"] == pytest.approx(
         np.std(returns["B"][1, 24:48], ddof=1) * 12**0.5
     )
     pd.testing.assert_frame_equal(table(record, "setting"), every.xs("Whole study", level="period"))
-    assert r"\textit{length = 72: A \& B}" in latex(record)
+    assert r"\textit{Window = 72: A \& B}" in latex(record)
 
 
 @pytest.mark.parametrize(
@@ -73,3 +100,57 @@ def test_panels_by_setting_and_period():
 def test_panels_that_do_not_exist_are_refused(by, cause):
     with pytest.raises(InputError, match=cause):
         table(record_of(RETURNS), by)
+
+
+def test_chosen_columns_with_settings_or_periods_across():
+    record, columns = swept(), ["cvar", "annual_volatility"]
+    long = table(record, columns=columns)
+    assert list(long) == columns
+    for level in ("setting", "period"):
+        wide = table(record, columns=columns, across=level)
+        assert list(wide) == [(name, c) for name in long.index.unique(level) for c in columns]
+        for name in long.index.unique(level):
+            pd.testing.assert_frame_equal(wide[name], long.xs(name, level=level))
+    chosen = judged(record, table=TableSettings(columns=columns, across="period"))
+    pd.testing.assert_frame_equal(table(chosen), wide)
+    assert list(Result(chosen).between(2006).table()) == columns
+
+
+def test_bold_is_the_best_survivor_of_each_panel_and_column():
+    record = record_of({"Calm": [0.0, 0.01] * 3, "Rich": [0.1, 0.3] * 3, "Gone": [-1.0] * 6})
+    text = latex(record, columns=["annual_return", "loss", "gross_leverage"], bold=True)
+    bold = {label: ["textbf" in c for c in row_of(label, text)[1:]] for label in record.books}
+    assert bold == {"Calm": [0, 1, 0], "Rich": [1, 0, 0], "Gone": [0, 0, 0]}
+    assert latex(swept(), across="setting", bold=True).count("textbf") == 4
+
+
+def test_sharpe_ratios_have_their_own_stars():
+    record = judged(record_of({"A": RETURNS["Base"], "B": RETURNS["Near"] + 0.02}), versus="A")
+    assert table(record, columns=["sharpe"])["sharpe_stars"].tolist() == ["", "**"]
+    assert "{*}{*}" in row_of("B", latex(record, columns=["sharpe"]))[1]
+    found = table(with_metadata(record, objective=SHARPE))
+    assert found.loc["B", "tested"] == pytest.approx(found["sharpe"].diff()["B"])
+
+
+def test_another_loss_stands_beside_its_tested_ratio():
+    record = under_parity(record_of(RETURNS), {"Base": 0.4, "Near": 0.2, "Far": 0.1})
+    text = latex(judged(record, versus="Base"), best_set=False)
+    assert row_of("Strategy", text)[3:5] == ["Risk gap", "Ratio"]
+    assert [cell[:5] for cell in row_of("Far", text)[3:5]] == ["0.100", "0.250"]
+
+
+@pytest.mark.parametrize(
+    ("options", "remedy"),
+    [
+        ({"columns": ["sortine"]}, "Did you mean 'sortino'"),
+        ({"columns": ["beta"]}, "data.benchmark"),
+        ({"columns": []}, "empty"),
+        ({"across": "setting"}, "no sweep"),
+        ({"across": "year"}, "'period'"),
+    ],
+)
+def test_a_table_that_cannot_be_made_is_refused_also_before_the_run(options, remedy):
+    with pytest.raises(InputError, match=remedy):
+        table(record_of(RETURNS), **options)
+    with pytest.raises(InputError, match=remedy):
+        check_table(Evaluation(table=options), swept=False, benchmark=False)

@@ -1,5 +1,7 @@
+import pickle
 import subprocess
 import sys
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import matplotlib
@@ -10,11 +12,18 @@ import pytest
 import backtester
 from backtester.analysis import verdict
 from backtester.engine.record import TRACKING_ERROR
-from backtester.report import notebook_html, render
+from backtester.report import render
 from backtester.report.charts import CHARTS
 from backtester.study.storage import record_files
 from backtester.study.tables import to_csv
-from tests.analysis.records import judged, market_returns, record_of, with_metadata
+from tests.analysis.records import (
+    SHARPE,
+    judged,
+    market_returns,
+    record_of,
+    under_parity,
+    with_metadata,
+)
 
 
 class Page(HTMLParser):
@@ -34,6 +43,12 @@ class Page(HTMLParser):
 
 def written(content):
     return content if isinstance(content, bytes) else to_csv(content)
+
+
+def map_as_if_elsewhere(function, jobs):
+    calls = [pickle.dumps((function, job)) for job in jobs]
+    assert not any(b"Record" in call for call in calls)
+    return (draw(job) for draw, job in map(pickle.loads, reversed(calls)))
 
 
 def test_the_files_are_named_by_chart_and_never_by_a_label(files):
@@ -64,7 +79,7 @@ def test_the_page_holds_the_verdict_the_annual_factor_and_the_hash(result, files
 
 def test_text_stays_text_in_the_page_and_in_a_notebook(result, files):
     metadata = result.record.metadata
-    report, notebook = Page(files["report.html"].decode()), Page(notebook_html(result.record))
+    report, notebook = Page(files["report.html"].decode()), Page(result._repr_html_())
     for page in (report, notebook):
         assert "script" not in page.tags
         assert all(text in page.text for text in (metadata.name, *metadata.strategies))
@@ -76,7 +91,7 @@ def test_a_saved_run_draws_the_same_bytes_whatever_the_users_style(result, files
         (tmp_path / name).write_bytes(written(content))
     with matplotlib.rc_context({"font.size": 30, "text.usetex": True, "savefig.bbox": "tight"}):
         before = dict(matplotlib.rcParams.copy())
-        again = render(backtester.load(tmp_path).record)
+        again = render(backtester.load(tmp_path).record, map_as_if_elsewhere)
         assert dict(matplotlib.rcParams.copy()) == before
     assert [path for path in files if written(again[path]) != written(files[path])] == []
 
@@ -139,21 +154,53 @@ def test_a_tracking_study_speaks_of_tracking_error():
     files = render(with_metadata(record, objective=TRACKING_ERROR))
     text, error = Page(files["report.html"].decode()).text, (returns["B"] - index).std(ddof=1)
     assert "Tracking error by year" in text
-    assert "least tracking error" in text
+    assert TRACKING_ERROR.description in text
     assert f"{error * 12**0.5:.2%}" in files["summary.md"].decode()
 
 
 @pytest.mark.usefixtures("no_charts")
-def test_each_universe_has_a_panel_and_nothing_is_averaged_over_them():
+def test_each_setting_has_a_panel_and_nothing_is_averaged_over_them():
     returns = market_returns({"A": 1, "B": 1.5}, (2, 60))
     returns = {label: values * [[1], [3]] for label, values in returns.items()}
-    settings = {f"universe.largest={n}": {"universe.largest": n} for n in (50, 500)}
+    settings = {f"costs.trade_bps={n}": {"costs.trade_bps": n} for n in (5, 50)}
     files = render(record_of(returns, settings=settings))
     text, risk = Page(files["report.html"].decode()).text, returns["A"].std(1, ddof=1) * 12**0.5
-    assert all(wanted in text for wanted in ("N = 500", f"{risk[0]:.2%}", f"{risk[1]:.2%}"))
+    assert all(wanted in text for wanted in ("Cost (bp) = 50", f"{risk[0]:.2%}", f"{risk[1]:.2%}"))
     assert f"{risk.mean():.2%}" not in text
     for path in (path for path in files if path.startswith("tables/")):
-        assert files[path].index.unique("setting").tolist() == ["N = 50", "N = 500"]
+        assert files[path].index.unique("setting").tolist() == ["Cost (bp) = 5", "Cost (bp) = 50"]
+
+
+def test_under_a_sweep_the_page_and_the_terminal_say_where_the_leader_changes(no_charts):
+    returns = market_returns({"A": 1, "B": 1}, (2, 60))
+    returns["B"] *= [[2], [0.5]]
+    record = record_of(returns, settings={f"n={n}": {"n": n} for n in (1, 2)})
+    rows = backtester.Result(record)._tables()[1].rows
+    assert [row[:2] for row in rows] == [["A", "N = 1"], ["B", "N = 2"]]
+    assert "AN = 1" in "".join(page_of(record).text.split("\n"))
+
+
+@pytest.mark.usefixtures("no_charts")
+def test_the_page_and_the_tables_say_what_the_engine_recorded():
+    record = record_of(market_returns({"HRP": 1, "B": 2}), reference={"benchmark": [0.01] * 120})
+    recorded = {"nearest": [True, False], "target_volatility": 0.0987, "outside_benchmark": 0.123}
+    event = {"date": record.books.index[:1], "strategy": "B", "asset": "", "detail": ""}
+    events = pd.DataFrame(event | {"kind": "something_new"})
+    record = replace(record, rebalances=record.rebalances.assign(**recorded), events=events)
+    files = render(with_metadata(record, cvxpy_check="cvxpy agreed."))
+    for name in ("report.html", "table.tex", "summary.md"):
+        assert b"nearest portfolio that the limits allow: HRP at 100" in files[name]
+        assert b"9.87" in files[name]
+    text = Page(files["report.html"].decode()).text
+    assert all(words in text for words in ("cvxpy agreed.", "12.3%", "Something new: 1"))
+
+
+@pytest.mark.usefixtures("no_charts")
+def test_the_page_follows_the_objective():
+    record = record_of(market_returns({"A": 1, "B": 2}))
+    parity = page_of(under_parity(record, {"A": [0.375] * 20, "B": [0.125] * 20})).text
+    assert all(words in parity for words in ("Risk parity", "Risk gap", "0.375", "0.333"))
+    assert "Sharpe ratio less its rival's" in page_of(with_metadata(record, objective=SHARPE)).text
 
 
 def test_a_study_shorter_than_one_judged_period_has_a_report():

@@ -1,27 +1,30 @@
-"""A backtest's charts, by file name. Each gives None where it would have nothing to show."""
+"""A backtest's charts, by file name.
+
+Each function takes what its chart shows from the report's data, and returns a call that draws
+it, or None if there is nothing to show. That call is small enough to send to another process.
+"""
 
 from collections.abc import Callable
 
-from matplotlib.figure import Figure
-
-from backtester.analysis.evidence import Evidence
-from backtester.report.canvas import Canvas
+from backtester.analysis.report_data import ReportData
+from backtester.report.canvas import Drawing
 from backtester.report.charts import comparison, fits, history, portfolios
 
-CHARTS: dict[str, Callable[[Evidence, Canvas], Figure | None]] = {
-    "cumulative": history.cumulative,
-    "volatility_ratios": comparison.volatility_ratios,
-    "draws": comparison.draws,
-    "sweep": comparison.sweep,
-    "rolling_volatility": history.rolling_volatility,
-    "drawdown": history.drawdown,
-    "predicted_risk": portfolios.predicted_risk,
-    "turnover": portfolios.turnover,
-    "concentration": history.concentration,
+CHARTS: dict[str, Callable[[ReportData], Drawing | None]] = {
     "weights": portfolios.weights,
     "exposures": portfolios.exposures,
+    "cumulative": history.cumulative,
+    "rolling_volatility": history.rolling_volatility,
+    "drawdown": history.drawdown,
+    "concentration": history.concentration,
     "validation": fits.validation,
     "tuning": fits.tuning,
     "regularization": fits.regularization,
     "set_aside": fits.set_aside,
+    "sweep": comparison.sweep,
+    "draws": comparison.draws,
+    "volatility_ratios": comparison.volatility_ratios,
+    "predicted_risk": portfolios.predicted_risk,
+    "turnover": portfolios.turnover,
 }
+"""The slowest come first, so that workers finish together."""

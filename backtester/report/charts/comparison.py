@@ -1,104 +1,136 @@
-"""Risk compared: with the winner, across draws and across settings."""
+"""Losses compared: with the leader's, across draws, across settings and across markets."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from matplotlib import rcParams
 from matplotlib.figure import Figure
 
-from backtester.analysis.evidence import MOST_PANELS, Evidence
 from backtester.analysis.fits import places
 from backtester.analysis.inference.difference import LEVEL
-from backtester.analysis.inference.typical import BLOCK_NAME
-from backtester.analysis.labels import short_labels
+from backtester.analysis.labels import capitalized, key_name, short_labels
+from backtester.analysis.measures import MEASURES
+from backtester.analysis.report_data import MOST_PANELS, ReportData
 from backtester.analysis.words import share
-from backtester.report.canvas import Canvas, inches, stroke
-from backtester.report.lettering import fit, margin
+from backtester.report.canvas import Canvas, Drawing, inches, stroke
+from backtester.report.lettering import margin
 from backtester.report.scales import category_axis, number_axis, percent_axis
 
 
-def volatility_ratios(evidence: Evidence, canvas: Canvas) -> Figure | None:
-    def against_the_winner(panel: Evidence) -> pd.DataFrame:
+def volatility_ratios(data: ReportData) -> Drawing | None:
+    def against_the_leader(panel: ReportData) -> pd.DataFrame:
         pairs = panel.contest.table.dropna(subset="p_value")
         return pairs[pairs["strategy"].isin(pairs["strategy"][:1])].set_index("versus")
 
-    pairs = evidence.stacked(against_the_winner, charted=True)
+    pairs, contest = data.stacked(against_the_leader), data.contest
     if pairs.empty:
         return None
-    typical, block = evidence.contest.method == "typical_month", evidence.paths.finest.frequency
-    winners, ratios = pairs["strategy"], pairs["typical_ratio" if typical else "volatility_ratio"]
-    panels = [name and f"{name}: {winner}" for (name, _), winner in winners.items()]
-    chart, axes, y = canvas.rows(
-        f"{evidence.risk_name.capitalize()} of "
-        f"{'the least risky strategy' if any(panels) else winners.iloc[0]} over each rival's",
-        pd.MultiIndex.from_arrays([panels, pairs.index.get_level_values(-1)]),
-        notes=[f"{ratio:.3f}" for ratio in ratios],
-        xlabel=f"{f'Typical {BLOCK_NAME[block]}' if typical else 'Ratio'}, 95% interval",
+    panels = [name and f"{name}: {leader}" for (name, _), leader in pairs["strategy"].items()]
+    pairs.index = pd.MultiIndex.from_arrays([panels, pairs.index.get_level_values(-1)])
+    leader = "the leader" if any(panels) else pairs["strategy"].iloc[0]
+    kind, word = ("sharpe", "less") if contest.is_sharpe else ("ratio", "over")
+    typical = contest.method == "typical_month" and not contest.is_sharpe
+    return partial(
+        _intervals,
+        f"{capitalized(data.loss_name)} of {leader} {word} each rival's",
+        f"{f'Typical {contest.block}' if typical else 'Whole period'}, 95% interval",
+        pairs[["tested", f"{kind}_low", f"{kind}_high", "corrected_p_value"]],
+        0 if contest.is_sharpe else 1,
     )
-    colours = canvas.colours(evidence.paths.strategies, pairs.index)
-    real = pairs["corrected_p_value"] < LEVEL
-    faces = [
-        each if filled else axes.get_facecolor() for each, filled in zip(colours, real, strict=True)
-    ]
-    axes.axvline(1, color=rcParams["text.color"], linewidth=0.8)
-    axes.hlines(y, pairs["ratio_low"], pairs["ratio_high"], colours)
-    axes.scatter(ratios, y, 1.6 * rcParams["lines.markersize"] ** 2, faces, ec=colours, zorder=3)
-    low, high = min(pairs["ratio_low"].min(), 0.99), np.clip(pairs["ratio_high"].max(), 1.01, 2)
+
+
+def _intervals(title: str, xlabel: str, pairs: pd.DataFrame, tie: int, canvas: Canvas) -> Figure:
+    tested, lows, highs, p_values = pairs.to_numpy(float).T
+    chart, axes, y = canvas.rows(title, pairs.index, [f"{each:.3f}" for each in tested], xlabel)
+    colours, hollow = [canvas.colour(label) for _, label in pairs.index], axes.get_facecolor()
+    faces = [each if p < LEVEL else hollow for each, p in zip(colours, p_values, strict=True)]
+    axes.axvline(tie, color=rcParams["text.color"], linewidth=0.8)
+    axes.hlines(y, lows, highs, colours)
+    axes.scatter(tested, y, 1.6 * rcParams["lines.markersize"] ** 2, faces, ec=colours, zorder=3)
+    low, high = min(*lows, tie - 0.01), np.clip(highs.max(), tie + 0.01, max(2, *tested))
     axes.set_xlim(low - (high - low) / 20, high + (high - low) / 20)
     number_axis(axes)
     return chart
 
 
-def draws(evidence: Evidence, canvas: Canvas) -> Figure | None:
-    paths = evidence.paths
-    if len(paths.draws) < 2 or len(paths.dates) < 2:
+def draws(data: ReportData) -> Drawing | None:
+    if len(data.paths.draws) < 2 or len(data.paths.dates) < 2:
         return None
-    risk = evidence.stacked(
-        lambda panel: pd.DataFrame(panel.paths.risk.mean(axis=0).T, paths.strategies), charted=True
+    measure, labels = MEASURES[data.loss], data.paths.strategies
+    losses = data.stacked(
+        lambda each: pd.DataFrame(np.vstack(measure.compute(each.paths)).T, labels)
     )
-    rates = evidence.stacked(lambda panel: panel.overall, charted=True)["win_rate"]
-    notes = [f"wins {share(rate)}" for rate in rates]
-    chart, axes, y = canvas.rows(f"Annual {evidence.risk_name} in each draw", risk.index, notes)
-    spread = np.linspace(-0.25, 0.25, len(paths.draws))
-    colours = canvas.colours(paths.strategies, risk.index)
-    for place, values, colour in zip(y, risk.to_numpy(), colours, strict=True):
+    notes = [f"wins {share(rate)}" for rate in data.summary["win_rate"][: len(losses)]]
+    title = f"{capitalized(data.loss_name)} in each draw"
+    return partial(_dots, title, losses, notes, "%" in measure.form)
+
+
+def _dots(
+    title: str, table: pd.DataFrame, notes: list[str], percent: bool, canvas: Canvas
+) -> Figure:
+    chart, axes, y = canvas.rows(title, table.index, notes)
+    spread = np.linspace(-0.25, 0.25, table.shape[1])
+    for place, values, (_, label) in zip(y, table.to_numpy(), table.index, strict=True):
+        colour = canvas.colour(label)
         axes.plot(values, place + spread, "o", color=colour, markersize=3.5, alpha=0.55, mew=0)
-    axes.vlines(risk.mean(axis=1), y - 0.36, y + 0.36, rcParams["text.color"], zorder=3)
-    percent_axis(axes.xaxis)
+    axes.vlines(table.mean(axis=1), y - 0.36, y + 0.36, rcParams["text.color"], zorder=3)
+    percent_axis(axes.xaxis) if percent else number_axis(axes)
     return chart
 
 
-def sweep(evidence: Evidence, canvas: Canvas) -> Figure | None:
-    """A plot for each swept key: the mean over the other keys, but never over universes."""
-    metadata, summary = evidence.metadata, evidence.summary
-    if len(metadata.settings) < 2 or len(evidence.paths.dates) < 2:
+def sweep(data: ReportData) -> Drawing | None:
+    """Against the swept key with the most values, in a plot for each choice of the other keys."""
+    settings = list(data.metadata.settings.values())
+    if len(settings) < 2 or len(data.paths.dates) < 2:
         return None
-    ruined = summary["ruined"].to_numpy().reshape(len(metadata.settings), -1) > 0
-    risk = np.where(ruined, np.nan, evidence.paths.risk.mean(axis=1))
-    keys, parts = list(next(iter(metadata.settings.values()))), []
-    for key in keys:
-        apart = [other for other in keys if other != key and other.startswith("universe.")]
-        names = np.array(short_labels(metadata, apart))
-        values = pd.Series([setting[key] for setting in metadata.settings.values()], dtype=object)
-        parts += [(key, name, values[names == name]) for name in dict.fromkeys(names)]
-    parts, legend = parts[:MOST_PANELS], canvas.pens(evidence.paths.strategies)
-    chart, plots = canvas.plots(
-        f"Annual {evidence.risk_name} by setting",
-        [name for _, name, _ in parts],
-        legend,
-        tall=17 if len(parts) < 3 else 10,
-        xlabel=keys[0],
-        columns=1 + (len(parts) > 2),
-    )
-    for (key, _, values), axes in zip(parts, plots, strict=True):
-        place, labels, ordered = places(values)
-        means = np.array([risk[values.index[place == i]].mean(axis=0) for i in range(len(labels))])
-        x = np.unique(values.astype(float)) if ordered else np.arange(len(labels))
-        for column, (label, pen) in zip(means.T, legend.items(), strict=True):
-            axes.plot(x, column, label=label, **stroke(pen))
+    key = max(settings[0], key=lambda key: len({repr(each[key]) for each in settings}))
+    others = short_labels(data.metadata, [other for other in settings[0] if other != key])
+    place, labels, ordered = places(pd.Series([each[key] for each in settings], dtype=object))
+    losses = data.losses().set_axis(place)
+    tables = {
+        name: table.sort_index().rename(index=lambda i: float(labels[i]) if ordered else labels[i])
+        for name, table in list(losses.groupby(np.array(others), sort=False))[:MOST_PANELS]
+    }
+    title = f"{capitalized(data.loss_name)} by setting"
+    return partial(_across, title, key_name(key), tables, "%" in MEASURES[data.loss].form)
+
+
+def markets(runs: Sequence[tuple[str, ReportData]], shown: Collection[str]) -> Drawing:
+    """A plot for each objective: how far each strategy's loss is from the best in each market."""
+    tables = defaultdict(list)
+    for market, data in runs:
+        losses = data.losses().filter(items=shown)
+        losses.index = [": ".join(filter(None, [market, setting])) for setting in losses.index]
+        if data.contest.is_sharpe:
+            gaps, words = losses.rsub(losses.max(axis=1), axis=0), "below the best"
+        else:
+            gaps, words = losses.div(losses.min(axis=1), axis=0), "over the best"
+        tables[f"{data.metadata.objective.title}: {data.loss_name} {words}"].append(gaps)
+    joined = {heading: pd.concat(each) for heading, each in tables.items()}
+    return partial(_across, "Each strategy against the best in its market", "", joined, False)
+
+
+def _across(
+    title: str, xlabel: str, tables: dict[str, pd.DataFrame], percent: bool, canvas: Canvas
+) -> Figure:
+    """A plot for each table, whose rows stand along the x axis and whose columns are strategies."""
+    legend = canvas.pens({label for table in tables.values() for label in table})
+    tall, columns = 17 if len(tables) < 2 else 11, 1 + (len(tables) > 2)
+    chart, plots = canvas.plots(title, [*tables], legend, tall=tall, xlabel=xlabel, columns=columns)
+    for table, axes in zip(tables.values(), plots, strict=True):
+        ordered = pd.api.types.is_numeric_dtype(table.index)
+        x = table.index.to_numpy() if ordered else np.arange(len(table))
+        for i, label in enumerate(table):
+            style = stroke(legend[label]) | ({} if ordered else {"linestyle": ""})
+            shift = 0 if ordered else 0.5 * ((i + 0.5) / table.shape[1] - 0.5)
+            axes.plot(x + shift, table[label].to_numpy(), label=label, **style)
         if not ordered:
-            category_axis(axes, labels)
-        elif (np.diff(x) > np.ptp(x) * margin(labels) / inches(axes)).all():
-            axes.set_xticks(x, labels)
-        axes.set_xlabel(fit(key, inches(axes), 1))
-        percent_axis(axes.yaxis)
+            category_axis(axes, list(table.index))
+        elif (np.diff(x) > np.ptp(x) * margin(map("{:g}".format, x)) / inches(axes)).all():
+            axes.set_xticks(x, map("{:g}".format, x))
+        if percent:
+            percent_axis(axes.yaxis)
     return chart

@@ -1,92 +1,70 @@
 """Wealth, risk and concentration through time: a line for each strategy, in each panel."""
 
-from collections.abc import Callable
+from functools import partial
 
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from backtester.analysis import history
-from backtester.analysis.evidence import Evidence
-from backtester.analysis.paths import Paths
-from backtester.report.canvas import Canvas
+from backtester.analysis.report_data import ReportData
+from backtester.report.canvas import Canvas, Drawing
 from backtester.report.lines import line
 from backtester.report.scales import date_axis, log_axis, percent_axis
-from backtester.report.theme import BENCHMARK
 
 
-def cumulative(evidence: Evidence, canvas: Canvas) -> Figure:
-    title = "Growth of 1" + ", net of costs" * evidence.has_costs
-    wealth = _by_panel(evidence, history.wealth)
-    # Zero has no place on this scale, so a cross ends the line at the close before it.
-    alive = {name: table.where(table > 0) for name, table in wealth.items()}
-    chart, plots = _lines(evidence, canvas, title, alive, tall=21)
-    pens = canvas.pens(evidence.paths.strategies)
-    for axes, table in zip(plots, alive.values(), strict=True):
-        for label, pen in pens.items():
-            if (end := table[label].last_valid_index()) != table.index[-1]:
-                axes.plot(end, table.loc[end, label], "x", color=pen.color, markersize=8, mew=2)
-    log_axis(plots[0])
-    return chart
+def cumulative(data: ReportData) -> Drawing:
+    tables = {name: history.wealth(panel.paths) for name, panel in data.panels.items()}
+    return partial(_lines, "Growth of 1" + ", net of costs" * data.has_costs, tables, log=True)
 
 
-def drawdown(evidence: Evidence, canvas: Canvas) -> Figure | None:
-    if not evidence.summary["max_drawdown"].any():
+def drawdown(data: ReportData) -> Drawing | None:
+    tables = {name: history.drawdown(panel.paths) for name, panel in data.panels.items()}
+    fell = data.summary["max_drawdown"].any()
+    return partial(_lines, "Drawdown from the last peak", tables) if fell else None
+
+
+def rolling_volatility(data: ReportData) -> Drawing | None:
+    """The windows of a stretch of time reach back before it."""
+    window = history.rolling_window(data.whole_paths)
+    if len(data.whole_paths.dates) <= window:
         return None
-    title = "Drawdown from the last peak"
-    chart, plots = _lines(evidence, canvas, title, _by_panel(evidence, history.drawdown))
-    percent_axis(plots[0].yaxis)
-    return chart
-
-
-def rolling_volatility(evidence: Evidence, canvas: Canvas) -> Figure | None:
-    window = history.rolling_window(evidence.paths)
-    if len(evidence.paths.dates) <= window:
-        return None
-    title = f"Annual {evidence.risk_name} of the last {window} {evidence.paths.frequency} returns"
-    chart, plots = _lines(evidence, canvas, title, _by_panel(evidence, history.rolling_risk))
-    plots[0].set_ylim(bottom=0)
-    percent_axis(plots[0].yaxis)
-    return chart
-
-
-def concentration(evidence: Evidence, canvas: Canvas) -> Figure | None:
-    if evidence.record.rebalances["date"].nunique() < 2:
-        return None
-    effective = {
-        name: panel.concentration["effective"].unstack("strategy")
-        for name, panel in evidence.charted_panels.items()
+    tables = {
+        name: history.rolling_risk(panel.whole_paths).loc[data.closes[1] : data.closes[-1]]
+        for name, panel in data.panels.items()
     }
-    chart, plots = _lines(evidence, canvas, "Effective number of holdings", effective, tall=15)
-    log_axis(plots[0])
-    return chart
+    title = f"Annual {data.risk_name} of the last {window} {data.paths.frequency} returns"
+    return partial(_lines, title, tables)
 
 
-def _by_panel(
-    evidence: Evidence, measure: Callable[[Paths], pd.DataFrame]
-) -> dict[str, pd.DataFrame]:
-    return {name: measure(panel.paths) for name, panel in evidence.charted_panels.items()}
+def concentration(data: ReportData) -> Drawing | None:
+    if data.record.rebalances["date"].nunique() < 2:
+        return None
+    tables = {
+        name: panel.paths.positions.pivot_table("effective", "date", "strategy", observed=True)
+        for name, panel in data.panels.items()
+    }
+    return partial(_lines, "Effective number of holdings", tables, log=True)
 
 
 def _lines(
-    evidence: Evidence,
-    canvas: Canvas,
-    title: str,
-    tables: dict[str, pd.DataFrame],
-    tall: float = 17,
-) -> tuple[Figure, list[Axes]]:
+    title: str, tables: dict[str, pd.DataFrame], canvas: Canvas, log: bool = False
+) -> Figure:
     """A plot for each table of dates by labels. They share their y axis."""
-    legend = canvas.pens(evidence.paths.strategies)
-    if any(evidence.benchmark_label in table for table in tables.values()):
-        legend[evidence.benchmark_label] = BENCHMARK
-    columns = 1 + (len(tables) > 3)
-    tall = tall if len(tables) == 1 else 10
-    chart, plots = canvas.plots(title, list(tables), legend, tall=tall, columns=columns)
+    legend = canvas.pens({label for table in tables.values() for label in table})
+    tall, columns = 18 if len(tables) == 1 else 10, 1 + (len(tables) > 3)
+    chart, plots = canvas.plots(title, list(tables), legend, tall=tall, columns=columns, share=True)
     for axes, table in zip(plots, tables.values(), strict=True):
-        if axes is not plots[0]:
-            axes.sharey(plots[0])
-        for label in legend:
-            if label in table:
-                line(axes, table[label], legend)
-    date_axis(plots, evidence.closes)
-    return chart, plots
+        for label in table.filter(items=legend):
+            series = table[label]
+            # Zero has no place on a logarithmic scale, so a cross ends the line before it.
+            if log and (series <= 0).any():
+                series = series[series > 0]
+                axes.plot(series[-1:], "x", color=legend[label].color, markersize=8, mew=2)
+            line(axes, series, legend)
+    if log:
+        log_axis(plots[0])
+    else:
+        plots[0].set_ylim(bottom=min(plots[0].get_ylim()[0], 0))
+        percent_axis(plots[0].yaxis)
+    date_axis(plots, canvas.span)
+    return chart

@@ -1,5 +1,7 @@
 """What the portfolios were expected to risk, what they traded and what they held."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from matplotlib.collections import PolyCollection
@@ -7,26 +9,28 @@ from matplotlib.dates import date2num
 from matplotlib.figure import Figure
 
 from backtester.analysis import portfolios
-from backtester.analysis.evidence import Evidence
-from backtester.report.canvas import Canvas
+from backtester.analysis.report_data import ReportData
+from backtester.report.canvas import Canvas, Drawing
 from backtester.report.lettering import em, fit, literal, margin
 from backtester.report.lines import line
 from backtester.report.scales import date_axis, number_axis, percent_axis
-from backtester.report.theme import BENCHMARK, MUTED, Pen
+from backtester.report.theme import MUTED, Pen
 
 MOST_GROUPS = 24
 
 
-def predicted_risk(evidence: Evidence, canvas: Canvas) -> Figure | None:
+def predicted_risk(data: ReportData) -> Drawing | None:
     columns = ["predicted_volatility", "at_window"]
-    risk = evidence.stacked(lambda panel: panel.forecasts[columns], charted=True).dropna()
-    if risk.empty:
-        return None
+    risk = data.stacked(lambda panel: panel.forecasts[columns]).dropna()
+    return None if risk.empty else partial(_dumbbells, risk)
+
+
+def _dumbbells(risk: pd.DataFrame, canvas: Canvas) -> Figure:
     marks = {"The estimator's own figure": Pen(MUTED, "", "x"), "Realized": Pen(MUTED, "", "o")}
     title = "Annual volatility at the frequency of each strategy's window"
     chart, axes, y = canvas.rows(title, risk.index, legend=marks)
-    colours = canvas.colours(evidence.paths.strategies, risk.index)
-    axes.hlines(y, risk[columns[0]], risk[columns[1]], colours)
+    colours = [canvas.colour(label) for _, label in risk.index]
+    axes.hlines(y, *risk.to_numpy().T, colors=colours)
     for column, mark in zip(risk, marks.values(), strict=True):
         axes.scatter(risk[column], y, color=colours, marker=mark.marker, clip_on=False)
     axes.set_xlim(left=0)
@@ -34,21 +38,25 @@ def predicted_risk(evidence: Evidence, canvas: Canvas) -> Figure | None:
     return chart
 
 
-def turnover(evidence: Evidence, canvas: Canvas) -> Figure:
-    table = evidence.stacked(lambda panel: panel.overall, charted=True)
-    notes = [f"costs {cost:.2%}" for cost in table["annual_cost"] if evidence.has_costs]
-    chart, axes, y = canvas.rows("Turnover a year, as a multiple of wealth", table.index, notes)
-    colours = canvas.colours(evidence.paths.strategies, table.index)
-    axes.barh(y, table["turnover"], height=0.5, color=colours)
+def turnover(data: ReportData) -> Drawing:
+    table = data.stacked(lambda panel: panel.summary)
+    notes = [f"costs {cost:.2%}" for cost in table["annual_cost"] if data.has_costs]
+    return partial(_bars, table["turnover"], notes)
+
+
+def _bars(turnover: pd.Series, notes: list[str], canvas: Canvas) -> Figure:
+    chart, axes, y = canvas.rows("Turnover a year, as a multiple of wealth", turnover.index, notes)
+    axes.barh(y, turnover, height=0.5, color=[canvas.colour(label) for _, label in turnover.index])
     number_axis(axes)
     return chart
 
 
-def weights(evidence: Evidence, canvas: Canvas) -> Figure | None:
-    holdings = portfolios.top_holdings(evidence.paths)
-    if not holdings:
-        return None
-    pen = canvas.pens(evidence.paths.strategies)
+def weights(data: ReportData) -> Drawing | None:
+    holdings = portfolios.top_holdings(data.paths)
+    return partial(_holdings, holdings) if holdings else None
+
+
+def _holdings(holdings: dict[str, pd.DataFrame], canvas: Canvas) -> Figure:
     peaks = {label: np.abs(table.to_numpy()).max() for label, table in holdings.items()}
     assets = {label: _with_mean_weights(table) for label, table in holdings.items()}
     chart, plots = canvas.plots(
@@ -58,14 +66,17 @@ def weights(evidence: Evidence, canvas: Canvas) -> Figure | None:
         left=max(map(margin, assets.values())),
     )
     for axes, (label, table) in zip(plots, holdings.items(), strict=True):
-        edges = date2num(np.append(table.index.to_numpy(), evidence.closes[-1].to_numpy()))
+        edges = date2num(np.append(table.index.to_numpy(), np.asarray(canvas.span)[-1]))
         heights = 0.85 / peaks[label] * table.to_numpy().T
-        for part, colour in ((heights.clip(0), pen[label]), (heights.clip(None, 0), BENCHMARK)):
+        for part, colour in (
+            (heights.clip(0), canvas.colour(label)),
+            (heights.clip(None, 0), MUTED),
+        ):
             if part.any():
-                axes.add_collection(PolyCollection(_steps(edges, part), fc=colour.color, lw=0))
+                axes.add_collection(PolyCollection(_steps(edges, part), fc=colour, lw=0))
         axes.set_yticks(range(len(heights)), assets[label], va="bottom")
         axes.set_ylim(len(heights) - 0.85 - heights[-1].min(initial=0), -1)
-    date_axis(plots, evidence.closes)
+    date_axis(plots, canvas.span)
     return chart
 
 
@@ -84,13 +95,13 @@ def _with_mean_weights(table: pd.DataFrame) -> list[str]:
     ]
 
 
-def exposures(evidence: Evidence, canvas: Canvas) -> Figure | None:
-    groups = dict(list(portfolios.group_exposures(evidence.paths).items())[:MOST_GROUPS])
-    if not groups:
-        return None
-    limited = {label for rows in groups.values() for label in rows["strategy"]}
-    pens = canvas.pens(evidence.paths.strategies)
-    legend = {label: pen for label, pen in pens.items() if label in limited}
+def exposures(data: ReportData) -> Drawing | None:
+    groups = dict(list(portfolios.group_exposures(data.paths).items())[:MOST_GROUPS])
+    return partial(_bands, groups) if groups else None
+
+
+def _bands(groups: dict[str, pd.DataFrame], canvas: Canvas) -> Figure:
+    legend = canvas.pens({label for rows in groups.values() for label in rows["strategy"]})
     chart, plots = canvas.plots("Each group's weight, and its band", list(groups), legend, tall=6.5)
     for axes, rows in zip(plots, groups.values(), strict=True):
         bands = {}
@@ -105,5 +116,5 @@ def exposures(evidence: Evidence, canvas: Canvas) -> Figure | None:
             axes.fill_between(band.index.to_numpy(), *sides, fc=MUTED, alpha=0.16, lw=0)
         axes.set_ylim(low - room, high + room)
         percent_axis(axes.yaxis, most=4)
-    date_axis(plots, evidence.closes)
+    date_axis(plots, canvas.span)
     return chart

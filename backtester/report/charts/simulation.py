@@ -1,52 +1,46 @@
 """A simulation's figures: a plot for each distribution, and a line for each estimator."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from backtester.report.canvas import Canvas, stroke
+from backtester.analysis.labels import capitalized
+from backtester.report.canvas import Canvas, Drawing, stroke
 from backtester.report.scales import category_axis, log_axis
-from backtester.report.theme import pens
 from backtester.simulation.measures import NAMES
 from backtester.simulation.outcome import Simulation
 from backtester.simulation.trials import SHRINKAGES
 
 
-def errors(simulation: Simulation) -> Figure | None:
-    summary, name = simulation.summary, NAMES[simulation.settings.error]
-    title = name[0].upper() + name[1:]
-    return _by_size(title, summary["error"], 2 * summary["standard_error"])
+def errors(simulation: Simulation) -> Drawing | None:
+    values, margins = simulation.summary["error"], 2 * simulation.summary["standard_error"]
+    title = capitalized(NAMES[simulation.settings.error])
+    return partial(_by_size, title, values, margins) if (values > 0).any() else None
 
 
-def regularization(simulation: Simulation) -> Figure | None:
+def regularization(simulation: Simulation) -> Drawing | None:
     chosen = simulation.summary.reindex(columns=SHRINKAGES)
     weights = chosen.bfill(axis=1).iloc[:, 0]
     used = weights.groupby("estimator").transform("max") > 0
-    return _by_size("How strongly each estimator shrinks", weights.where(used))
+    title = "How strongly each estimator shrinks"
+    return partial(_by_size, title, weights.where(used), None) if used.any() else None
 
 
-def _by_size(title: str, values: pd.Series, margins: pd.Series | None = None) -> Figure | None:
+def _by_size(title: str, values: pd.Series, margins: pd.Series | None, canvas: Canvas) -> Figure:
     """Values with margins are errors, which need a logarithmic scale."""
-    if not (values > 0).any():
-        return None
-    index, drawn = values.index, values.dropna().index.unique("estimator")
-    pen = {label: each for label, each in pens(index.unique("estimator")).items() if label in drawn}
+    index, pen = values.index, canvas.pens(values.dropna().index.unique("estimator"))
     sizes = index.droplevel(["distribution", "estimator"]).unique()
     curves = len(index.unique("assets")) == 1 and len(sizes) > 2
     names = list(index.unique("distribution"))
     xlabel = "Rows" if curves else "Rows × assets"
-    figure, plots = Canvas().plots(
-        title,
-        names,
-        pen,
-        tall=13.5,
-        xlabel=xlabel,
-        columns=1 if len(names) <= 3 and margins is not None else 2,
+    columns = 1 if len(names) <= 3 and margins is not None else 2
+    figure, plots = canvas.plots(
+        title, names, pen, tall=13.5, xlabel=xlabel, columns=columns, share=True
     )
     for axes, name in zip(plots, names, strict=True):
-        if axes is not plots[0]:
-            axes.sharey(plots[0])
         for place, label in enumerate(pen):
             here = index.isin([name], "distribution") & index.isin([label], "estimator")
             y, style = values[here].to_numpy(), stroke(pen[label])

@@ -5,15 +5,15 @@ import pandas as pd
 import pytest
 
 from backtester.analysis import history, portfolios
-from backtester.analysis.evidence import Evidence
 from backtester.analysis.paths import Paths
-from tests.analysis.records import judged, market_returns, record_of, with_metadata
+from backtester.analysis.report_data import ReportData
+from tests.analysis.records import SHARPE, judged, market_returns, record_of, with_metadata
 
 DAYS = pd.to_datetime(["2004-12-31", "2005-01-31"])
 
 
-def evidence(**tables):
-    return Evidence(record_of(market_returns({"A": 1}, (15,)), **tables))
+def data_of(**tables):
+    return ReportData(record_of(market_returns({"A": 1}, (15,)), **tables))
 
 
 def candidates(grid, variances):
@@ -31,7 +31,14 @@ def candidates(grid, variances):
 
 
 def fits(**columns):
-    usual = {"date": DAYS, "strategy": "A", "turnover": 1, "cost": 0, "singular": False}
+    usual = {
+        "date": DAYS,
+        "strategy": "A",
+        "turnover": 1,
+        "cost": 0,
+        "singular": False,
+        "assets": 2,
+    }
     return pd.DataFrame(usual | columns)
 
 
@@ -61,21 +68,21 @@ def test_years_compound_and_a_partial_one_is_starred():
 
 
 def test_rolling_volatility_looks_back():
-    paths = evidence().paths
+    paths = data_of().paths
     rolled = history.rolling_risk(paths)["A"].to_numpy()
     assert np.isnan(rolled[:4]).all()
     assert rolled[6] == pytest.approx(paths.pooled[0, 0, 2:7].std(ddof=1) * 12**0.5)
 
 
 def test_predicted_risk_averages_variances():
-    risk = evidence(rebalances=fits(predicted_volatility=[0.1, 0.7])).forecasts
+    risk = data_of(rebalances=fits(predicted_volatility=[0.1, 0.7])).forecasts
     assert risk.loc["A", "predicted_volatility"] == pytest.approx(0.5)
 
 
 def test_holdings_count_shorts_and_dates_on_which_an_asset_is_not_held():
     columns = {"date": DAYS.repeat(2), "asset": list("XYXZ"), "weight": [0.5, 0.5, -1, 2]}
-    found = evidence(weights=pd.DataFrame(columns).assign(strategy="A"))
-    assert found.concentration["effective"].tolist() == pytest.approx([2, 9 / 5])
+    found = data_of(weights=pd.DataFrame(columns).assign(strategy="A"), rebalances=fits())
+    assert found.paths.positions["effective"].tolist() == pytest.approx([2, 9 / 5])
     assert list(portfolios.top_holdings(found.paths)["A"].mean().items()) == [
         ("Z", 1),
         ("X", -0.25),
@@ -84,7 +91,7 @@ def test_holdings_count_shorts_and_dates_on_which_an_asset_is_not_held():
 
 
 def test_a_grid_is_put_in_order_and_scored_against_its_best_value():
-    found = evidence(validation=candidates([10, 1, 2], [[1, 9, 4], [4, 9, 1]]))
+    found = data_of(validation=candidates([10, 1, 2], [[1, 9, 4], [4, 9, 1]]))
     (tuned,) = found.tuned
     assert tuned.grid == ["1", "2", "10"]
     assert tuned.curve[0.5].tolist() == pytest.approx([2, 0.5, 0.5])
@@ -93,27 +100,27 @@ def test_a_grid_is_put_in_order_and_scored_against_its_best_value():
 
 def test_grids_without_an_inside_or_an_order_have_no_edge():
     for grid in ([1, 2], ["a", "b", "c"], [None, 1, 2], [[1], [2], [3]]):
-        found = evidence(validation=candidates(grid, [range(1, len(grid) + 1)] * 2))
+        found = data_of(validation=candidates(grid, [range(1, len(grid) + 1)] * 2))
         assert len(found.tuned[0].grid) == len(grid)
         assert found.cautions() == []
 
 
 def test_full_shrinkage_and_singular_fits_are_pointed_out():
-    singular, shrunk = evidence(rebalances=fits(shrinkage=[0.2, 1], singular=True)).cautions()
+    singular, shrunk = data_of(rebalances=fits(shrinkage=[0.2, 1], singular=True)).cautions()
     assert singular.startswith("A had a singular covariance at 100%")
     assert shrunk.startswith("A shrank all the way to its target at 50%")
 
 
 def test_a_benchmark_with_a_hole_stays_out_of_the_tables():
-    found = evidence(reference={"benchmark": [np.nan] + [0.01] * 14})
-    assert found.overall_and_market.index.tolist() == ["A"]
+    found = data_of(reference={"benchmark": [np.nan] + [0.01] * 14})
+    assert found.benchmark_row.empty
     assert found.cautions()[0].startswith("The benchmark is unknown in 1 period.")
 
 
 def test_a_periods_weight_is_the_mean_over_the_windows_of_all_draws():
     rows = {"draw": [0, 1], "strategy": "A", "period": DAYS[0], "windows": [1, 3], "weight": [1, 0]}
     record = record_of(market_returns({"A": 1}, (2, 15)), row_weights=pd.DataFrame(rows))
-    assert Evidence(record).period_weights["A"]["weight"].tolist() == [0.25]
+    assert ReportData(record).period_weights["A"]["weight"].tolist() == [0.25]
 
 
 def test_an_estimators_own_figure_is_set_against_volatility_at_its_windows_frequency():
@@ -128,7 +135,7 @@ def test_an_estimators_own_figure_is_set_against_volatility_at_its_windows_frequ
     record = with_metadata(record, strategies=record.metadata.strategies | {"Months": monthly})
     record = replace(record, rebalances=record.rebalances.assign(predicted_volatility=0.2))
     for frequency in ("daily", "monthly"):
-        found = Evidence(judged(record, frequency=frequency)).forecasts["at_window"]
+        found = ReportData(judged(record, frequency=frequency)).forecasts["at_window"]
         assert found["Days"] == pytest.approx(days.std() * 252**0.5)
         assert found["Months"] == pytest.approx(months.std() * 12**0.5, rel=0.02)
         assert found["Months"] < found["Days"] / 3
@@ -138,19 +145,19 @@ def test_a_daily_figure_has_nothing_to_stand_against_in_monthly_books():
     record = record_of(
         {"A": [0.1, 0.2, 0]}, window=(252, "daily"), rebalances=fits(predicted_volatility=0.1)
     )
-    assert Evidence(record).forecasts["at_window"].isna().all()
+    assert ReportData(record).forecasts["at_window"].isna().all()
 
 
 def test_forecasts_are_judged_date_by_date():
     table = fits(forecast_volatility=[0.1, 0.4], realized_volatility=[0.1 * 7**0.5, 0.4])
-    found = evidence(rebalances=table).forecasts
+    found = data_of(rebalances=table).forecasts
     assert found.loc["A", "realized_over_forecast"] == pytest.approx(2)
 
 
 def test_the_latest_holdings_are_the_last_targets_with_their_forecast():
     columns = {"date": DAYS.repeat(2), "asset": list("XYXZ"), "weight": [0.5, 0.5, -1, 2]}
     weights, table = pd.DataFrame(columns).assign(strategy="A"), fits(forecast_volatility=[1, 0.2])
-    found = portfolios.latest_holdings(evidence(weights=weights, rebalances=table).paths)
+    found = portfolios.latest_holdings(data_of(weights=weights, rebalances=table).paths)
     assert found.to_numpy().tolist() == [[DAYS[1], "Z", 2, 0.2], [DAYS[1], "X", -1, 0.2]]
 
 
@@ -162,8 +169,23 @@ def test_how_near_each_limit_came_to_binding():
         (DAYS[1], "max_weight", 0.13, np.nan, 0.1),
     ]
     table = pd.DataFrame(rows, columns=["date", "limit", "value", "low", "high"])
-    found = portfolios.limits(evidence(exposures=table.assign(strategy="A")).paths).loc["A"]
+    found = portfolios.limits(data_of(exposures=table.assign(strategy="A")).paths).loc["A"]
     columns = ["least_room", "binding", "broken", "value", "low"]
     assert found.index.tolist() == ["max_weight", "group G"]
     assert found.loc["group G", columns].tolist() == pytest.approx([0.02, 0, 0, 0.35, 0.1])
     assert found.loc["max_weight", columns[:3]].tolist() == pytest.approx([-0.03, 0.5, 0.5])
+
+
+def test_a_negative_validation_loss_is_compared_by_its_difference():
+    record = record_of({"A": [0.1, 0.2]}, validation=candidates([1, 2, 3], [[-1, -0.5, 0.25]] * 2))
+    (tuned,) = ReportData(with_metadata(record, objective=SHARPE)).tuned
+    assert tuned.curve[0.5].tolist() == [0, 0.5, 1.25]
+
+
+def test_the_benchmarks_row_is_that_of_a_strategy_that_holds_it():
+    returns = market_returns({"A": 1}, (300,))
+    record = record_of(returns, "daily", reference={"benchmark": returns["A"], "risk_free": 1e-4})
+    found = ReportData(judged(record, frequency="monthly"))
+    row = found.benchmark_row.loc["Index (benchmark)"]
+    assert {"sharpe", "cvar"} <= set(row.index)
+    assert row.tolist() == pytest.approx(found.summary.loc["A", row.index].tolist())

@@ -1,0 +1,222 @@
+"""The measures that the summary, the page, the terminal and LaTeX show.
+
+A measure is a function of `Paths`. It gives a value for each setting, draw and strategy, or None
+if the study has no such figure. Its docstring, if any, is the note under the tables that show it.
+"""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from backtester.analysis import metrics
+from backtester.analysis.inference.losses import loss_name, whole_period_loss
+from backtester.analysis.paths import Paths
+from backtester.linalg import Array
+
+TAIL = 0.05
+SAME_LOSS = 1e-9
+"""Losses closer than this, relative to their size, are tied."""
+LOSS_COLUMNS = {
+    "volatility": "annual_volatility",
+    "tracking_error": "tracking_error",
+    "sharpe": "sharpe",
+}
+
+
+class Measure(NamedTuple):
+    compute: Callable[[Paths], Array | None]
+    label: str
+    form: str
+    """A format specification, such as ".2%"."""
+    best: Literal["min", "max", None] = None
+    section: Literal["returns", "benchmark", "portfolios", None] = "returns"
+    """Which of the page's further tables shows it."""
+
+
+def loss_column(paths: Paths) -> str:
+    """The measure on which the leader is chosen."""
+    return LOSS_COLUMNS.get(loss_name(paths), "loss")
+
+
+def loss(paths: Paths) -> Array | None:
+    return whole_period_loss(paths) if loss_column(paths) == "loss" else None
+
+
+def final_wealth(paths: Paths) -> Array:
+    return paths.books.wealth[..., -1]
+
+
+def annual_return(paths: Paths) -> Array:
+    """Return is compounded."""
+    return final_wealth(paths) ** (paths.books.periods_per_year / len(paths.books.dates)) - 1
+
+
+def mean_return(paths: Paths) -> Array:
+    return metrics.mean(paths.values) * paths.periods_per_year
+
+
+def active_return(paths: Paths) -> Array | None:
+    return metrics.mean(paths.judged) * paths.periods_per_year if paths.active else None
+
+
+def mean_over_risk(paths: Paths) -> Array:
+    return metrics.ratio(metrics.mean(paths.judged) * paths.periods_per_year, paths.risk)
+
+
+def sharpe(paths: Paths) -> Array:
+    ratio = metrics.sharpe(paths.values - paths.risk_free)
+    return np.where(ruined(paths), np.nan, ratio * np.sqrt(paths.periods_per_year))
+
+
+def sortino(paths: Paths) -> Array:
+    """Sortino is the mean excess return over the root mean square of its negative part."""
+    excess = paths.values - paths.risk_free
+    ratio = metrics.ratio(metrics.mean(excess), np.sqrt(metrics.mean(excess.clip(max=0) ** 2)))
+    return np.where(ruined(paths), np.nan, ratio * np.sqrt(paths.periods_per_year))
+
+
+def cvar(paths: Paths) -> Array:
+    """CVaR is the mean loss in the worst 5% of periods, and is not annualized."""
+    count = TAIL * metrics.periods(paths.values)
+    shares = (count[..., None] - np.arange(len(paths.dates))).clip(0, 1)
+    return -metrics.ratio(np.nansum(np.sort(paths.values) * shares, axis=-1), count)
+
+
+def max_drawdown(paths: Paths) -> Array:
+    return metrics.drawdown(paths.books.wealth).max(axis=-1)
+
+
+def calmar(paths: Paths) -> Array:
+    """Calmar is the compounded return over the largest drawdown."""
+    return metrics.ratio(annual_return(paths), max_drawdown(paths))
+
+
+def ruined(paths: Paths) -> Array:
+    return metrics.ruined(paths.books.values)
+
+
+def win_rate(paths: Paths) -> Array | None:
+    """A draw is won by the survivor with the least loss."""
+    if not len(paths.draws):
+        return None
+    losses = np.where(ruined(paths), np.nan, whole_period_loss(paths))
+    least = np.fmin.reduce(losses, axis=-1, keepdims=True)
+    won = losses <= least + SAME_LOSS * np.abs(least)
+    return won / np.maximum(won.sum(axis=-1, keepdims=True), 1)
+
+
+def turnover(paths: Paths, column: str = "turnover") -> Array:
+    """Turnover adds a year's purchases and sales, so replacing the portfolio counts as 2."""
+    trades, books = paths.record.rebalances, paths.books
+    years = metrics.periods(books.values) / books.periods_per_year
+    return metrics.ratio(paths.total(trades, trades[column]), years)
+
+
+def short_share(paths: Paths) -> Array:
+    """Short is the share of positions."""
+    table = paths.positions
+    return metrics.ratio(paths.total(table, table["short"]), paths.total(table, table["held"]))
+
+
+def _over_draws(quantile: float) -> Callable[[Paths], Array | None]:
+    return lambda paths: (
+        np.quantile(paths.volatility, quantile, axis=1, keepdims=True) if len(paths.draws) else None
+    )
+
+
+def _at_rebalances(column: str, note: str | None = None) -> Callable[[Paths], Array | None]:
+    """The mean of a column of `Paths.positions`, if the study has that column."""
+
+    def mean(paths: Paths) -> Array | None:
+        table = paths.positions
+        return paths.average(table, table[column]) if column in table else None
+
+    mean.__doc__ = note
+    return mean
+
+
+def _relative(formula: Callable[[Array, Array, float], Array]) -> Callable[[Paths], Array | None]:
+    """A formula of the returns and the benchmark's, over the periods in which both are known."""
+
+    def measure(paths: Paths) -> Array | None:
+        paths = paths.relative
+        if paths.benchmark is None:
+            return None
+        unknown = np.isnan(paths.values - paths.benchmark)
+        own, market = (np.where(unknown, np.nan, each) for each in (paths.values, paths.benchmark))
+        return formula(own, market, paths.periods_per_year)
+
+    measure.__doc__ = formula.__doc__
+    return measure
+
+
+@_relative
+def tracking_error(own: Array, market: Array, per_year: float) -> Array:
+    """Tracking error is the volatility of the return less the benchmark's."""
+    return metrics.deviation(own - market) * np.sqrt(per_year)
+
+
+@_relative
+def information_ratio(own: Array, market: Array, per_year: float) -> Array:
+    """The information ratio is the arithmetic mean of active returns over the tracking error."""
+    return metrics.sharpe(own - market) * np.sqrt(per_year)
+
+
+@_relative
+def beta(own: Array, market: Array, _: float) -> Array:
+    products = np.nansum(own * (market - metrics.mean(market)[..., None]), axis=-1)
+    return metrics.ratio(products, (metrics.periods(own) - 1) * metrics.deviation(market) ** 2)
+
+
+def capture(own: Array, market: Array, _: float) -> Array:
+    """Capture is the arithmetic mean return over the benchmark's, when that rose or fell."""
+    return metrics.ratio(own.sum(axis=-1, where=market > 0), market.sum(axis=-1, where=market > 0))
+
+
+up_capture = _relative(capture)
+down_capture = _relative(lambda own, market, per_year: capture(-own, -market, per_year))
+leverage = _at_rebalances("gross", "Leverage is the sum of absolute weights.")
+max_weight = _at_rebalances("largest", "Weights are means over the rebalances.")
+outside = _at_rebalances(
+    "outside_benchmark",
+    "Not buyable is the benchmark's weight in assets that could not be bought, which the "
+    "optimizer's tracking error leaves out.",
+)
+
+MEASURES = {
+    "annual_return": Measure(annual_return, "Return", ".2%", "max", None),
+    "mean_return": Measure(mean_return, "Mean", ".2%", "max"),
+    "active_return": Measure(active_return, "Active mean", ".2%", "max", "benchmark"),
+    "annual_volatility": Measure(lambda paths: paths.volatility, "Volatility", ".2%", "min", None),
+    "target_volatility": Measure(_at_rebalances("target_volatility"), "Target", ".2%", None, None),
+    "loss": Measure(loss, "Loss", ".3f", "min", None),
+    "ratio": Measure(mean_over_risk, "Mean / risk", ".2f", "max", None),
+    "sharpe": Measure(sharpe, "Sharpe", ".2f", "max", None),
+    "sortino": Measure(sortino, "Sortino", ".2f", "max"),
+    "cvar": Measure(cvar, "CVaR", ".2%", "min"),
+    "max_drawdown": Measure(max_drawdown, "Max drawdown", ".1%", "min", None),
+    "calmar": Measure(calmar, "Calmar", ".2f", "max"),
+    "final_wealth": Measure(final_wealth, "Final wealth", ",.2f", "max", None),
+    "ruined": Measure(ruined, "Ruined", ".0%", None, None),
+    "turnover": Measure(turnover, "Turnover", ".2f", "min", "portfolios"),
+    "annual_cost": Measure(lambda p: turnover(p, "cost"), "Cost", ".2%", "min", "portfolios"),
+    "gross_leverage": Measure(leverage, "Leverage", ".2f", None, "portfolios"),
+    "cash": Measure(_at_rebalances("cash"), "Cash", ".1%", None, "portfolios"),
+    "short_share": Measure(short_share, "Short", ".0%", None, "portfolios"),
+    "max_weight": Measure(max_weight, "Max weight", ".1%", None, "portfolios"),
+    "min_weight": Measure(_at_rebalances("least"), "Min weight", ".1%", None, "portfolios"),
+    "held": Measure(_at_rebalances("held"), "Assets held", ",.0f", None, "portfolios"),
+    "effective": Measure(
+        _at_rebalances("effective"), "Effective number", ",.1f", None, "portfolios"
+    ),
+    "tracking_error": Measure(tracking_error, "Tracking error", ".2%", "min", "benchmark"),
+    "information_ratio": Measure(information_ratio, "Information ratio", ".2f", "max", "benchmark"),
+    "beta": Measure(beta, "Beta", ".2f", None, "benchmark"),
+    "up_capture": Measure(up_capture, "Up capture", ".0%", "max", "benchmark"),
+    "down_capture": Measure(down_capture, "Down capture", ".0%", "min", "benchmark"),
+    "outside_benchmark": Measure(outside, "Not buyable", ".1%", None, "benchmark"),
+    "volatility_p10": Measure(_over_draws(0.1), "Volatility, 10%", ".2%", "min", None),
+    "volatility_p90": Measure(_over_draws(0.9), "Volatility, 90%", ".2%", "min", None),
+    "win_rate": Measure(win_rate, "Win rate", ".0%", "max", None),
+}

@@ -1,0 +1,156 @@
+"""What a report's tables and charts share, each part worked out when first asked for."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from backtester.analysis import fits, history, portfolios, slicing
+from backtester.analysis.inference.losses import loss_label
+from backtester.analysis.inference.pairwise import Contest, contests
+from backtester.analysis.labels import short_labels
+from backtester.analysis.measures import MEASURES, loss_column
+from backtester.analysis.paths import Paths
+from backtester.analysis.summary import measured
+from backtester.analysis.words import counted, listed, share
+from backtester.engine.record import Record
+
+MOST_PANELS = 12
+"""Of a sweep's settings, how many have charts and detailed tables."""
+
+
+class ReportData:
+    def __init__(self, record: Record, whole: Record | None = None) -> None:
+        """If the record is a stretch of time, ``whole`` is the study that it was cut from."""
+        self.record, self.metadata, self.whole = record, record.metadata, whole
+        self.paths = Paths.of(record)
+        self.whole_paths = Paths.of(whole) if whole else self.paths
+        self.contests = contests(self.paths)
+        self.closes = history.closes(self.paths.books)
+        self.benchmark_label = history.benchmark_label(self.paths)
+        self.risk_name = "tracking error" if self.paths.active else "volatility"
+        self.loss, self.loss_name = loss_column(self.paths), loss_label(self.paths)
+        self.has_costs = bool(record.rebalances["cost"].any())
+
+    @property
+    def contest(self) -> Contest:
+        """That of the first setting, which in a panel is the only one."""
+        return next(iter(self.contests.values()))
+
+    @cached_property
+    def panels(self) -> dict[str, "ReportData"]:
+        """The first settings, by their short labels. Without a sweep, the study, unlabelled."""
+        panels = {}
+        labels = self.paths.settings[:MOST_PANELS]
+        for label, name in zip(labels, short_labels(self.metadata), strict=False):
+            whole = self.whole and slicing.one_setting(self.whole, label)
+            panels[name] = panel = ReportData(slicing.one_setting(self.record, label), whole)
+            panel.summary, panel.contests = self.summary.loc[label], {"": self.contests[label]}
+        return panels or {"": self}
+
+    def stacked(self, table: Callable[["ReportData"], pd.DataFrame]) -> pd.DataFrame:
+        """The panels' tables under a leading index level, ``setting``."""
+        tables = {name: table(panel) for name, panel in self.panels.items()}
+        return pd.concat(tables, names=["setting"])
+
+    @cached_property
+    def periods(self) -> dict[str, "ReportData"]:
+        parts = slicing.panels(self.record, "period")
+        return {name: ReportData(part) for name, part in parts.items()}
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        best = np.concatenate([each.in_best_set for each in self.contests.values()])
+        return measured(self.paths).assign(in_best_set=best)
+
+    @cached_property
+    def named_summary(self) -> pd.DataFrame:
+        """The summary with readable names of the settings, and "" as the name without a sweep."""
+        levels = [short_labels(self.metadata) or [""], self.paths.strategies]
+        index = pd.MultiIndex.from_product(levels, names=["setting", "strategy"])
+        return self.summary.set_axis(index)
+
+    def losses(self) -> pd.DataFrame:
+        """Settings by strategies: the measure on which the leader is chosen. NaN if ruined."""
+        losses = self.named_summary[self.loss].where(self.named_summary["ruined"] == 0)
+        settings = losses.index.get_level_values(0)[:: len(self.paths.strategies)]
+        return pd.DataFrame(
+            np.reshape(losses.to_numpy(), (len(settings), -1)), settings, self.paths.strategies
+        )
+
+    @cached_property
+    def benchmark_row(self) -> pd.DataFrame:
+        """The benchmark's own measures. Empty unless it is known on every date."""
+        if history.known_benchmark(self.paths.books) is None:
+            return pd.DataFrame()
+        paths = Paths.of(slicing.benchmark_alone(self.record, self.benchmark_label))
+        names = ["annual_return", "annual_volatility", "sharpe", "max_drawdown", "final_wealth"]
+        names += [name for name, measure in MEASURES.items() if measure.section == "returns"]
+        return measured(paths.at(self.paths.relative.frequency), names)
+
+    @cached_property
+    def forecasts(self) -> pd.DataFrame:
+        return portfolios.forecasts(self.paths)
+
+    @cached_property
+    def tuned(self) -> list[fits.Tuned]:
+        return fits.tuned_parameters(self.paths)
+
+    @cached_property
+    def period_weights(self) -> dict[str, pd.DataFrame]:
+        return fits.period_weights(self.paths)
+
+    def strategy_notes(self) -> list[str]:
+        """What a table must say of strategies that did not hold the study's own portfolio."""
+        own = {label: each.objective for label, each in self.metadata.strategies.items()}
+        notes = [f"{label}: {objective.title}." for label, objective in own.items() if objective]
+        rates = self._rates(self.record.rebalances.get("nearest", False))
+        moved = listed((f"{label} at {rate}" for label, rate in rates.items()), most=6)
+        nearest = f"Held the nearest portfolio that the limits allow: {moved} of the rebalances."
+        return notes + [nearest] * bool(moved)
+
+    def cautions(self) -> list[str]:
+        """What a reader should know before trusting the figures."""
+        table = self.record.rebalances
+        intensities = table.filter(items=["shrinkage", "rho"]).select_dtypes("number")
+        fit_faults = {
+            "had a singular covariance at {} of its rebalances, so a small ridge was added "
+            "to make its portfolio unique.": table["singular"],
+            "shrank all the way to its target at {} of its rebalances. Outliers or a short "
+            "window can cause that.": (intensities >= 0.999).any(axis=1),
+        }
+        gaps = {
+            "The benchmark is unknown in {}. The charts hold it flat there, and the tables leave "
+            "those periods or its own row out.": self.paths.relative.benchmark,
+            "The risk-free rate is unknown in {}, which Sharpe ratios leave out.": (
+                self.paths.risk_free
+            ),
+        }
+        cautions = [
+            f"{label} {text.format(rate)}"
+            for text, found in fit_faults.items()
+            for label, rate in self._rates(found).items()
+        ]
+        cautions += [
+            f"{tuned.strategy} did best at the {end} {tuned.parameter} on its grid, by more than "
+            "chance would explain, so the best value may lie beyond the grid."
+            for tuned in self.tuned
+            for end in tuned.still_falling
+        ]
+        return cautions + [
+            text.format(counted(np.isnan(values).sum(), "period"))
+            for text, values in gaps.items()
+            if values is not None and np.isnan(values).any()
+        ]
+
+    def _rates(self, found: pd.Series | bool) -> dict[str, str]:
+        """For each strategy with any: the share of its rebalances at which ``found`` is true."""
+        table = self.record.rebalances[["strategy"]].assign(found=found)
+        rates = table["found"].eq(True).groupby(table["strategy"], sort=False, observed=True).mean()
+        return {label: share(rate) for label, rate in rates.items() if rate}
+
+
+def summarize(record: Record) -> pd.DataFrame:
+    """A row per strategy, or per setting and strategy: its measures and ``in_best_set``."""
+    return ReportData(record).summary

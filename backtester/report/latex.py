@@ -1,0 +1,182 @@
+"""Cells as LaTeX that fits a page. Lengths are in ems, and are estimated from the letters."""
+
+import textwrap
+from collections.abc import Sequence
+
+import numpy as np
+
+from backtester.report.markup import latex_text, one_line
+from backtester.report.tables import Cells
+
+PAGE = (345, 500)
+"""In points: the least text block of LaTeX's standard classes, less room for a caption."""
+SMALLEST, LARGEST = 7, 10
+"""The font's size, in points."""
+WIDTH, HEIGHT = (side / SMALLEST for side in PAGE)
+LINE, GAP, LABEL, HEADER, MARK = 1.2, 0.8, 13.0, 6.0, 0.5
+CUT = "The rest does not fit a page, and is in the CSV file of the same name."
+
+
+def latex(tables: Sequence[Cells], one_page: bool = True) -> str:
+    """Tables for the booktabs package, below one another. A wide one continues below itself.
+
+    With ``one_page``, the panels that would run over the page are left out, and a note says so.
+    """
+    notes = [note for note in tables[0].notes if all(note in each.notes for each in tables)]
+    own = [each._replace(notes=[n for n in each.notes if n not in notes]) for each in tables]
+    parts = [part for each in own for part in _narrow(each)]
+    if one_page and height(parts) + _notes_height(notes) > HEIGHT:
+        notes = [*notes, CUT]
+        parts = _within(parts, HEIGHT - _notes_height(notes))
+    tall, wide = height(parts) + _notes_height(notes), max(sum(_widths(each)) for each in parts)
+    points = int(min(LARGEST, PAGE[0] / wide, max(PAGE[1] / tall, SMALLEST)))
+    lines = [
+        r"\noindent\begin{minipage}{\linewidth}",
+        rf"\fontsize{{{points}}}{{{LINE * points:.1f}}}\selectfont\centering",
+        rf"\setlength{{\tabcolsep}}{{{GAP / 2}em}}",
+        "\n\\par\\vspace{1em}\n".join(_tabular(each) + _notes(each.notes) for each in parts),
+        _notes(notes).lstrip() + r"\end{minipage}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def height(tables: Sequence[Cells]) -> float:
+    return sum(_frame_height(each) + sum(_row_heights(each)) for each in tables)
+
+
+def _tabular(cells: Cells) -> str:
+    def line(row: list[str]) -> str:
+        if cells.is_heading(row):
+            heading = rf"\textit{{{_stacked(row[0], WIDTH / 2, 'l')}}}"
+            return rf"\addlinespace\multicolumn{{{len(cells.headers)}}}{{l}}{{{heading}}} \\"
+        pairs = zip(row, cells.numeric, strict=True)
+        texts = (
+            _number(text) if numeric else _stacked(text, LABEL, "l") for text, numeric in pairs
+        )
+        return " & ".join(texts) + r" \\"
+
+    sides = ["r" if numeric else "l" for numeric in cells.numeric]
+    # Stars and daggers hang in a margin of their own, so that the digits stay in line.
+    margins = [rf"@{{\hspace{{{GAP + room:g}em}}}}" if room else "" for room in _margins(cells)]
+    titles, rules, start = [], "", 1
+    for title, count in cells.spans():
+        titles.append(rf"\multicolumn{{{count}}}{{c}}{{{_stacked(title, HEADER * count, 'c')}}}")
+        rules += rf"\cmidrule(lr){{{start}-{start + count - 1}}}" * bool(title)
+        start += count
+    headers = (
+        _stacked(header, HEADER if side == "r" else LABEL, side, "b")
+        for header, side in zip(cells.headers, sides, strict=True)
+    )
+    lines = [
+        rf"\begin{{tabular}}{{{''.join(map(str.__add__, sides, margins))}}}",
+        r"\toprule",
+        *([" & ".join(titles) + r" \\", rules] if titles else []),
+        " & ".join(headers) + r" \\",
+        r"\midrule",
+        *map(line, cells.rows),
+        r"\bottomrule",
+        r"\end{tabular}",
+    ]
+    return "\n".join(lines)
+
+
+def _number(cell: str) -> str:
+    figure = cell.rstrip("*†")
+    marks = cell[len(figure) :].replace("†", r"\dagger").replace("*", "{*}")
+    text = latex_text(figure.rstrip("!")).replace("-", "$-$")
+    text = rf"\textbf{{{text}}}" if "!" in cell else text
+    return text + (marks and rf"\rlap{{$^{{{marks}}}$}}")
+
+
+def _stacked(text: str, room: float, side: str, baseline: str = "t") -> str:
+    lines = list(map(latex_text, _wrapped(text, room)))
+    if len(lines) == 1:
+        return lines[0]
+    return (
+        rf"\begin{{tabular}}[{baseline}]{{@{{}}{side}@{{}}}}" + r"\\".join(lines) + r"\end{tabular}"
+    )
+
+
+def _notes(notes: Sequence[str]) -> str:
+    text = " ".join(map(latex_text, notes))
+    return text and f"\n\\par\\vspace{{0.5em}}{{\\raggedright {text}\\par}}\n"
+
+
+def _narrow(cells: Cells) -> list[Cells]:
+    """The table in as few parts as fit the page's width. A group stays whole if it can."""
+    widths, first = _widths(cells), [*cells.numeric, True].index(True)
+    if widths.sum() <= WIDTH:
+        return [cells]
+    room, unit = WIDTH - widths[:first].sum(), cells.spans()[-1][1] if cells.groups else 1
+    if groups := int(room / widths[first:].reshape(-1, unit).sum(axis=1).max()):
+        return cells.in_parts(groups, unit)
+    return cells.in_parts(max(int(room / widths[first:].max()), 1))
+
+
+def _within(tables: list[Cells], room: float) -> list[Cells]:
+    """The first tables and panels that fit this height. Only a first panel is ever cut."""
+    kept: list[Cells] = []
+    for each in tables:
+        count = int(np.sum(_frame_height(each) + np.cumsum(_row_heights(each)) <= room))
+        ends = [i for i, row in enumerate(each.rows) if each.is_heading(row)] + [len(each.rows)]
+        end = max((i for i in ends if 0 < i <= count), default=0 if kept else count)
+        kept += [each._replace(rows=each.rows[:end])] * bool(end or not kept)
+        if end < len(each.rows):
+            break
+        room -= height([each])
+    return kept
+
+
+def _widths(cells: Cells) -> np.ndarray:
+    """Of each column, with its margins and its share of its group's title."""
+    widths = _margins(cells) + GAP
+    for i, (header, *column) in enumerate(_columns(cells)):
+        if cells.numeric[i]:
+            lines = [*_wrapped(header, HEADER), *(text.rstrip("*†") for text in column)]
+            lines += _wrapped(cells.groups[i], HEADER) if cells.groups else []
+        else:
+            lines = [line for text in {header, *column} for line in _wrapped(text, LABEL)]
+        widths[i] += max(map(_width, lines))
+    return widths
+
+
+def _margins(cells: Cells) -> np.ndarray:
+    marks = [max(len(c) - len(c.rstrip("*†")) for c in column) for column in _columns(cells)]
+    return MARK * np.array(marks) * cells.numeric
+
+
+def _columns(cells: Cells) -> list[tuple[str, ...]]:
+    rows = [row for row in cells.rows if not cells.is_heading(row)]
+    return list(zip(cells.headers, *rows, strict=True))
+
+
+def _row_heights(cells: Cells) -> list[float]:
+    return [
+        LINE * len(_wrapped(row[0], WIDTH / 2)) + 0.9
+        if cells.is_heading(row)
+        else LINE * len(_wrapped(row[0], LABEL))
+        for row in cells.rows
+    ]
+
+
+def _frame_height(cells: Cells) -> float:
+    """Of all but a table's rows: its rules, headers and notes, and the space below it."""
+    headers = max(len(_wrapped(header, HEADER)) for header in cells.headers)
+    titles = max((len(_wrapped(title, HEADER * n)) + 1 for title, n in cells.spans()), default=0)
+    return LINE * (headers + titles) + 3.2 + _notes_height(cells.notes)
+
+
+def _notes_height(notes: Sequence[str]) -> float:
+    return LINE * len(_wrapped(" ".join(notes), PAGE[0] / LARGEST)) + 0.5 if notes else 0
+
+
+def _wrapped(text: str, room: float) -> list[str]:
+    text = one_line(text)
+    return textwrap.wrap(text, int(room * len(text) / _width(text))) if text else [""]
+
+
+def _width(text: str) -> float:
+    """A little more than in Computer Modern at 7 points, which is wider than at any larger size."""
+    narrow, broad = sum(map(text.count, " .,:iljt")), sum(map(text.count, "MWmw"))
+    wide = sum(c.isupper() or c in "%&@#=+<>-" or not c.isascii() for c in text)
+    return 0.6 * len(text) - 0.22 * narrow + 0.3 * (wide + broad)
