@@ -13,7 +13,7 @@ PAGE = (345, 500)
 SMALLEST, LARGEST = 7, 10
 """The font's size, in points."""
 WIDTH, HEIGHT = (side / SMALLEST for side in PAGE)
-LINE, GAP, LABEL, HEADER, MARK = 1.2, 0.8, 13.0, 6.0, 0.5
+LINE, GAP, LABEL, HEADER, MARK = 1.2, 0.7, 11.5, 6.0, 0.5
 CUT = "The rest does not fit a page, and is in the CSV file of the same name."
 
 
@@ -33,7 +33,7 @@ def latex(tables: Sequence[Cells], one_page: bool = True) -> str:
     lines = [
         r"\noindent\begin{minipage}{\linewidth}",
         rf"\fontsize{{{points}}}{{{LINE * points:.1f}}}\selectfont\centering",
-        rf"\setlength{{\tabcolsep}}{{{GAP / 2}em}}",
+        rf"\setlength{{\tabcolsep}}{{{GAP / 2:g}em}}",
         "\n\\par\\vspace{1em}\n".join(_tabular(each) + _notes(each.notes) for each in parts),
         _notes(notes).lstrip() + r"\end{minipage}",
     ]

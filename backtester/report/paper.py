@@ -138,7 +138,9 @@ class PaperTable:
             elif key == "sharpe":
                 texts[name] += stars["sharpe_stars"]
             if key == data.loss and "tested" in figures:
-                texts["tested"] = figures["tested"].apply(cell, form=".3f").replace(MISSING, "") + stars["stars"]
+                texts["tested"] = (
+                    figures["tested"].apply(cell, form=".3f").replace(MISSING, "") + stars["stars"]
+                )
         return texts
 
     def _loss(self, title: str) -> str:

@@ -119,7 +119,7 @@ def page_of(record):
 def test_each_table_is_also_data_with_the_pages_figures(result, files):
     text = Page(files["report.html"].decode()).text
     tables = {path: table for path, table in files.items() if path.startswith("tables/")}
-    assert len(tables) == 12
+    assert len(tables) == 13
     assert f"{tables['tables/forecasts.csv']['forecast_volatility'].iloc[0]:.2%}" in text
     assert f"{tables['tables/risk_by_year.csv'].iloc[1, 1]:.1%}" in text
     assert tables["tables/flagged_held.csv"]["move"].tolist() == pytest.approx([4])
