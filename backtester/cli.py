@@ -25,7 +25,12 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-Config = Annotated[Path, typer.Argument(help="A YAML file.", show_default=False)]
+Config = Annotated[
+    Path,
+    typer.Argument(
+        help="A YAML file, or a file of prices for the default study.", show_default=False
+    ),
+]
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Default: reports/<the config's file name>.")
 ]
@@ -58,7 +63,7 @@ def run(
     no_cache: NoCache = False,
     debug: Debug = False,
 ) -> None:
-    """Run a study and write its report. A run that was killed resumes."""
+    """Run a study and write its report."""
     from backtester.config.loader import read_document
     from backtester.study.backtest import run_into
     from backtester.tasks import Runner
@@ -148,6 +153,20 @@ def report(
 
     redraw(folder)
     print(f"Report: {folder / 'report.html'}")
+
+
+@app.command()
+def combine(
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Saved runs.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the result.")],
+    debug: Debug = False,
+) -> None:
+    """Put several saved runs into one table, chart and verdict."""
+    from backtester.study.combined import combine
+
+    combined = combine(folders)
+    combined.save(out)
+    _print_outcome(combined._cells(), combined.verdict, out)
 
 
 @app.command()

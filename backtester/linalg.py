@@ -55,6 +55,9 @@ class Dense:
     def cut(self, assets: Indices) -> "Dense":
         return self if len(assets) == len(self.values) else Dense(self.block(assets))
 
+    def reordered(self, order: Indices) -> "Dense":
+        return Dense(self.block(order))
+
     def times(self, vectors: Array) -> Array:
         return self.values @ vectors
 
@@ -68,8 +71,10 @@ class Dense:
         """D M D, where D = diag(scales)."""
         return Dense(self.values * np.multiply.outer(scales, scales))
 
-    def ridged(self, ridge: float) -> "Dense":
-        return Dense(self.values + ridge * np.eye(len(self.values)))
+    def ridged(self, ridge: Array | float) -> "Dense":
+        values = self.values.copy()
+        values.ravel()[:: len(values) + 1] += ridge
+        return Dense(values)
 
     def is_singular(self) -> bool:
         try:
@@ -124,6 +129,9 @@ class LowRank:
             return self
         return diagonal_plus_low_rank(self.specific[assets], self.factor[assets])
 
+    def reordered(self, order: Indices) -> "LowRank":
+        return LowRank(self.specific[order], self.factor[order])
+
     def times(self, vectors: Array) -> Array:
         return (self.specific * vectors.T).T + self.factor @ (self.factor.T @ vectors)
 
@@ -140,7 +148,7 @@ class LowRank:
         """D M D, where D = diag(scales)."""
         return LowRank(self.specific * np.square(scales), (self.factor.T * scales).T)
 
-    def ridged(self, ridge: float) -> "LowRank":
+    def ridged(self, ridge: Array | float) -> "LowRank":
         return LowRank(self.specific + ridge, self.factor)
 
     def is_singular(self) -> bool:

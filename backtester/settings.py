@@ -73,11 +73,7 @@ class SettingError(InputError, ValueError):
         if first["type"] in ("too_short", "string_too_short"):
             return cls("it is empty. Fill it in, or remove it.", place)
         if first["type"] == "path_type":
-            quotes = place[-1:] in (("prices",), ("returns",))
-            remedy = (
-                f"Pass a DataFrame to run() as {place[-1]}=" if quotes else "Save a table as CSV"
-            )
-            return cls(f"give a path. {remedy}.", place)
+            return cls("give a path or a DataFrame.", place)
         if first["type"] == "missing":
             return cls("this key is required. Add it.", place)
         wanted = dict.fromkeys(

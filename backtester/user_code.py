@@ -1,7 +1,10 @@
-"""Importing the modules that lie beside a config, afresh for each study."""
+"""The user's own modules: imported afresh for each study, and known by their files."""
 
+import hashlib
 import sys
-from contextlib import suppress
+import time
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib import import_module, invalidate_caches
 from importlib.machinery import PathFinder
@@ -11,8 +14,9 @@ from backtester.errors import is_installed
 
 _added: list[str] = []
 """What this study has put on ``sys.path``."""
-_imported: set[str] = set()
-"""The user's modules that this study has imported."""
+_imported: dict[str, float] = {}
+"""The user's modules that this study has imported, each with a time just before its import."""
+_recorders: list[tuple[set[str], float]] = []
 
 
 def make_importable(module: str, folder: Path) -> None:
@@ -21,32 +25,87 @@ def make_importable(module: str, folder: Path) -> None:
     homes = list(dict.fromkeys([folder.resolve(), Path.cwd()]))
     rivals = [entry for entry in sys.path if _holds(Path(entry).resolve(), name)]
     home = next((each for each in homes if _holds(each, name)), None)
-    if home is None or (rivals and is_installed(Path(rivals[0]).resolve())):
+    if home and not (rivals and is_installed(Path(rivals[0]).resolve())):
+        _unload({each for each in _users_modules() if _home(each) != home and _holds(home, each)})
+        for each in homes:
+            shadowed = each == home and rivals and Path(rivals[0]).resolve() != home
+            if shadowed or str(each) not in sys.path:
+                add_to_path(each, sys.path.index(rivals[0]) if shadowed else len(sys.path))
+    with running([module]), suppress(Exception):  # Whoever looks the name up reports a failure.
+        import_module(module)
+
+
+def add_to_path(folder: Path, place: int) -> None:
+    """Until the next study."""
+    sys.path.insert(place, str(folder))
+    _added.append(str(folder))
+
+
+@contextmanager
+def running(outside: Collection[str]) -> Iterator[None]:
+    """Note the user's modules that this outside code imports, also from within a function."""
+    if not outside:
+        yield
         return
-    _unload({other for other in _users_modules() if _home(other) != home and _holds(home, other)})
-    for each in homes:
-        shadowed = each == home and rivals and Path(rivals[0]).resolve() != home
-        if shadowed or str(each) not in sys.path:
-            sys.path.insert(sys.path.index(rivals[0]) if shadowed else len(sys.path), str(each))
-            _added.append(str(each))
     # Cached bytecode is judged by whole seconds, so it could outlive an edit.
     sys.dont_write_bytecode, before = True, sys.dont_write_bytecode
-    loaded = _users_modules()
-    with suppress(Exception):  # Whoever looks the name up reports why that fails.
-        import_module(module)
-    sys.dont_write_bytecode = before
-    _imported.update(_users_modules() - loaded)
+    _recorders.append((_users_modules(), time.time()))
+    try:
+        yield
+    finally:
+        _note_imports()
+        _recorders.pop()
+        sys.dont_write_bytecode = before
+
+
+def _note_imports() -> None:
+    for loaded, began in _recorders[-1:]:
+        _imported.update(dict.fromkeys(_users_modules() - loaded - _imported.keys(), began))
 
 
 def forget() -> None:
     """Undo the last study's imports, so that the next sees its own files as they are now."""
-    _unload(_imported)
+    _unload(set(_imported))
     for entry in _added:
         if entry in sys.path:
             sys.path.remove(entry)
     _imported.clear()
     _added.clear()
     invalidate_caches()
+
+
+def edited_since_import() -> list[Path]:
+    """The loaded files that may no longer hold the code that runs."""
+    from psutil import Process
+
+    _note_imports()
+    started = Process().create_time() - 1  # It is known only to the second.
+    return [
+        file
+        for name, file in _loaded_files().items()
+        if file.stat().st_mtime > _imported.get(name.partition(".")[0], started)
+    ]
+
+
+def file_hashes() -> dict[str, str]:
+    """By path, a hash of each of the user's files that is loaded."""
+    return {str(file): _hash(file) for file in _loaded_files().values()}
+
+
+def unchanged(hashes: Mapping[str, str]) -> bool:
+    return all(Path(path).is_file() and _hash(Path(path)) == was for path, was in hashes.items())
+
+
+def copies(outside: Collection[str]) -> dict[str, bytes]:
+    """The source of these modules where they are the user's, and of what the study imported."""
+    if not outside:
+        return {}
+    wanted = {name.partition(".")[0] for name in outside} - {"__main__"} | _imported.keys()
+    return {
+        "/".join(file.parts[-name.count(".") - 1 - (file.stem == "__init__") :]): file.read_bytes()
+        for name, file in _loaded_files().items()
+        if name.partition(".")[0] in wanted and file.suffix == ".py"
+    }
 
 
 def location(name: str) -> Path | None:
@@ -61,10 +120,9 @@ def _resolved(place: str) -> Path:
     return Path(place).resolve()
 
 
-def is_found_from(folder: Path, module: str) -> bool:
-    """Whether a config in this folder could name a loaded module in another process too."""
-    name = module.partition(".")[0]
-    return location(name) is not None and (not is_users(name) or _home(name) == folder.resolve())
+def is_users(name: str) -> bool:
+    """Whether a loaded module comes from the user's own files."""
+    return (place := location(name)) is not None and not is_installed(place)
 
 
 def _users_modules() -> set[str]:
@@ -72,13 +130,20 @@ def _users_modules() -> set[str]:
     return set(filter(is_users, names))
 
 
+def _loaded_files() -> dict[str, Path]:
+    packages = _users_modules() | set(filter(is_users, ["__main__"]))
+    names = (name for name in list(sys.modules) if name.partition(".")[0] in packages)
+    places = {name: getattr(sys.modules[name], "__file__", None) for name in names}
+    files = {name: _resolved(place) for name, place in places.items() if isinstance(place, str)}
+    return {name: file for name, file in files.items() if file.is_file()}
+
+
+def _hash(file: Path) -> str:
+    return hashlib.sha256(file.read_bytes()).hexdigest()
+
+
 def _home(name: str) -> Path | None:
     return place.parent if (place := location(name)) else None
-
-
-def is_users(name: str) -> bool:
-    """Whether a loaded module comes from the user's own files."""
-    return (place := location(name)) is not None and not is_installed(place)
 
 
 def _holds(folder: Path, name: str) -> bool:

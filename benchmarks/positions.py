@@ -9,6 +9,7 @@ import warnings
 import numpy as np
 import pandas as pd
 
+from backtester.config.limits import DecisionInputs, limits_of
 from backtester.config.mandate import Mandate
 from backtester.errors import InfeasibleError
 from backtester.estimators import LedoitWolf
@@ -60,12 +61,18 @@ def real_case(seed):
         "tracking cap": {"max_assets": most + 5},
     }[kind]
     date = returns.index[end - 1]
-    held = solve(earlier, Mandate(**keys).limits(tickers, date, benchmark)).weights
+    held = solve(
+        earlier, limits_of(Mandate(**keys), DecisionInputs(tickers, date, benchmark))
+    ).weights
     if kind == "tracking cap":
-        free = solve(risk, Mandate(**keys).limits(tickers, date)).weights
+        free = solve(risk, limits_of(Mandate(**keys), DecisionInputs(tickers, date))).weights
         keys["max_tracking_error"] = 0.8 * risk.annual_volatility(free - benchmark.to_numpy())
     held = held * (1 + returns[tickers].iloc[end - per_year // 2 : end]).prod().to_numpy()
-    return kind, risk, Mandate(**keys).limits(tickers, date, benchmark, held / held.sum())
+    return (
+        kind,
+        risk,
+        limits_of(Mandate(**keys), DecisionInputs(tickers, date, benchmark, held / held.sum())),
+    )
 
 
 def beaten(risk, limits, variance):
@@ -143,7 +150,9 @@ def fund(years_back):
 
 
 def rebalance(window, mandate, benchmark, held=None):
-    limits = mandate.limits(window.columns.tolist(), window.index[-1], benchmark, held)
+    limits = limits_of(
+        mandate, DecisionInputs(window.columns.tolist(), window.index[-1], benchmark, held)
+    )
     risk = risk_of(window, 252)
     return risk, limits, solve(risk, limits).weights
 

@@ -57,5 +57,6 @@ def filled(own: Bounds | None, low: float | None, high: float | None) -> tuple[f
     )
 
 
-def read_beside_config(reader: Callable[..., Any], file: str | Path, info: ValidationInfo) -> Any:
-    return reader(beside_config(Path(file), info), (info.context or {}).get("reading"))
+def read_beside_config(reader: Callable[..., Any], file: Any, info: ValidationInfo) -> Any:
+    source = beside_config(Path(file), info) if isinstance(file, str | Path) else file
+    return reader(source, (info.context or {}).get("reading"))

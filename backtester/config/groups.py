@@ -1,6 +1,6 @@
 """The `portfolio.groups` block."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,6 +15,7 @@ from pydantic import (
 
 from backtester import io
 from backtester.config.bounds import Bounds, Part, Weight, filled, ordered, read_beside_config
+from backtester.data.tickers import as_spelled_in
 from backtester.portfolio.limits import Group
 from backtester.settings import SettingError, Settings, suggest
 
@@ -22,8 +23,8 @@ from backtester.settings import SettingError, Settings, suggest
 class Groups(Settings):
     """Limits on the total weight of groups of assets, such as sectors."""
 
-    members: dict[str, list[str]]
-    """A file of tickers and groups, a mapping of group to tickers, or one of ticker to group."""
+    members: dict[str, list[str]] | str
+    """One of data.characteristics, a file of tickers and groups, or a mapping either way."""
     min_weight: Weight | None = None
     """For every group."""
     max_weight: Weight | None = None
@@ -36,42 +37,81 @@ class Groups(Settings):
     @field_validator("members", mode="before", json_schema_input_type=str | dict[str, Any])
     @classmethod
     def _by_group(cls, given: Any, info: ValidationInfo) -> Any:
-        if isinstance(given, str | Path):
+        data = (info.context or {}).get("reading")
+        if isinstance(given, str) and given in (getattr(data, "characteristics", None) or ()):
+            return given
+        if isinstance(given, str | Path | pd.DataFrame):
             given = read_beside_config(io.read_groups, given, info)
         if isinstance(given, pd.Series):
             given = given.dropna().to_dict()
         if not isinstance(given, Mapping) or not all(np.isscalar(g) for g in given.values()):
             return given
-        members: dict[str, list[str]] = {}
-        for ticker, group in given.items():
-            members.setdefault(str(group), []).append(ticker)
-        return members
+        return _inverted(given)
 
     @model_validator(mode="after")
     def _name_known_groups(self) -> Self:
-        for name in self.bounds:
-            if name not in self.members:
-                cause = f"no such group. {suggest(name, self.members)}"
-                raise SettingError(cause, ("bounds", name))
+        if not isinstance(self.members, str):
+            self.check_names(self.members)
         if {self.min_weight, self.max_weight, self.max_active_weight} == {None} and not self.bounds:
             raise ValueError(
                 "no limit is set. Add max_weight, min_weight, max_active_weight or bounds."
             )
-        for name in self.members:
+        for name in (*self.bounds, ""):
             ordered(filled(self.bounds.get(name), self.min_weight, self.max_weight))
         return self
 
-    def over(self, assets: Sequence[str], benchmark: Any) -> tuple[Group, ...]:
+    def check_names(self, groups: Collection[str]) -> None:
+        for name in self.bounds.keys() - groups:
+            raise SettingError(f"no such group. {suggest(name, groups)}", ("bounds", name))
+
+    def spelled_as(self, assets: Sequence[str]) -> "Groups":
+        if isinstance(self.members, str):
+            return self
+        members = {name: as_spelled_in(assets, each) for name, each in self.members.items()}
+        return self.model_copy(update={"members": members})
+
+    def tickers(self, group_of: pd.Series | None) -> dict[str, list[str]]:
+        """By group. ``group_of`` is the characteristic that ``members`` names, if it names one."""
+        if not isinstance(self.members, str):
+            return self.members
+        return _inverted({} if group_of is None else group_of.dropna().to_dict())
+
+    def over(
+        self,
+        assets: Sequence[str],
+        group_of: pd.Series | None,
+        benchmark: pd.Series | None,
+        aside: Mapping[str, float],
+    ) -> tuple[Group, ...]:
+        """The limits on these assets, less what is held ``aside`` of them and must stay.
+
+        A band lies around the group's weight in the whole benchmark.
+        """
         places = {asset: place for place, asset in enumerate(assets)}
-        groups = []
-        for name, tickers in sorted(self.members.items()):
+        by_group, groups, in_benchmark = self.tickers(group_of), [], {}
+        if benchmark is not None and self.max_active_weight is not None:
+            # Members that the data lack are spelled as the benchmark's file has them.
+            grouped = [ticker for tickers in by_group.values() for ticker in tickers]
+            spelled = as_spelled_in(grouped, benchmark.index.tolist())
+            in_benchmark = dict(zip(spelled, benchmark.tolist(), strict=True))
+        for name, tickers in sorted(by_group.items()):
             members = np.zeros(len(assets))
             members[[places[ticker] for ticker in tickers if ticker in places]] = 1
             own = low, high = filled(self.bounds.get(name), self.min_weight, self.max_weight)
             if (band := self.max_active_weight) is not None:
-                neutral = float(members @ benchmark)
-                low, high = max(low, neutral - band), min(high, neutral + band)
+                centre = sum(in_benchmark.get(ticker, 0.0) for ticker in dict.fromkeys(tickers))
+                low, high = max(low, centre - band), min(high, centre + band)
             note = " (groups.max_active_weight)"
             notes = (note if low > own[0] else "", note if high < own[1] else "")
+            if held := sum(weight for ticker, weight in aside.items() if ticker in tickers):
+                low, high = low - held, max(high - held, 0.0)
             groups.append(Group(f"group {name}", members, low, high, notes))
         return tuple(g for g in groups if np.isfinite(g.low) or np.isfinite(g.high))
+
+
+def _inverted(group_of: Mapping[str, Any]) -> dict[str, list[str]]:
+    members: dict[str, list[str]] = {}
+    for ticker, group in group_of.items():
+        name = int(group) if isinstance(group, float) and group.is_integer() else group
+        members.setdefault(str(name), []).append(ticker)
+    return members

@@ -1,6 +1,7 @@
 """From a YAML file, or a mapping, to validated settings."""
 
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
@@ -18,6 +19,7 @@ MAX_BYTES = 1_000_000
 MAX_DEPTH = 30
 MAX_VALUES = 200_000
 """After aliases are expanded."""
+DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".zip", ".parquet", ".xlsx", ".xls", ".ods")
 
 Place: TypeAlias = tuple[str | int, ...]
 Model = TypeVar("Model", bound=BaseModel)
@@ -45,6 +47,13 @@ class Document:
         own = (self.path.parent if self.path else Path()).absolute()
         given = self.values.get("folder")
         return (own / Path(given).expanduser()).resolve() if isinstance(given, str) else own
+
+    @property
+    def saved_run(self) -> Path | None:
+        """The folder of the run whose ``resolved.yaml`` this is."""
+        recorded = self.path and self.path.name == "resolved.yaml"
+        folder = self.path.parent.absolute() if self.path and recorded else None
+        return folder if folder and (folder / "run.json").is_file() else None
 
     def with_values(self, changes: Mapping[str, Any]) -> "Document":
         """A copy with these dotted keys set."""
@@ -75,16 +84,21 @@ ConfigSource: TypeAlias = str | PathLike[str] | Mapping[str, Any] | Document
 
 
 def read_document(source: ConfigSource, assignments: Sequence[str] = ()) -> Document:
-    """Read a config, then apply ``KEY=VALUE`` assignments to it."""
+    """Read a config, or make one for a file of prices, and apply ``KEY=VALUE`` assignments."""
     user_code.forget()
     if isinstance(source, Document):
         document = source
     elif isinstance(source, Mapping):
         document = Document(dict(source))
     elif isinstance(source, str | PathLike):
-        document = _read_file(Path(source))
+        path = Path(source)
+        is_data = path.suffix.lower() in DATA_SUFFIXES
+        values = {"data": {"prices": path.name}}
+        document = Document(values, path) if is_data else read_file(path)
     else:
         raise InputError(f"A config is a path or a dict, not {type(source).__name__}.")
+    if document.saved_run:  # The copies serve where the originals are gone.
+        user_code.add_to_path(document.saved_run / "modules", len(sys.path))
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
         if not equals or not key.strip():
@@ -95,7 +109,7 @@ def read_document(source: ConfigSource, assignments: Sequence[str] = ()) -> Docu
     return document
 
 
-def _read_file(path: Path) -> Document:
+def read_file(path: Path) -> Document:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)

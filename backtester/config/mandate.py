@@ -1,31 +1,53 @@
-"""The `portfolio` block, and the limits that it puts on one date's assets."""
+"""The `portfolio` block."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-import numpy as np
 import pandas as pd
 from pydantic import (
     BeforeValidator,
     Field,
     PlainSerializer,
+    PlainValidator,
     ValidationInfo,
+    WithJsonSchema,
     field_validator,
 )
-from pydantic.json_schema import SkipJsonSchema
 
 from backtester import io
 from backtester.config.bounds import Bounds, Part, Share, Weight, filled, read_beside_config
+from backtester.config.functions import MODULE_AND_NAME, function_name, users_function
 from backtester.config.groups import Groups
+from backtester.data.tickers import as_spelled_in
 from backtester.errors import InputError
-from backtester.linalg import Array
-from backtester.portfolio.limits import Bound, Distance, Limits, Objective
+from backtester.portfolio.objectives import OBJECTIVES, Objective
+from backtester.portfolio.objectives.users import UsersRule
 from backtester.settings import Settings, some, suggest
 
-CustomConstraint = Annotated[
-    Callable[..., Any], PlainSerializer(lambda make: getattr(make, "__qualname__", "function"))
+BUILT_IN_SIGNALS = ("mean", "momentum")
+FUNCTION_SCHEMA = {"type": "string", "pattern": f"^{MODULE_AND_NAME.pattern}$"}
+
+
+def _objective(given: Any, info: ValidationInfo) -> Any:
+    if not isinstance(given, str) or ":" in given:
+        return users_function(given, info)
+    if given not in OBJECTIVES:
+        raise ValueError(f"'{given}' is unknown. {suggest(given, OBJECTIVES)}")
+    return given
+
+
+ObjectiveName = Annotated[
+    Any,
+    PlainValidator(_objective),
+    PlainSerializer(lambda given: given if isinstance(given, str) else function_name(given)),
+    WithJsonSchema({"anyOf": [{"enum": list(OBJECTIVES)}, FUNCTION_SCHEMA]}),
+]
+Constraint = Annotated[
+    Callable[..., Any],
+    PlainValidator(users_function),
+    PlainSerializer(function_name),
+    WithJsonSchema(FUNCTION_SCHEMA),
 ]
 
 
@@ -36,10 +58,20 @@ def _not_yes_or_no(given: Any) -> Any:
 
 
 class Mandate(Settings):
-    """What a portfolio may hold. The weights always sum to 1."""
+    """What a portfolio aims at, and what it may hold."""
 
-    objective: Objective = "variance"
-    """What is minimized. Tracking error is measured from data.benchmark_weights."""
+    objective: ObjectiveName = "variance"
+    """A built-in name, or module:name of your function of the covariance and the context."""
+    risk_budgets: dict[str, Annotated[Share, Field(ge=0, le=1)]] = Field(default_factory=dict)
+    """For risk_parity. Ticker: its share of the risk. The other assets share the rest equally."""
+    signal: str | None = None
+    """Annual expected returns: mean (the default), momentum, or one of data.characteristics."""
+    min_return: Literal["top_quintile"] | Annotated[Share, Field(gt=-1, lt=1)] | None = None
+    """A floor on the portfolio's signal: an annual decimal, or the mean of the best fifth."""
+    budget: Annotated[Weight, Field(gt=0)] = 1.0
+    """What the weights sum to. The rest is cash."""
+    target_volatility: Annotated[Part, Field(gt=0)] | None = None
+    """Scale the weights to this annual forecast, up to max_leverage, or else to the budget."""
     min_weight: Weight | None = 0.0
     """For every asset; null allows any short position."""
     max_weight: Weight | None = None
@@ -65,22 +97,43 @@ class Mandate(Settings):
     """The most assets that may be held, long or short."""
     presolve: bool = True
     """False hands cvxpy the whole problem, which gives the same weights more slowly."""
-    constraints: SkipJsonSchema[tuple[CustomConstraint, ...]] = ()
-    """From Python only: functions of (weights, assets, date) that return cvxpy constraints."""
+    constraints: tuple[Constraint, ...] = ()
+    """module:name of functions of (weights, assets, date) that return cvxpy constraints."""
 
     @field_validator("bounds", mode="before", json_schema_input_type=str | dict[str, Any])
     @classmethod
     def _from_file(cls, given: Any, info: ValidationInfo) -> Any:
         return (
             read_beside_config(io.read_bounds, given, info)
-            if isinstance(given, str | Path)
+            if isinstance(given, str | Path | pd.DataFrame)
             else given
         )
 
     @field_validator("constraints", mode="before")
     @classmethod
     def _one_or_many(cls, given: Any) -> Any:
-        return (given,) if callable(given) else given
+        return (given,) if callable(given) or isinstance(given, str) else given or ()
+
+    @field_validator("risk_budgets", mode="before")
+    @classmethod
+    def _from_series(cls, given: Any) -> Any:
+        return given.to_dict() if isinstance(given, pd.Series) else given or {}
+
+    @property
+    def goal(self) -> Objective:
+        """The objective itself, where ``objective`` is its name or the user's function."""
+        given = self.objective
+        return OBJECTIVES[given] if isinstance(given, str) else UsersRule(given)
+
+    @property
+    def functions(self) -> tuple[Callable[..., Any], ...]:
+        """The user's code in it."""
+        return tuple(filter(callable, (self.objective, *self.constraints)))
+
+    @property
+    def signal_used(self) -> str | None:
+        needed = "signal" in self.goal.needs or self.min_return is not None
+        return self.signal or "mean" if needed else None
 
     @property
     def follows_holdings(self) -> bool:
@@ -90,114 +143,66 @@ class Mandate(Settings):
     def needs_benchmark(self) -> bool:
         relative = {self.max_tracking_error, self.max_active_weight, self.max_benchmark_multiple}
         relative.add(self.groups.max_active_weight if self.groups else None)
-        return self.objective == "tracking_error" or relative != {None}
+        return "benchmark" in self.goal.needs or relative != {None}
+
+    @property
+    def varies_by_date(self) -> bool:
+        """Whether the limits on the same assets can differ from one date to the next."""
+        dated_groups = self.groups is not None and isinstance(self.groups.members, str)
+        return self.needs_benchmark or self.min_return is not None or dated_groups
 
     def overridden_by(self, other: "Mandate") -> "Mandate":
         return self.model_copy(update={key: getattr(other, key) for key in other.model_fields_set})
 
-    def check(self, assets: Sequence[str]) -> None:
-        """Refuse bounds that contradict each other, and tickers that look like slips."""
+    def spelled_as(self, assets: Sequence[str]) -> "Mandate":
+        """With its tickers as the data spell them."""
+        changes: dict[str, Any] = {"groups": self.groups and self.groups.spelled_as(assets)}
+        for key in ("bounds", "risk_budgets"):
+            given = getattr(self, key)
+            changes[key] = dict(zip(as_spelled_in(assets, given), given.values(), strict=True))
+            if len(changes[key]) < len(given):
+                raise InputError(f"{key}: one asset stands under two spellings. Keep one.")
+        return self.model_copy(update=changes)
+
+    def check(self, assets: Sequence[str], characteristics: Sequence[str] = ()) -> None:
+        """Refuse keys that contradict each other, and names that look like slips."""
+        self._check_objective(assets)
+        if self.signal not in (None, *(signals := (*BUILT_IN_SIGNALS, *characteristics))):
+            raise InputError(f"signal: '{self.signal}' is unknown. {suggest(self.signal, signals)}")
         for ticker in ("every asset", *self.bounds):
             low, high = filled(self.bounds.get(ticker), self.min_weight, self.max_weight)
             if low > high:
                 raise InputError(
                     f"For {ticker}, min_weight {low:g} is above max_weight {high:g}. Change one."
                 )
-        if self.min_weight is not None and self.min_weight >= 0 and (self.max_weight or 0) > 1:
+        if (
+            self.min_weight is not None
+            and self.min_weight >= 0
+            and (self.max_weight or 0) > max(self.budget, 1)
+        ):
             raise InputError(
                 f"max_weight {self.max_weight:g} means {self.max_weight:.0%} of a long-only "
                 "portfolio. Write 2% as 0.02, or null for no bound."
             )
-        if unknown := sorted(self.bounds.keys() - set(assets)):
-            hint = suggest(unknown[0], assets)
-            raise InputError(f"bounds: the universe lacks {some(unknown)}. {hint}")
-        if self.groups and len(self.ungrouped(assets)) == len(assets):
+        for key in ("bounds", "risk_budgets"):
+            if unknown := sorted(getattr(self, key).keys() - set(assets)):
+                hint = suggest(unknown[0], assets)
+                raise InputError(f"{key}: the universe lacks {some(unknown)}. {hint}")
+
+    def _check_objective(self, assets: Sequence[str]) -> None:
+        for key, reason in self.goal.refuses.items():
+            if getattr(self, key):
+                raise InputError(f"{key} has no meaning under {self.objective}: {reason}")
+        if self.target_volatility and self.needs_benchmark:
             raise InputError(
-                f"groups: no member is in the data, whose tickers are {some(assets)}. "
-                "Spell the tickers alike."
+                "target_volatility scales the whole portfolio, which has no meaning beside an "
+                "objective or limits that are relative to the benchmark. Remove one of them."
             )
-
-    def ungrouped(self, assets: Sequence[str]) -> list[str]:
-        if self.groups is None:
-            return []
-        grouped = {ticker for tickers in self.groups.members.values() for ticker in tickers}
-        return [asset for asset in assets if asset not in grouped]
-
-    def limits(
-        self,
-        assets: list[str],
-        date: pd.Timestamp,
-        benchmark: pd.Series | None = None,
-        holdings: Array | None = None,
-        forced: float = 0.0,
-        trade_rate: float = 0.0,
-    ) -> Limits:
-        """The limits on one date's assets.
-
-        ``benchmark`` has its weights by ticker. ``holdings`` has the drifted weights of the assets,
-        ``forced`` is Σ|weight| to be sold outside them, and ``trade_rate`` the cost of a unit.
-        """
-        neutral = self._neutral(assets, benchmark)
-        leverage = turnover = None
-        if self.max_leverage is not None:
-            leverage = Distance("max_leverage", np.zeros(len(assets)), self.max_leverage)
-        if holdings is not None and self.follows_holdings:
-            cap = np.inf if self.max_turnover is None else self.max_turnover
-            price = self.cost_aversion * trade_rate
-            turnover = Distance("max_turnover", holdings, cap, price, forced)
-        return Limits(
-            assets,
-            tuple(self._bounds(assets, neutral)),
-            self.groups.over(assets, neutral) if self.groups else (),
-            leverage,
-            turnover,
-            tuple(partial(_call, make, assets, date) for make in self.constraints),
-            neutral,
-            self.objective,
-            self.max_tracking_error or np.inf,
-            self.min_position or 0.0,
-            self.max_assets,
-            self.presolve,
-        )
-
-    def _neutral(self, assets: list[str], benchmark: pd.Series | None) -> Array | None:
-        """Members that cannot be bought are left out, and the others scaled to sum to 1."""
-        if benchmark is None:
-            if self.needs_benchmark:
-                raise InputError(
-                    "The portfolio's limits need the benchmark's weights. "
-                    "Set data.benchmark_weights, with weights on or before this date."
-                )
-            return None
-        weights = benchmark.reindex(assets, fill_value=0.0).to_numpy(dtype=float)
-        if weights.sum() > 0:
-            return weights / weights.sum()
-        if not self.needs_benchmark:
-            return None
-        raise InputError(
-            f"None of the benchmark's members ({some(benchmark.index) or 'it has none'}) is among "
-            f"the assets that can be bought ({some(assets)}). Check the tickers and the dates of "
-            "data.benchmark_weights."
-        )
-
-    def _bounds(self, assets: list[str], benchmark: Any) -> Iterator[Bound]:
-        low: Any
-        high: Any
-        low, high = filled(None, self.min_weight, self.max_weight)
-        if self.bounds:
-            floors, caps = np.array([filled(self.bounds.get(a), None, None) for a in assets]).T
-            yield Bound("bounds", floors, caps)
-            low = np.where(np.isfinite(floors), -np.inf, low)
-            high = np.where(np.isfinite(caps), np.inf, high)
-        if self.min_weight is not None:
-            yield Bound("min_weight", low=low)
-        if self.max_weight is not None:
-            yield Bound("max_weight", high=high)
-        if (band := self.max_active_weight) is not None:
-            yield Bound("max_active_weight", -band, band, origin=benchmark)
-        if (multiple := self.max_benchmark_multiple) is not None:
-            yield Bound("max_benchmark_multiple", high=multiple, unit=benchmark)
-
-
-def _call(make: Callable[..., Any], assets: list[str], date: pd.Timestamp, weights: Any) -> Any:
-    return make(weights, list(assets), date)
+        if self.budget > (self.max_leverage or self.budget):
+            raise InputError(f"budget {self.budget:g} is above max_leverage. Change one.")
+        total, all_named = sum(self.risk_budgets.values()), self.risk_budgets.keys() >= set(assets)
+        if total > 1 + 1e-6 or (all_named and total < 1 - 0.011):
+            raise InputError(
+                f"risk_budgets add up to {total:g}. Make that 1, or less if other assets are to "
+                "share the rest."
+            )

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic.json_schema import models_json_schema
 
-from backtester.config.strategy import MODULE_AND_NAME
+from backtester.config.functions import MODULE_AND_NAME
 from backtester.config.study import StudySettings
 from backtester.estimators.registry import built_in
 from backtester.settings import Settings

@@ -1,16 +1,23 @@
 """An entry of the `strategies` block: where its weights come from, and how it is tuned."""
 
 import math
-import re
 from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from itertools import product
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
-from pydantic import Field, ValidationInfo, model_serializer, model_validator
+import pandas as pd
+from pydantic import (
+    Field,
+    ValidationInfo,
+    model_serializer,
+    model_validator,
+)
 
 from backtester import io
+from backtester.config.bounds import Weight
+from backtester.config.functions import MODULE_AND_NAME
 from backtester.config.mandate import Mandate
 from backtester.config.window import WindowSettings
 from backtester.errors import InputError
@@ -18,7 +25,6 @@ from backtester.estimators.base import Estimator
 from backtester.estimators.external import External
 from backtester.estimators.registry import AnyEstimator, build, built_in
 from backtester.settings import (
-    ConfigPath,
     SettingError,
     Settings,
     beside_config,
@@ -30,7 +36,6 @@ from backtester.user_code import make_importable
 MAX_CANDIDATES = 1000
 ROLES = ("estimator", "optimizer", "weights")
 """The first that an entry has is its own. The others are then that one's parameters."""
-MODULE_AND_NAME = re.compile(r"[\w.]+:[\w.]+")
 
 Grid: TypeAlias = Mapping[str, Literal["auto"] | list[Any]]
 Tuning: TypeAlias = Literal["split", "pooled", "yang_couillet_mckay"]
@@ -51,7 +56,9 @@ def candidates(estimator: Estimator, tune: Grid) -> list[Candidate]:
     if not 0 < count <= MAX_CANDIDATES:
         raise SettingError(f"this makes {count:,} candidates. Give 1 to {MAX_CANDIDATES:,}.")
     combinations = (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
-    return [Candidate(each, _replaced(estimator, each)) for each in combinations]
+    return [
+        Candidate(each, estimator.replace(**each) if each else estimator) for each in combinations
+    ]
 
 
 def _own_grid(estimator: Estimator, key: str) -> tuple[str, tuple[Any, ...]]:
@@ -63,18 +70,6 @@ def _own_grid(estimator: Estimator, key: str) -> tuple[str, tuple[Any, ...]]:
         offered = f", or tune {' or '.join(estimator.grids)}" if estimator.grids else ""
         raise SettingError(f"this estimator has no grid for it. List the values{offered}.", (key,))
     return estimator.grids[key]
-
-
-def _replaced(estimator: Estimator, parameters: dict[str, Any]) -> Estimator:
-    changes: dict[str, Any] = {}
-    for key, value in parameters.items():
-        outer, _, rest = key.partition(".")
-        inner = changes.get(outer, getattr(estimator, outer, None))
-        if rest and isinstance(inner, Estimator):
-            changes[outer] = _replaced(inner, {rest: value})
-        else:
-            changes[key] = value
-    return estimator.replace(**changes) if changes else estimator
 
 
 class TunedEstimator(Settings):
@@ -93,7 +88,12 @@ class TunedEstimator(Settings):
         own = {key: entry.pop(key) for key in cls.model_fields.keys() - {*ROLES} & {*entry}}
         own = {key: value for key, value in own.items() if value is not None}
         if role == "weights":
-            return entry | own
+            weights = entry[role]
+            return (
+                entry
+                | own
+                | {role: weights.to_dict() if isinstance(weights, pd.Series) else weights}
+            )
         if isinstance(entry.get(role), Mapping):
             inner = dict(entry.pop(role))
             entry = {role: inner.pop("estimator", None)} | inner | entry
@@ -145,8 +145,8 @@ class StrategySettings(TunedEstimator):
     """A built-in name, or module:Name."""
     optimizer: AnyEstimator | None = None
     """module:Name of anything with fit and weights_."""
-    weights: ConfigPath | None = None
-    """A file of date, asset and weight, decided elsewhere."""
+    weights: dict[str, Weight] | io.TableSource | None = Field(None, union_mode="left_to_right")
+    """Ticker: weight, restored at each rebalance. Or a file of date, asset and weight."""
     cache: bool = False
     """Keep the results of outside code too: they depend only on its rows, context and code."""
     tuning: Tuning = "split"
@@ -169,12 +169,16 @@ class StrategySettings(TunedEstimator):
     @model_validator(mode="after")
     def _check_roles(self) -> Self:
         if not (self.model or self.weights):
-            raise SettingError("it is empty. Name a file of date, asset and weight.", ("weights",))
+            cause = "it is empty. Give ticker: weight, or a file of date, asset and weight."
+            raise SettingError(cause, ("weights",))
+        if not self.model and "budget" in self.portfolio.model_fields_set:
+            cause = "these weights are held as they are written, and the rest is cash. Remove it."
+            raise SettingError(cause, ("portfolio", "budget"))
         if self.optimizer and not isinstance(self.optimizer, External):
             cause = "this is a covariance estimator. Name it under estimator."
             raise SettingError(cause, ("optimizer",))
-        if self.weights and self.tune:
-            raise SettingError("a file of weights has nothing to tune. Remove it.", ("tune",))
+        if not self.model and self.tune:
+            raise SettingError("given weights have nothing to tune. Remove it.", ("tune",))
         if self.tuning != "split" and not self.tune:
             raise SettingError("there is nothing to tune. Add tune: {alpha: auto}.", ("tuning",))
         if self.tuning == "yang_couillet_mckay" and not hasattr(self.estimator, "estimated_risk"):
@@ -196,15 +200,21 @@ def _check_role(role: str, entry: dict[str, Any], keys: Collection[str]) -> None
                 raise SettingError(f"give only one of {', '.join(ROLES)}.", (other,))
 
 
-def _beside(value: Any, info: ValidationInfo, key: str = "") -> Any:
-    """Read the target files, and make the modules importable, that lie beside the config."""
+def _beside(value: Any, info: ValidationInfo, key: str = "", ours: bool = True) -> Any:
+    """Make the modules importable, and read the built-in estimators' target files."""
     if isinstance(value, Mapping):
-        return {inner: _beside(item, info, inner) for inner, item in value.items()}
+        ours = _is_built_in(value["estimator"]) if "estimator" in value else ours
+        return {inner: _beside(item, info, inner, ours) for inner, item in value.items()}
     if isinstance(value, list):
-        return [_beside(item, info, key) for item in value]
-    if key == "target" and isinstance(value, str | Path) and Path(value).suffix:
+        return [_beside(item, info, key, ours) for item in value]
+    if ours and key == "target" and isinstance(value, str | Path) and Path(value).suffix:
         reading = (info.context or {}).get("reading")
         return io.read_matrix(beside_config(Path(value), info), reading)
     if isinstance(value, str) and MODULE_AND_NAME.fullmatch(value):
         make_importable(value.partition(":")[0], config_folder(info))
     return value
+
+
+def _is_built_in(given: Any) -> bool:
+    kind = built_in().get(given) if isinstance(given, str) else given
+    return (kind if isinstance(kind, type) else type(kind)) in built_in().values()

@@ -11,8 +11,8 @@ from backtester.config.loader import Document
 from backtester.config.mandate import Mandate
 from backtester.config.strategy import StrategySettings
 from backtester.config.window import WindowSettings
-from backtester.io import DataSettings
-from backtester.settings import ConfigPath, SettingError, Settings, suggest
+from backtester.io import DataSettings, TableSource
+from backtester.settings import SettingError, Settings, suggest
 
 MAX_STRATEGIES = 100
 MAX_DRAWS = 10_000
@@ -46,7 +46,7 @@ class Universe(Settings):
     """Which assets may be held. Default: all in the data."""
 
     tickers: list[Label] | None = Field(None, min_length=1)
-    membership: Literal["sp500"] | ConfigPath | None = Field(None, union_mode="left_to_right")
+    membership: Literal["sp500"] | TableSource | None = Field(None, union_mode="left_to_right")
     """A file of spells (ticker, start_date, end_date), or sp500."""
     largest: int | None = Field(None, ge=2)
     """Only this many, by market cap, among those that can be bought on each date."""
@@ -83,7 +83,7 @@ class Costs(Settings):
 
 
 class StudySettings(Settings):
-    """A backtest of minimum-variance portfolios."""
+    """A backtest of covariance estimators."""
 
     name: str | None = None
     """The report's title. Default: the file's name."""
@@ -99,8 +99,8 @@ class StudySettings(Settings):
     portfolio: Mandate = Field(default_factory=Mandate)
     costs: Costs = Field(default_factory=Costs)
     evaluation: Evaluation = Field(default_factory=Evaluation)
-    strategies: dict[Label, StrategySettings]
-    """Label: settings."""
+    strategies: dict[Label, StrategySettings] = Field(default_factory=dict)
+    """Label: settings. Default: those of compare_estimators.yaml that can fit the data."""
     sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
     """Dotted key: a list of values. Every combination runs over the same dates."""
 

@@ -1,6 +1,7 @@
 """Allocate: a fit, or weights from elsewhere, and the limits become a decision."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, TypedDict
 
 import numpy as np
@@ -13,13 +14,14 @@ from backtester.engine.scores import forecast_variances
 from backtester.errors import InputError
 from backtester.estimators.estimate import Estimate
 from backtester.linalg import Array, LowRank
-from backtester.portfolio import Limits, Risk, Solution, solve
+from backtester.portfolio import Limits, Risk, Solution, ask_cvxpy, nearest_allowed, solve
 
 ROUNDING = 1e-4
 """By how much weights from a file or from another solver may miss a limit."""
 OWN_COLUMNS = frozenset(
     {"setting", "draw", "date", "strategy", "assets", "turnover", "cost", "singular", "solver"}
     | {"forecast_volatility", "realized_volatility", "predicted_volatility", "gap"}
+    | {"nearest", "scale", "target_volatility", "outside_benchmark", "without_signal"}
     | {"variance", "chosen", "skipped"}
 )
 
@@ -36,8 +38,11 @@ class Decision(TypedDict, total=False):
     row_weights: ArrayLike | None
     zero_scale: list[int]
     test_variances: ArrayLike
-    variances: list[float]
-    """If it was tuned, each candidate's score, or NaN."""
+    fallback: str
+    cvxpy: tuple[str, bool]
+    """If cvxpy was asked too: what it found, and whether that overrules the fast route."""
+    losses: list[float]
+    """If it was tuned, each candidate's loss, or NaN."""
     skipped: list[str]
     """Why a candidate was passed over, or empty."""
     chosen: int
@@ -53,7 +58,10 @@ def risk_of(estimate: Estimate, periods_per_year: float) -> Risk:
     return Risk.of(estimate.matrix, lambda: estimate.covariance_scale * periods_per_year)
 
 
-def least_risk(estimate: Estimate, periods_per_year: float, limits: Limits) -> Decision:
+def optimized(
+    estimate: Estimate, periods_per_year: float, limits: Limits, *, ask: bool
+) -> Decision:
+    """With ``ask``, cvxpy gives its second opinion."""
     risk = risk_of(estimate, periods_per_year)
     solution = solve(risk, limits)
     decision = _decided(solution, limits, risk)
@@ -61,23 +69,32 @@ def least_risk(estimate: Estimate, periods_per_year: float, limits: Limits) -> D
     decision["row_weights"] = estimate.row_weights
     decision["zero_scale"] = [int(column) for column in estimate.info.get("zero_scale", ())]
     decision["test_variances"] = forecast_variances(risk)
+    if ask:
+        decision["cvxpy"] = ask_cvxpy(risk, limits)
     return decision
 
 
 def equal_weights(returns: Array, periods_per_year: float, limits: Limits) -> Decision:
     """1/N or, where the limits rule that out or trades are priced, the portfolio nearest to it."""
     count = returns.shape[1]
-    weights = np.full(count, 1 / count)
-    if not (limits.turnover and limits.turnover.price) and not limits.broken(weights):
-        return _decided(Solution(weights, "none"), limits)
-    # Distance from 1/N is priced at the assets' mean variance.
-    alike = LowRank(np.full(count, returns.var(axis=0, ddof=1).mean()), np.zeros((count, 1)))
-    nearest = solve(Risk.of(alike, lambda: periods_per_year), limits.without_risk_terms())
-    return _decided(nearest, limits)
+    alike = LowRank(np.full(count, returns.var(axis=0, ddof=1).mean() or 1.0), np.zeros((count, 1)))
+    risk, limits = (
+        Risk.of(alike, lambda: periods_per_year),
+        replace(limits, max_tracking_error=np.inf),
+    )
+    return _decided(nearest_allowed(np.ones(count), risk, limits), limits)
 
 
-def as_given(proposal: Proposal, limits: Limits) -> Decision:
-    """Weights that were decided elsewhere are checked, and never changed."""
+def external_weights(proposal: Proposal, limits: Limits) -> Decision:
+    """Weights that were decided elsewhere are checked, and not moved to fit."""
+    total, rounding = proposal.weights.sum(), ROUNDING * np.sqrt(len(proposal.weights))
+    if limits.sums_to_budget and abs(total - 1) <= rounding:
+        proposal = proposal._replace(weights=limits.budget * proposal.weights)
+    elif not limits.sums_to_budget and limits.leverage is None and total > 1 + rounding:
+        raise InputError(
+            f"Its weights sum to {total:.7g}. Write them as decimals that sum to at most 1, or "
+            "allow borrowing with max_leverage under this strategy's own portfolio key."
+        )
     if broken := limits.broken(proposal.weights, tolerance=ROUNDING):
         raise InputError(
             f"Its weights break {'; '.join(broken)}. Change them where they are decided, or "
@@ -94,6 +111,7 @@ def _decided(solution: Solution, limits: Limits, risk: Risk | None = None) -> De
         "predicted_volatility": risk.annual_volatility(weights) if risk else np.nan,
         "singular": bool(risk and risk.singular),
         "solver": solution.route,
+        "nearest": bool(solution.nearest),
     }
     return Decision(
         held=held,
@@ -101,6 +119,7 @@ def _decided(solution: Solution, limits: Limits, risk: Risk | None = None) -> De
         info=info | ({} if np.isnan(solution.gap) else {"gap": float(solution.gap)}),
         exposures=limits.exposures(weights, risk),
         cap_raised=bool(solution.cap_raised),
+        fallback=solution.fallback,
     )
 
 

@@ -24,30 +24,32 @@ def recency(frequency: Frequency) -> Array:
     return np.mean([decay / decay.sum() for decay in decays], axis=0)
 
 
-def forecast_volatility(
-    history: History, returns: Array, start: int, rows: Rows, assets: Rows
-) -> Array:
-    """Annual, at each of these rows, for a strategy whose ``returns`` begin after ``start``.
+class Calibration:
+    """For a strategy that first decides at one row, and whose returns begin after ``start``.
 
     Before that, equal weights on the ``assets`` of its first rebalance stand in for it.
     """
-    weights = recency(history.frequency)
-    base = 0 if history.from_prices else -1
-    before = np.arange(max(rows[0] - len(weights), base), min(start + 1, len(returns)))
-    with np.errstate(invalid="ignore", divide="ignore"):
-        moves = history.returns(before, assets)
-    listed = history.alive[before[:-1]].take(assets, axis=1)
-    stand_in = np.where(listed, moves, 0).sum(axis=1) / np.maximum(listed.sum(axis=1), 1)
-    squares = np.append(stand_in, returns[start + 1 :]) ** 2
-    forecasts = []
-    for row in rows:
-        past = squares[max(row - before[0] - len(weights), 0) : row - before[0]]
-        recent = weights[-len(past) :]
-        forecasts.append(recent @ past / recent.sum())
-    return MARGIN * np.sqrt(rows_a_year(history, rows) * forecasts)
+
+    def __init__(self, history: History, first_row: int, start: int, assets: Rows) -> None:
+        self._history, self._weights = history, recency(history.frequency)
+        self._base = max(first_row - len(self._weights), 0 if history.from_prices else -1)
+        before = np.arange(self._base, min(start + 1, len(history.days)))
+        with np.errstate(invalid="ignore", divide="ignore"):
+            moves = history.returns(before, assets)
+        listed = history.alive[before[:-1]].take(assets, axis=1)
+        self._stand_in = np.where(listed, moves, 0).sum(axis=1) / np.maximum(listed.sum(axis=1), 1)
+        self._start = start
+
+    def at(self, row: int, returns: Array) -> float:
+        """The annual volatility, from the strategy's returns up to this row."""
+        past = np.append(self._stand_in[: row - self._base], returns[self._start + 1 : row + 1])
+        squares = past[-len(self._weights) :] ** 2
+        recent = self._weights[-len(squares) :]
+        per_year = rows_a_year(self._history, np.array([row]))[0]
+        return MARGIN * float(np.sqrt(per_year * (recent @ squares) / recent.sum()))
 
 
 def rows_a_year(history: History, rows: Rows) -> Array:
-    """Of the source, as of each of these rows, so that later ones change no annual figure."""
+    """The source's rows in a year as of each of these rows: later ones change no figure."""
     spans = np.column_stack([rows - MEMORY[history.frequency], rows])
     return np.array([history.periods_per_year(history.frequency, span) for span in spans])

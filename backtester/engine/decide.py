@@ -1,99 +1,129 @@
-"""One backtest's decisions, date by date: forecast, tune and allocate, unless that is known."""
+"""One backtest's decisions, date by date. Each is keyed by all that it depends on."""
 
-from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
+from backtester.config.limits import DecisionInputs
 from backtester.engine import allocate, tuning
 from backtester.engine.allocate import Decision
-from backtester.engine.backtest import Backtest, Rebalance
-from backtester.engine.forecast import FAILED_FIT, Fit, Forecaster, Proposal
+from backtester.engine.backtest import Backtest, Holdings, Rebalance
+from backtester.engine.forecast import FAILED_FIT, Fitter, Proposal
 from backtester.engine.hashing import digest
+from backtester.engine.memo import Memo
 from backtester.engine.view import View
-from backtester.linalg import Array
-from backtester.portfolio import Limits
 
-Recall = Callable[[bytes, Callable[[], Any]], Any]
-"""From a key, and the work that it stands for, to the result."""
+
+class Ranking(NamedTuple):
+    candidates: list[int]
+    """Their numbers, the best first."""
+    losses: list[float]
+    skipped: list[str]
+
+
+UNTUNED = Ranking([0], [], [])
 
 
 class Decider:
-    def __init__(self, backtest: Backtest, forecaster: Forecaster, *, by_contents: bool) -> None:
-        """Keys that must outlive the run are made ``by_contents``, and others by place."""
-        self.backtest, self.strategy = backtest, backtest.strategy
-        self._forecaster, self._by_contents = forecaster, by_contents
-        self._variances: list[list[float]] = []
-        self._seen = b""
+    def __init__(self, backtest: Backtest, memo: Memo) -> None:
+        self.backtest, self.strategy, self._memo = backtest, backtest.strategy, memo
+        self._losses: list[list[float]] = []
+        self._window_hash = b""
 
-    def decide(
-        self, rebalance: Rebalance, view: View, holdings: Array | None, recall: Recall
-    ) -> Decision:
-        """``holdings`` has a weight for every asset of the data, where the mandate minds them."""
+    def tune(self, rebalance: Rebalance, view: View, fit: Fitter) -> Ranking:
+        """Rank the candidates by their loss on the window's validation rows."""
         strategy = self.strategy
-        kept, forced = None, 0.0
-        if holdings is not None:
-            kept = holdings[rebalance.assets]
-            forced = float(np.abs(np.delete(holdings, rebalance.assets)).sum())
-        rate = strategy.costs.trade_rate if strategy.mandate.cost_aversion else 0.0
-        limits = partial(strategy.limits, view, kept, forced, rate)
-        if rebalance.given is not None:
-            return allocate.as_given(Proposal(rebalance.given, {}, None), limits())
-        seen = self._see(rebalance, view)
-        fit = partial(self._forecaster.fit, self.backtest, rebalance, view)
-
-        def allocated(candidate: int) -> Decision:
-            key = digest(seen, strategy.candidate_keys[candidate], kept, forced, rate)
-            return recall(key, lambda: self._allocate(view, fit, candidate, limits()))
-
+        self._window_hash = self._hash_window(rebalance, view)
         if not strategy.entry.tune:
-            return allocated(0)
-        key = digest(seen, strategy.candidate_keys, strategy.training_rows)
-        variances, skipped = recall(key, lambda: tuning.score(strategy, view, fit))
-        self._variances.append(variances)
-        ranked = tuning.ranking(self._variances, pooled=strategy.entry.tuning == "pooled")
-        skipped = list(skipped)
-        for candidate in ranked:
+            return UNTUNED
+        rows = strategy.training_rows
+        inputs = strategy.inputs(view, rows)
+        key = self._key(inputs, strategy.candidate_keys, rows)
+        score = partial(tuning.score, strategy, view, fit, inputs, rebalance.horizon)
+        losses, skipped = self._memo.recall(strategy, key, score)
+        self._losses.append(losses)
+        history = self._losses if strategy.entry.tuning == "pooled" else [losses]
+        ranked = tuning.ranking(history, positive=strategy.mandate.goal.loss.positive)
+        return Ranking(ranked, losses, list(skipped))
+
+    def allocate(
+        self,
+        rebalance: Rebalance,
+        view: View,
+        fit: Fitter,
+        ranking: Ranking,
+        holdings: Holdings | None,
+    ) -> Decision:
+        """The portfolio of the best candidate that has one on the whole window."""
+        strategy = self.strategy
+        inputs = strategy.inputs(view, holdings=holdings)
+        if rebalance.external_weights is not None:
+            limits = replace(strategy.limits(view, inputs), sums_to_budget=False)
+            return allocate.external_weights(Proposal(rebalance.external_weights, {}, None), limits)
+        checked = rebalance.row == self.backtest.checked_row
+        for candidate in ranking.candidates:
+            key = self._key(inputs, strategy.candidate_keys[candidate], checked)
+            work = partial(self._portfolio, rebalance, view, fit, candidate, inputs, checked)
             try:
-                decision = allocated(candidate)
+                decision: Decision = self._memo.recall(strategy, key, work)
                 break
             except tuning.FAILED_CANDIDATE as error:
-                if candidate == ranked[-1]:
+                if candidate == ranking.candidates[-1]:
                     raise
-                skipped[candidate] = f"On the whole window: {error}"
+                ranking.skipped[candidate] = f"On the whole window: {error}"
+        if ranking is UNTUNED:
+            return decision
         info = decision["info"] | allocate.as_cells(strategy.candidates[candidate].parameters)
         return decision | Decision(
-            info=info, variances=variances, skipped=skipped, chosen=candidate
+            info=info, losses=ranking.losses, skipped=ranking.skipped, chosen=candidate
         )
 
-    def _see(self, rebalance: Rebalance, view: View) -> bytes:
-        """A hash of the rows, the context and the limits. A recursive fit sees earlier ones too."""
-        strategy = self.strategy
-        years = rebalance.horizon if strategy.uses_context else None
-        rows: Any = (view.row, strategy.window, years)
-        if self._by_contents:
-            rows = view.contents(strategy.window, years)
-        self._seen = digest(rows, view.scope, self._seen if strategy.recursive else b"")
-        weights = view.benchmark_weights if strategy.mandate.needs_benchmark else None
-        benchmark = () if weights is None else (weights.to_numpy(), weights.index.tolist())
-        return digest(self._seen, strategy.mandate_key, *benchmark)
-
-    def _allocate(
-        self, view: View, fit: Callable[[int, int], Fit], candidate: int, limits: Limits
+    def _portfolio(
+        self,
+        rebalance: Rebalance,
+        view: View,
+        fit: Fitter,
+        candidate: int,
+        inputs: DecisionInputs,
+        checked: bool,
     ) -> Decision:
         strategy, window = self.strategy, self.strategy.window
+        limits = strategy.limits(view, inputs, window.length, rebalance.horizon)
         periods_per_year = view.periods_per_year(window)
         if not strategy.forecasts and not strategy.entry.optimizer:
             returns = view.observations(window, window.length).values
-            return allocate.equal_weights(returns, periods_per_year, limits)
-        # Any candidate may win later, and must then have seen every window in its turn.
-        for other in range(len(strategy.candidates)) if strategy.recursive else ():
-            if other != candidate:
-                with suppress(*FAILED_FIT):
-                    fit(other, window.length)
-        fitted = fit(candidate, window.length)
-        if isinstance(fitted, Proposal):
-            return allocate.as_given(fitted, limits)
-        return allocate.least_risk(fitted, periods_per_year, limits)
+            decision = allocate.equal_weights(returns, periods_per_year, limits)
+        else:
+            # Any candidate may win later, and must then have seen every window in its turn.
+            for other in range(len(strategy.candidates)) if strategy.recursive else ():
+                if other != candidate:
+                    with suppress(*FAILED_FIT):
+                        fit(other, window.length)
+            fitted = fit(candidate, window.length)
+            if isinstance(fitted, Proposal):
+                return allocate.external_weights(fitted, limits)
+            decision = allocate.optimized(fitted, periods_per_year, limits, ask=checked)
+        if inputs.benchmark is not None:
+            outside = 1 - inputs.benchmark[inputs.benchmark.index.isin(view.tickers)].sum()
+            decision["info"]["outside_benchmark"] = max(round(float(outside), 12), 0.0)
+        if inputs.signal is not None:
+            decision["info"]["without_signal"] = int((~np.isfinite(inputs.signal)).sum())
+        return decision
+
+    def _hash_window(self, rebalance: Rebalance, view: View) -> bytes:
+        """Of the rows and their context. A recursive fit depends on the earlier ones too.
+
+        Within a run the window's place tells it apart. In the cache only its contents do.
+        """
+        strategy = self.strategy
+        years = rebalance.horizon if strategy.uses_context else None
+        rows: object = (view.row, strategy.window, years)
+        if self._memo.stores(strategy):
+            rows = view.contents(strategy.window, years)
+        return digest(rows, self._window_hash if strategy.recursive else b"")
+
+    def _key(self, inputs: DecisionInputs, *more: object) -> bytes:
+        return digest(self._window_hash, self.strategy.mandate_key, *vars(inputs).values(), *more)

@@ -37,9 +37,9 @@ def at_rebalance(
         yield Event(
             row, tickers[asset], kind, f"{held[asset]:.2%} of the portfolio is sold: {reason}"
         )
-    if rebalance.given is not None:
-        for asset, reason in failing(rebalance.assets[rebalance.given != 0]):
-            detail = f"its file holds this, which no other strategy may buy: {reason}"
+    if rebalance.external_weights is not None:
+        for asset, reason in failing(rebalance.assets[rebalance.external_weights != 0]):
+            detail = f"its weights hold this, which no other strategy may buy: {reason}"
             yield Event(row, tickers[asset], "outside_universe", detail)
     for column in decision.get("zero_scale", ()):
         detail = "its robust scale is zero, so its standard deviation stands in"
@@ -47,3 +47,5 @@ def at_rebalance(
     if decision["cap_raised"]:
         detail = "the other limits needed more than max_turnover, so the least possible was traded"
         yield Event(row, "", "turnover_cap_raised", detail)
+    if decision["fallback"]:
+        yield Event(row, "", "objective_fallback", decision["fallback"])

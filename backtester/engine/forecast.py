@@ -1,13 +1,14 @@
 """Forecast: a window's rows and their context become a fit."""
 
 from bisect import bisect_right
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from backtester.engine.backtest import Backtest, Rebalance
 from backtester.engine.view import View
@@ -21,7 +22,8 @@ from backtester.errors import (
 from backtester.estimators.estimate import Estimate
 from backtester.estimators.external import External
 from backtester.estimators.observations import Observations
-from backtester.linalg import Array, Matrix
+from backtester.linalg import Array, Indices, Matrix
+from backtester.portfolio.objectives.users import by_position
 
 FAILED_FIT = (NoEstimateError, NumericalError)
 
@@ -35,6 +37,8 @@ class Proposal(NamedTuple):
 
 
 Fit = Estimate | Proposal
+Fitter = Callable[[int, int], Fit]
+"""From a candidate's number and a count of the window's first rows, to the fit."""
 
 
 class Forecaster:
@@ -46,14 +50,29 @@ class Forecaster:
         """The last row fitted, and the state that was left."""
         self._keeping = False
 
-    def begin(self, *, keeping: bool) -> None:
-        """Let go of the fits so far, which can be large. Keep the next only if they are shared."""
-        self._fits, self._keeping = {}, keeping
+    def sharing_fits(
+        self, steps: list[tuple[Rebalance, int]], backtests: Mapping[int, Backtest]
+    ) -> Iterator[tuple[Rebalance, int]]:
+        """One date's steps, those with the same candidates together.
 
-    def fit(
+        Fits can be large, so they are kept only while another of these steps may want them.
+        """
+
+        def candidates(step: tuple[Rebalance, int]) -> tuple[str, ...]:
+            return backtests[step[1]].strategy.candidate_keys
+
+        for _, sharing in groupby(sorted(steps, key=candidates), candidates):
+            group = list(sharing)
+            self._fits, self._keeping = {}, len(group) > 1
+            yield from group
+
+    def fitter(self, backtest: Backtest, rebalance: Rebalance, view: View) -> Fitter:
+        """A fit is made only when it is asked for, since the cache may have the decision."""
+        return partial(self._fit, backtest, rebalance, view)
+
+    def _fit(
         self, backtest: Backtest, rebalance: Rebalance, view: View, candidate: int, length: int
     ) -> Fit:
-        """Of the candidate with this number, to the window's first rows."""
         strategy = backtest.strategy
         horizon = rebalance.horizon if strategy.uses_context else None
         chain = (id(backtest.rebalances), strategy.candidate_keys) if strategy.recursive else None
@@ -99,39 +118,46 @@ def _fitted(
 ) -> Fit:
     strategy = backtest.strategy
     model = strategy.candidates[candidate].estimator
+    order = None
+    if strategy.outside and model.is_outside:
+        order = np.argsort(view.history.user_rank[view.assets])
+        view = View(view.history, view.row, view.assets[order])
     data = view.observations(strategy.window, length)
     if strategy.uses_context:
         data = data.within(view.context(strategy.window, length, rebalance.horizon))
     if strategy.recursive:
         data = data.within(replace(data.context, previous=previous))
+    fit: Fit
     try:
         if strategy.entry.optimizer and isinstance(model, External):
-            return _proposed(model, data)
-        estimate = model.for_assets(view.tickers).estimate(data)
+            fit = _proposed(model, data)
+        else:
+            fit = model.for_assets(view.tickers).estimate(data)
     except BacktesterError:
         raise
     except Exception as error:
         raise explained(error) from error
-    if not isinstance(getattr(estimate, "matrix", None), Matrix):
+    if not isinstance(fit, Proposal) and not isinstance(getattr(fit, "matrix", None), Matrix):
         raise InputError(
             "Its estimate method must return Estimate(mean, matrix), with a Dense or a LowRank "
             "from backtester.estimators.matrix."
         )
-    return estimate
+    return fit if order is None else _in_our_order(fit, order)
+
+
+def _in_our_order(fit: Fit, user_order: Indices) -> Fit:
+    """Outside code sees the user's order of assets, and the engine keeps them sorted."""
+    back = np.argsort(user_order)
+    if isinstance(fit, Proposal):
+        return fit._replace(weights=fit.weights[back])
+    info = dict(fit.info)
+    if "zero_scale" in info:
+        info["zero_scale"] = user_order[list(info["zero_scale"])].tolist()
+    return replace(fit, matrix=fit.matrix.reordered(back), info=info)
 
 
 def _proposed(optimizer: External, data: Observations) -> Proposal:
     fitted = optimizer.fitted(data)
-    given: Any = getattr(fitted, "weights_", None)
-    in_order = given
-    if isinstance(given, Mapping | pd.Series):
-        keys, tickers = set(given.keys()), data.context.assets or []
-        labels = tickers if keys <= set(tickers) else range(data.p)
-        in_order = [given.get(label, 0.0) for label in labels] if keys <= set(labels) else []
-    weights = np.array(in_order, dtype=float)
-    if weights.shape != (data.p,) or not np.isfinite(weights).all():
-        raise NumericalError(
-            f"The fit of {optimizer.reference} must set weights_ to a number for each of the "
-            f"{data.p} assets, and it gave {given!r:.60}."
-        )
+    who = f"The fit of {optimizer.reference} must set weights_ to"
+    weights = by_position(getattr(fitted, "weights_", None), data.context.assets or [], who)
     return Proposal(weights, dict(getattr(fitted, "info_", None) or {}), fitted)

@@ -10,10 +10,12 @@ from backtester.data.calendar import ROWS_A_YEAR
 from backtester.data.periods import History, Periods, Rows
 from backtester.linalg import Array
 
+ROUNDING = 1e-12
+
 
 class Event(NamedTuple):
     date: int
-    """As a row of the source."""
+    """The row of the source on which it happened."""
     asset: str
     kind: str
     detail: str
@@ -22,8 +24,8 @@ class Event(NamedTuple):
 class Ledger:
     """Starts in cash. Holdings are fractions of wealth, so a fee is paid from all of them alike.
 
-    What they leave of 1 is cash, which earns nothing. There is some only while an order waits for
-    a quote, and after an asset has ended.
+    What they leave of 1 is cash. It earns the risk-free rate and, if it is borrowed, pays that
+    and the borrowing fee.
     """
 
     def __init__(
@@ -65,6 +67,11 @@ class Ledger:
                 self._place(target)
         self._hold(until)
 
+    def start_again(self) -> None:
+        """After ruin, go on with new cash."""
+        self.returns[self._row + 1 :], self.weights[:], self.ruined = 0.0, 0.0, False
+        self._left_after_costs, self._waiting = 1.0, self._waiting[:0]
+
     def weight_before(self, rows: Rows, assets: Rows) -> Array:
         """The weight of each asset at the close before its row."""
         weights, levels = np.zeros(len(rows)), self.history.levels
@@ -74,6 +81,16 @@ class Ledger:
                 before, which = rows[inside] - 1, assets[inside]
                 grown = levels[before, which] / levels[start, which]
                 weights[inside] = opening[held.searchsorted(which)] * grown / wealth[before - start]
+        return weights
+
+    def weights_between(self, first: int, last: int) -> Array:
+        """Rows by assets: the weights at each close from the first row to that before the last."""
+        weights, levels = np.zeros((last - first, len(self.weights))), self.history.levels
+        for start, held, opening, wealth in self._stretches:
+            if (begin := max(start, first)) < (end := min(start + len(wealth) - 1, last)):
+                grown = levels[begin:end].take(held, axis=1) / levels[start, held]
+                worth = wealth[begin - start : end - start, None]
+                weights[begin - first : end - first, held] = opening * grown / worth
         return weights
 
     def _place(self, target: Array) -> None:
@@ -98,19 +115,22 @@ class Ledger:
         self._left_after_costs *= max(1 - self.costs.trade_rate * turnover, 0)
 
     def _hold(self, until: int) -> None:
-        """Drift, stopping wherever a held asset ends or a waiting order can be settled."""
+        """Drift, stopping wherever a held asset ends or a waiting order can be settled.
+
+        Such an order is filled only when the books move on, since a new one may yet replace it.
+        """
         history = self.history
         if not self.turnovers:
             self._row = until
         while self._row < until and not self.ruined:
+            if len(self._waiting):
+                self._fill()
             ahead, held = slice(self._row + 1, until + 1), np.flatnonzero(self.weights)
             stops = ~history.alive[ahead].take(held, axis=1).all(axis=1)
             if len(waiting := self._waiting):
                 settled = history.quoted[ahead, waiting] | ~history.alive[ahead, waiting]
                 stops |= settled.any(axis=1)
             self._drift(held, ahead.start + int(stops.argmax()) if stops.any() else until)
-            if len(waiting) and not self.ruined:
-                self._fill()
 
     def _drift(self, held: Rows, end: int) -> None:
         history, start = self.history, self._row
@@ -118,10 +138,13 @@ class Ledger:
         values = self.weights[held] * levels / levels[0]
         ended = ~history.alive[end, held]
         values[-1, ended & (history.delisted_at[held] != end)] *= 1 + self.delisting_return
-        wealth = values.sum(axis=1) + (1 - values[0].sum())
+        cash = np.full(len(values), 1 - values[0].sum())
+        if history.risk_free is not None and abs(cash[0]) > ROUNDING:
+            cash[1:] *= np.cumprod(1 + np.nan_to_num(history.risk_free[start + 1 : end + 1]))
+        wealth = values.sum(axis=1) + cash
         self._stretches.append((start, held, self.weights[held], wealth))
         with np.errstate(divide="ignore", invalid="ignore"):
-            growth = self._growth(wealth, values)
+            growth = self._growth(wealth, np.minimum(values, 0).sum(axis=1) + np.minimum(cash, 0))
         growth[0] = max(growth[0], 0) * self._left_after_costs
         self.returns[start + 1 : end + 1] = growth - 1
         self._left_after_costs = 1.0
@@ -140,8 +163,8 @@ class Ledger:
             given = history.delisted_at[asset] == end
             self._note(asset, "ended", "the data give its delisting return" if given else assumed)
 
-    def _growth(self, wealth: Array, values: Array) -> Array:
-        """From row to row, less the fee on each period's opening shorts, which accrues evenly."""
+    def _growth(self, wealth: Array, debts: Array) -> Array:
+        """Wealth's growth on each row, less the fee on what was borrowed as its period opened."""
         if not self.costs.borrow_bps:
             return wealth[1:] / wealth[:-1]
         rows, closes = self._row + np.arange(len(wealth)), self.periods.closes
@@ -151,8 +174,8 @@ class Ledger:
             years = (self.history.days[rows] - self.history.days[0]).astype(float) / 365
         opens = np.append(True, np.isin(rows[1:-1], closes))
         opened = np.maximum.accumulate(np.where(opens, np.arange(len(opens)), 0))
-        shorts = -np.minimum(values, 0).sum(axis=1)[opened]
-        net = wealth[1:] - self.costs.borrow_bps / 10_000 * (years[1:] - years[opened]) * shorts
+        borrowed = -debts[opened]
+        net = wealth[1:] - self.costs.borrow_bps / 10_000 * (years[1:] - years[opened]) * borrowed
         return net / np.where(opens, wealth[:-1], np.roll(net, 1))
 
     def _note_gaps(self, held: Rows, start: int) -> None:

@@ -1,21 +1,24 @@
 """What a record says about its own making."""
 
 import os
-import re
 from collections.abc import Iterator, Mapping
 from datetime import date
 from pathlib import Path
 from typing import Any
 
+from backtester import user_code
+from backtester.config.functions import function_name
 from backtester.config.loader import Document
+from backtester.config.mandate import Mandate
 from backtester.config.study import StudySettings
 from backtester.config.window import WindowSettings
 from backtester.data.calendar import ROWS_A_YEAR
 from backtester.engine.backtest import Strategy
-from backtester.engine.hashing import source_hashes, versions
+from backtester.engine.dispatch import Provenance
+from backtester.engine.hashing import digest, source_hashes, versions
 from backtester.engine.plan import Plan
+from backtester.engine.preflight import ungrouped
 from backtester.engine.record import (
-    TRACKING_ERROR,
     ObjectiveMetadata,
     RunMetadata,
     StrategyMetadata,
@@ -24,21 +27,23 @@ from backtester.estimators import entries
 from backtester.estimators.registry import build, describe, unrecorded
 from backtester.io import IN_MEMORY, SOURCES
 from backtester.settings import some
-from backtester.user_code import is_found_from
 
 
-def gather_metadata(plan: Plan, document: Document, ran: list[dict[str, str]]) -> RunMetadata:
-    """``ran`` has the versions of every process that did part of the work."""
+def gather_metadata(
+    plan: Plan, document: Document, provenance: list[Provenance], cvxpy_check: str
+) -> RunMetadata:
     base, market, history, closes = plan.config, plan.market, plan.history, plan.closes
     outside = frozenset().union(*(strategy.outside for strategy in plan.strategies))
     config = _resolved(base, plan, document) | {"name": name_of(base, document)}
     judged = base.evaluation.frequency or history.frequency
-    ran = [versions(outside), *ran]
+    ran = [versions(outside), *(each.versions for each in provenance)]
     return RunMetadata(
         name=config["name"],
         config=_relative(config, document.folder),
         strategies={
-            label: _described([each for each in plan.strategies if each.label == label])
+            label: _described(
+                [each for each in plan.strategies if each.label == label], base.portfolio
+            )
             for label in base.strategies
         },
         settings=_plain(base.swept_values()),
@@ -47,51 +52,72 @@ def gather_metadata(plan: Plan, document: Document, ran: list[dict[str, str]]) -
         books_frequency=history.frequency,
         books_per_year=history.periods_per_year(history.frequency, closes),
         evaluation=base.evaluation.model_copy(update={"frequency": judged}),
-        objective=TRACKING_ERROR
-        if base.portfolio.objective == "tracking_error"
-        else ObjectiveMetadata(),
+        objective=_objective(base.portfolio),
         first_rebalance=history.dates[plan.start].date(),
         benchmark_name=market.benchmark_name,
         benchmark_frequency=market.benchmark_frequency,
         data_source=market.source,
-        data_hash=market.fingerprint(),
+        data_hash=_data_hash(plan),
         data_limits=list(market.limits),
-        notices=notices(plan, document),
+        notices=[*notices(plan, document), *plan.left_out],
+        cvxpy_check=cvxpy_check,
         versions={
             name: ", ".join(sorted({each[name] for each in ran if name in each}))
             for name in dict.fromkeys(name for each in ran for name in each)
         },
         outside_code=source_hashes(outside),
-        unrecorded=list(dict.fromkeys(_unrecorded(plan, config, document.folder))),
+        modules=user_code.copies(outside)
+        | {k: v for each in provenance for k, v in each.modules.items()},
+        unrecorded=list(dict.fromkeys(_unrecorded(plan, config, document))),
     )
 
 
 def name_of(config: StudySettings, document: Document) -> str:
-    return config.name or (document.path.stem if document.path else "Minimum-variance study")
+    return config.name or (document.path.stem if document.path else config.portfolio.goal.title)
 
 
 def notices(plan: Plan, document: Document) -> list[str]:
     found = [*plan.market.notices, *plan.periods.notices]
     for strategy in plan.strategies:
-        if free := strategy.mandate.ungrouped(plan.market.assets):
+        if free := ungrouped(strategy, plan.history):
             found.append(f"No group limit applies to {some(free)}: they are in no group.")
     return _relative(list(dict.fromkeys(found)), document.folder)
 
 
-def _described(swept: list[Strategy]) -> StrategyMetadata:
+def _data_hash(plan: Plan) -> str:
+    """A SHA-256 of the market and of any weights that were decided elsewhere."""
+    external = (each for each in plan.backtests if not each.strategy.entry.model)
+    weights = [
+        part for each in external for r in each.rebalances for part in (r.row, r.external_weights)
+    ]
+    return digest(plan.market.fingerprint(), *weights).hex()
+
+
+def _objective(mandate: Mandate) -> ObjectiveMetadata:
+    name = mandate.objective
+    return ObjectiveMetadata.of(mandate.goal, function_name(name) if callable(name) else name)
+
+
+def _described(swept: list[Strategy], common: Mandate) -> StrategyMetadata:
     entry = swept[0].entry
     window = max((each.window for each in swept), key=lambda w: w.length / ROWS_A_YEAR[w.frequency])
     if entry.estimator:
         description, source = entry.estimator.description, entry.estimator.source
-    elif entry.weights:
-        description, source = f"Weights decided elsewhere, from {entry.weights.name}.", ""
+    elif isinstance(entry.weights, dict):
+        held = some(f"{ticker} {100 * weight:g}%" for ticker, weight in entry.weights.items())
+        description, source = f"Fixed weights, restored at each rebalance: {held}.", ""
+    elif not entry.optimizer:
+        origin = entry.weights.name if isinstance(entry.weights, Path) else "a DataFrame"
+        description, source = f"Weights decided elsewhere, from {origin}.", ""
     else:
         description, source = f"The weights of {getattr(entry.optimizer, 'reference', '')}.", ""
+    own = _objective(swept[0].mandate)
     return StrategyMetadata(
         description=description,
         source=source,
         window_frequency=window.frequency,
         window_length=window.length,
+        objective=own if swept[0].forecasts and own != _objective(common) else None,
     )
 
 
@@ -117,7 +143,7 @@ def _resolved(base: StudySettings, plan: Plan, document: Document) -> dict[str, 
         for key in ("tune", "window", "portfolio", "cache"):
             if not entry[key]:
                 del entry[key]
-    for label, given in document.values["strategies"].items():
+    for label, given in document.values.get("strategies", {}).items():
         # One estimator's defaults would not suit another that is swept in.
         if any(f"{key}.".startswith(f"strategies.{label}.") for key in base.sweep):
             config["strategies"][str(label).strip()] = _plain(given)
@@ -135,22 +161,24 @@ def _plain(value: Any) -> Any:
     return describe(build(value)) if hasattr(value, "fit") else entries.plain(value)
 
 
-def _unrecorded(plan: Plan, config: dict[str, Any], folder: Path) -> Iterator[str]:
+def _unrecorded(plan: Plan, config: dict[str, Any], document: Document) -> Iterator[str]:
     if not any(key in config["data"] for key in SOURCES):
         kind = plan.market.kind
         yield f"The {kind} came from a DataFrame. Pass it again as {kind}=, or set data.{kind}."
-    for key, value in config["data"].items():
-        if IN_MEMORY in (value, value.get("source") if isinstance(value, dict) else None):
-            yield f"data.{key} came from a DataFrame. Pass it again, or name a file."
-    for kind in re.findall(r"'<(\w+)>'", repr([config["strategies"], config["sweep"]])):
-        yield f"A value of the type {kind} stands as <{kind}>. Pass it again."
+    blocks = ("data", "universe", "strategies")
+    for key, value in ((f"{b}.{k}", v) for b in blocks for k, v in config[b].items()):
+        if repr(IN_MEMORY) in repr(value):
+            yield f"{key} came from a DataFrame. Pass it again, or name a file."
+    base = plan.config
+    given = [base.sweep, *(each.tune for each in base.strategies.values())]
+    if any(key.startswith("strategies") for key in base.sweep):
+        given += [document.values.get("strategies")]
+    for placeholder in entries.placeholders(given):
+        yield f"A value stands as {placeholder}. Pass it again."
     for strategy in plan.strategies:
-        if strategy.mandate.constraints:
-            yield "portfolio.constraints are Python functions. Pass them again."
-        else:
-            for module in sorted(strategy.outside - {"__main__"}):
-                if not is_found_from(folder, module):
-                    yield f"The module {module} is not installed. Put it beside the config."
+        for name in map(function_name, strategy.mandate.functions):
+            if "<" in name or name.startswith("__main__:"):
+                yield f"A config cannot find {name}. Move it to the top level of a module."
         for _, estimator in strategy.candidates if strategy.outside else ():
             yield from (f"{strategy.label}: {sentence}" for sentence in unrecorded(estimator))
 

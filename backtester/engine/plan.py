@@ -1,14 +1,17 @@
 """From settings and data to what a run will do. Nothing is fitted here."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from typing import Any, TypeVar
 
 import numpy as np
-import pandas as pd
 
+from backtester.config.functions import function_name
+from backtester.config.mandate import Mandate
+from backtester.config.strategy import StrategySettings
 from backtester.config.study import Schedule, StudySettings, Universe
 from backtester.data import Market
 from backtester.data.market import FINEST_FIRST, Frequency
@@ -16,16 +19,19 @@ from backtester.data.periods import History, Periods, Rows
 from backtester.engine import preflight, schedule
 from backtester.engine.backtest import Backtest, Rebalance, Strategy
 from backtester.engine.calibration import MEMORY
-from backtester.engine.external_weights import given_rebalances, weights_by_row
-from backtester.engine.hashing import identity, outside_modules
+from backtester.engine.external_weights import ExternalWeights, dated_weights, fixed_weights
+from backtester.engine.forecast import FAILED_FIT
+from backtester.engine.hashing import identity, outside_names
+from backtester.engine.signals import first_row_with
 from backtester.engine.universe import Eligibility, drawn
 from backtester.errors import InputError
-from backtester.estimators.entries import fingerprint
+from backtester.estimators import EqualWeight
 from backtester.io import read_weights
 from backtester.settings import SettingError
 
 MAX_PORTFOLIOS = 10_000_000
 STALE_DAYS = 370
+Answer = TypeVar("Answer")
 log = logging.getLogger("backtester")
 
 
@@ -41,6 +47,10 @@ class Plan:
     eligibility: Eligibility
     backtests: list[Backtest]
     """By setting, then draw, then strategy."""
+    may_leave_out: bool = False
+    """Whether the strategies are the default ones, which the user did not ask for by name."""
+    left_out: tuple[str, ...] = ()
+    """A notice on each that could not fit the data."""
 
     @property
     def start(self) -> int:
@@ -56,11 +66,56 @@ class Plan:
     def strategies(self) -> list[Strategy]:
         return list(dict.fromkeys(backtest.strategy for backtest in self.backtests))
 
+    def attempt(self, work: Callable[["Plan"], Answer]) -> tuple["Plan", Answer]:
+        """Do the work, if need be without the default strategies that cannot fit the data."""
+        try:
+            return self, work(self)
+        except FAILED_FIT as error:
+            label = vars(error).get("strategy")
+            kept = {key: entry for key, entry in self.config.strategies.items() if key != label}
+            if not (self.may_leave_out and label and kept):
+                raise
+            log.warning(notice := f"{label} is left out of the default comparison. {error}")
+        return replace(
+            self,
+            config=self.config.model_copy(update={"strategies": kept}),
+            backtests=[each for each in self.backtests if each.strategy.label != label],
+            left_out=(*self.left_out, notice),
+        ).attempt(work)
+
+    def with_cvxpy_check(self) -> "Plan":
+        """For each objective, cvxpy also solves the last portfolio of its first strategy."""
+        backtests, seen = [], set()
+        for each in self.backtests:
+            mandate = each.strategy.mandate
+            if each.strategy.forecasts and mandate.presolve and mandate.goal.name not in seen:
+                seen.add(mandate.goal.name)
+                each = each._replace(checked_row=each.rebalances[-1].row)
+            backtests.append(each)
+        return replace(self, backtests=backtests)
+
+    def without_presolve(self) -> "Plan":
+        slow = {
+            each: replace(
+                each,
+                mandate=each.mandate.model_copy(update={"presolve": False}),
+                mandate_key=f"{each.mandate_key} by cvxpy",
+            )
+            for each in self.strategies
+        }
+        backtests = [each._replace(strategy=slow[each.strategy]) for each in self.backtests]
+        return replace(self, backtests=backtests)
+
 
 def make_plan(
-    config: StudySettings, settings: Mapping[str, StudySettings], market: Market, *, today: bool
+    config: StudySettings,
+    settings: Mapping[str, StudySettings],
+    market: Market,
+    *,
+    live: bool,
+    may_leave_out: bool,
 ) -> Plan:
-    """With ``today``, a last rebalance falls on the last date in the data.
+    """With ``live``, a last rebalance falls on the last date in the data.
 
     Earlier ones are then kept only as far back as that one depends on them.
     """
@@ -68,15 +123,14 @@ def make_plan(
     frequency = config.window.resolve(market.frequency).frequency
     preflight.check_data(config, settings, market, frequency)
     strategies = {label: _strategies(label, each, history) for label, each in settings.items()}
-    windows = {strategy.window for each in strategies.values() for strategy in each}
-    files = {
-        strategy.entry.weights: _read(strategy, config, history)
-        for each in strategies.values()
-        for strategy in each
-        if strategy.entry.weights
-    }
-    earliest = max([schedule.first_full(history, windows), *map(min, files.values())])
-    periods, rows = schedule.schedules(settings, history, frequency, earliest, today)
+    every = [strategy for each in strategies.values() for strategy in each]
+    preflight.check_keys_are_used(every)
+    windows = {strategy.window for strategy in every}
+    external = {each: _external(each, config, history) for each in every if not each.entry.model}
+    starts = [schedule.first_full(history, windows), *(min(e.by_row) for e in external.values())]
+    signals = {strategy.mandate.signal_used for strategy in every}
+    earliest = max([*starts, *(first_row_with(name, history) for name in signals if name)])
+    periods, rows = schedule.schedules(settings, history, frequency, earliest, live)
     _refuse_too_many(settings, rows)
     first = schedule.first_kept(config, history, rows)
 
@@ -91,23 +145,23 @@ def make_plan(
     for label, setting in settings.items():
         chosen = setting.universe.model_dump_json(include={"largest", "skip_pinned", "draws"})
         for draw, scheduled in rebalances(setting.rebalance, chosen).items():
-            recent = _recent(scheduled, history, setting.execution_lag) if today else scheduled
+            recent = _recent(scheduled, history, setting.execution_lag) if live else scheduled
             for strategy in strategies[label]:
                 own = scheduled if strategy.needs_earlier_rebalances else recent
-                if strategy.entry.weights:
-                    end = len(history.days) if today else periods.closes[-1] - strategy.lag
-                    given = files[strategy.entry.weights]
-                    own = given_rebalances(
-                        given, scheduled, eligibility, setting.universe, end, today
+                if strategy in external:
+                    end = len(history.days) if live else periods.closes[-1] - strategy.lag
+                    own = external[strategy].rebalances(
+                        scheduled, eligibility, setting.universe, end
                     )
                 backtests.append(Backtest(strategy, draw, own))
-    plan = Plan(config, settings, market, history, periods, eligibility, backtests)
-    if not today:
+    plan = Plan(config, settings, market, history, periods, eligibility, backtests, may_leave_out)
+    if not live:
         preflight.check_periods(
             config.evaluation, history.days[plan.start + 1 : plan.closes[-1] + 1]
         )
-    preflight.check_backtests(history, backtests, eligibility, settings)
-    return plan
+    return plan.attempt(lambda it: preflight.check_backtests(it.backtests, eligibility, settings))[
+        0
+    ]
 
 
 def _strategies(setting: str, settings: StudySettings, history: History) -> list[Strategy]:
@@ -116,9 +170,11 @@ def _strategies(setting: str, settings: StudySettings, history: History) -> list
     strategies = []
     for label, entry in settings.strategies.items():
         window = entry.window.resolve(history.frequency, settings.window)
-        mandate = settings.portfolio.overridden_by(entry.portfolio)
-        candidates = entry.candidates
-        estimators = [candidate.estimator for candidate in candidates]
+        with _about("strategies", label):
+            mandate = _mandate(settings.portfolio, entry).spelled_as(history.assets.tolist())
+        candidates, role = entry.candidates, " optimizes" if entry.optimizer else ""
+        named = [outside_names(estimator) for _, estimator in candidates]
+        functions = list(map(function_name, mandate.functions))
         strategy = Strategy(
             label,
             setting,
@@ -128,16 +184,26 @@ def _strategies(setting: str, settings: StudySettings, history: History) -> list
             mandate,
             settings.costs,
             settings.execution_lag,
-            tuple(
-                identity(each) + (" optimizes" if entry.optimizer else "") for each in estimators
-            ),
-            fingerprint(dict(mandate)),
-            outside_modules(estimators, mandate.constraints),
+            tuple(identity(c.estimator, n) + role for c, n in zip(candidates, named, strict=True)),
+            identity(dict(mandate), functions),
+            frozenset(name.partition(":")[0] for names in (*named, functions) for name in names),
         )
         with _about("strategies", label):
             preflight.check_strategy(strategy, history)
         strategies.append(strategy)
     return strategies
+
+
+def _mandate(common: Mandate, entry: StrategySettings) -> Mandate:
+    """A strategy inherits only the keys that can apply to it. Given weights are held as written."""
+    unset: dict[str, Any] = {}
+    if not entry.estimator or isinstance(entry.estimator, EqualWeight):
+        unset = {"objective": "variance"}
+    if not entry.estimator:
+        unset["min_return"] = None
+    if not entry.model:
+        unset |= {"budget": 1.0, "target_volatility": None}
+    return common.model_copy(update=unset).overridden_by(entry.portfolio)
 
 
 @contextmanager
@@ -148,12 +214,15 @@ def _about(*place: str) -> Iterator[None]:
         raise SettingError(str(error), place) from None
 
 
-def _read(strategy: Strategy, config: StudySettings, history: History) -> dict[int, pd.Series]:
+def _external(strategy: Strategy, config: StudySettings, history: History) -> ExternalWeights:
+    source: Any = strategy.entry.weights
     with _about("strategies", strategy.label, "weights"):
-        given = weights_by_row(read_weights(strategy.entry.weights, config.data), history)  # type: ignore[arg-type]
-    if (history.dates[-1] - (last := history.dates[max(given)])).days > STALE_DAYS:
+        if isinstance(source, dict):
+            return fixed_weights(source, history)
+        weights = dated_weights(read_weights(source, config.data), history)
+    if (history.dates[-1] - (last := history.dates[max(weights.by_row)])).days > STALE_DAYS:
         log.warning(f"{strategy.label} has no new weights after {last:%Y-%m-%d}.")
-    return given
+    return weights
 
 
 def _rebalances(

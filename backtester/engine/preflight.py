@@ -16,7 +16,9 @@ from backtester.engine.view import View
 from backtester.errors import InfeasibleError, InputError, NoEstimateError
 from backtester.estimators.base import Estimator
 from backtester.portfolio import check_arithmetic, check_feasible
-from backtester.settings import SettingError
+from backtester.settings import SettingError, some
+
+VARIANCES = ("volatility", "tracking_error")
 
 
 def check_data(
@@ -43,7 +45,7 @@ def check_data(
         if each.universe.largest and config.data.market_caps is None:
             cause = "it ranks by market cap. Set data.market_caps."
             raise SettingError(cause, ("universe", "largest"))
-        if each.portfolio.objective != config.portfolio.objective:
+        if str(each.portfolio.objective) != str(config.portfolio.objective):
             cause = "all settings are judged alike. Give a strategy its own objective instead."
             raise SettingError(cause, ("sweep", "portfolio.objective"))
 
@@ -53,14 +55,27 @@ def check_strategy(strategy: Strategy, history: History) -> None:
     if cause := _too_fine(window.frequency, history.frequency, "window"):
         raise InputError(cause)
     factors = history.factors_frequency
-    if strategy.uses_context and not window.can_align(factors, history.frequency):
+    reads_factors = any(estimator.uses_factors for _, estimator in strategy.candidates)
+    if reads_factors and not window.can_align(factors, history.frequency):
         ends = " that end at each decision" if window.counted_back else ""
         raise InputError(
             f"data.factors are {factors}, and do not line up with {window.frequency} returns"
             f"{ends}. Give {history.frequency} factors, or make the study's window and its "
             f"rebalances {factors}."
         )
-    mandate.check(history.assets.tolist())
+    mandate.check(history.assets.tolist(), history.characteristic_names)
+    if mandate.groups:
+        mandate.groups.check_names(groups_of(strategy, history))
+        if len(ungrouped(strategy, history)) == len(history.assets):
+            raise InputError(
+                f"groups: no member is in the data, whose tickers are {some(history.assets)}. "
+                "Spell the tickers alike."
+            )
+    if strategy.entry.tuning == "yang_couillet_mckay" and mandate.goal.loss.name not in VARIANCES:
+        raise InputError(
+            f"yang_couillet_mckay estimates variance, not the loss of {mandate.objective}. "
+            "Tune by split or pooled."
+        )
     if mandate.cost_aversion and not strategy.costs.trade_bps:
         raise InputError("cost_aversion does nothing while trading is free. Set costs.trade_bps.")
     if strategy.validates and not 2 <= window.validation <= window.length - 2:
@@ -69,6 +84,34 @@ def check_strategy(strategy: Strategy, history: History) -> None:
             f"{window.validation} of the window's {window.length} validate. Change "
             "window.validation or window.length."
         )
+
+
+def groups_of(strategy: Strategy, history: History) -> dict[str, list[str]]:
+    """The tickers in each of its groups, on the last date."""
+    if (groups := strategy.mandate.groups) is None:
+        return {}
+    known = history.characteristics_at(len(history.days) - 1)
+    return groups.tickers(known[groups.members] if isinstance(groups.members, str) else None)
+
+
+def ungrouped(strategy: Strategy, history: History) -> list[str]:
+    grouped = {ticker for tickers in groups_of(strategy, history).values() for ticker in tickers}
+    return [
+        asset
+        for asset in history.assets.tolist()
+        if strategy.mandate.groups and asset not in grouped
+    ]
+
+
+def check_keys_are_used(strategies: list[Strategy]) -> None:
+    mandates = [strategy.mandate for strategy in strategies]
+    if any(m.signal for m in mandates) and not any(m.signal_used for m in mandates):
+        cause = "no strategy uses it. Set min_return or objective: sharpe, or remove it."
+        raise SettingError(cause, ("portfolio", "signal"))
+    used = any("risk_budgets" in mandate.goal.needs for mandate in mandates)
+    if any(mandate.risk_budgets for mandate in mandates) and not used:
+        cause = "no strategy uses them. Set objective: risk_parity, or remove them."
+        raise SettingError(cause, ("portfolio", "risk_budgets"))
 
 
 def _too_fine(wanted: Frequency, source: Frequency, what: str) -> str | None:
@@ -92,13 +135,12 @@ def check_periods(evaluation: Evaluation, days: Days) -> None:
 
 
 def check_backtests(
-    history: History,
     backtests: list[Backtest],
     eligibility: Eligibility,
     settings: Mapping[str, StudySettings],
 ) -> None:
     """Too few assets, limits that cannot add up, and windows that can have no estimate."""
-    passed: set[tuple[Strategy, bytes | int]] = set()
+    history, passed = eligibility.history, set[tuple[Strategy, bytes | int]]()
     for backtest in backtests:
         universe = settings[backtest.strategy.setting].universe
         for rebalance in backtest.rebalances:
@@ -107,7 +149,8 @@ def check_backtests(
                 _check_rebalance(history, backtest, rebalance, passed)
             except (InfeasibleError, NoEstimateError) as error:
                 later = _later_start(history, backtest, rebalance, universe, eligibility)
-                raise type(error)(f"{error}{later}") from None
+                error.args = (f"{error}{later}",)
+                raise
 
 
 def _check_count(
@@ -137,15 +180,16 @@ def _check_rebalance(
     strategy, count = backtest.strategy, len(rebalance.assets)
     estimators = [candidate.estimator for candidate in strategy.candidates]
     checks_rows = estimators and all(estimator.checks_rows for estimator in estimators)
-    new = (strategy, rebalance.assets.tobytes()) not in passed or strategy.mandate.needs_benchmark
+    new = (strategy, rebalance.assets.tobytes()) not in passed or strategy.mandate.varies_by_date
     if not new and not checks_rows:
         return
     view = View(history, rebalance.row, rebalance.assets)
     with backtest.naming(view.date):
         if new:
-            limits = strategy.limits(view)
-            check_arithmetic(limits)
-            if not backtest.draw and rebalance is backtest.rebalances[0]:
+            limits = strategy.limits(view, strategy.inputs(view))
+            if strategy.entry.model:
+                check_arithmetic(limits)
+            if strategy.entry.model and not backtest.draw and rebalance is backtest.rebalances[0]:
                 check_feasible(limits)
             for estimator in estimators[:1]:
                 estimator.for_assets(view.tickers)

@@ -5,10 +5,11 @@ from datetime import date
 from typing import Any
 
 import pandas as pd
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from backtester.config.evaluation import Evaluation
 from backtester.data.market import Frequency
+from backtester.portfolio.objectives import OBJECTIVES, Objective
 
 
 class ObjectiveMetadata(BaseModel):
@@ -23,14 +24,18 @@ class ObjectiveMetadata(BaseModel):
     loss_label: str = "volatility"
     """The loss as a noun in a sentence."""
 
+    @classmethod
+    def of(cls, objective: Objective, name: str | None = None) -> "ObjectiveMetadata":
+        return cls(
+            name=name or objective.name,
+            title=objective.title,
+            description=objective.description,
+            loss=objective.loss.name,
+            loss_label=objective.loss.label,
+        )
 
-TRACKING_ERROR = ObjectiveMetadata(
-    name="tracking_error",
-    title="Minimum tracking error",
-    description="Each portfolio has the least tracking error that its estimate and limits allow.",
-    loss="tracking_error",
-    loss_label="tracking error",
-)
+
+TRACKING_ERROR = ObjectiveMetadata.of(OBJECTIVES["tracking_error"])
 
 
 class StrategyMetadata(BaseModel):
@@ -79,6 +84,8 @@ class RunMetadata(BaseModel):
     versions: dict[str, str]
     outside_code: dict[str, str] = {}
     """A SHA-256 of each module from outside backtester that the study names."""
+    modules: dict[str, bytes] = Field({}, exclude=True)
+    """The user's own files among those, and what they imported. They are saved in ``modules/``."""
     unrecorded: list[str] = []
     """What ``config`` lacks to run the study again, as sentences."""
 
@@ -106,7 +113,9 @@ class Record:
     """date, strategy, assets (how many could be bought), turnover, cost, forecast_volatility
     (calibrated), realized_volatility (over the holding period), predicted_volatility (the
     estimator's own; NaN without one), singular, solver, nearest (the limits moved it from its
-    rule's weights, such as 1/N or HRP), then what the fit chose."""
+    rule's weights, such as 1/N or HRP), then what the fit chose. Where they apply: scale and
+    target_volatility, outside_benchmark (its weight that could not be bought), and without_signal
+    (how many assets had none)."""
     validation: pd.DataFrame
     """date, strategy, a column per tuned parameter, variance (its loss in validation; NaN if
     skipped), chosen, skipped (the reason, or empty): a row per candidate."""

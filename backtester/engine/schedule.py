@@ -87,17 +87,17 @@ def schedules(
     history: History,
     frequency: Frequency,
     earliest: int,
-    today: bool,
+    live: bool,
 ) -> tuple[Periods, dict[Schedule, Rows]]:
     """The study's periods, and each rule's rows, on which no ``evaluation.start`` has a say."""
-    cut = history.until_last_row if today else history.periods.__getitem__
+    cut = history.until_last_row if live else history.periods.__getitem__
     rules = {each.rebalance for each in settings.values()}
     grids = {rule: cut(periods_counted(rule, frequency)) for rule in rules}
     earliest = max(earliest, history.first_usable_row)
     periods, lag = cut(frequency), max(each.execution_lag for each in settings.values())
     last = int(periods.closes[-1])
-    rows = _decision_rows(grids, earliest, last if today else last - lag)
-    if today:
+    rows = _decision_rows(grids, earliest, last if live else last - lag)
+    if live:
         return periods, {rule: np.append(each, last) for rule, each in rows.items()}
     if not all(map(len, rows.values())):
         raise InputError(

@@ -1,4 +1,4 @@
-"""From the books to the tables of a record."""
+"""From the backtests' results to the tables of a record."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -14,6 +14,7 @@ from backtester.engine.book import BacktestResult
 from backtester.engine.calibration import rows_a_year
 from backtester.engine.flagged import Flagged
 from backtester.engine.ledger import Event
+from backtester.engine.losses import realized_losses
 from backtester.engine.plan import Plan
 from backtester.linalg import Array
 
@@ -22,34 +23,34 @@ Columns = dict[str, Any]
 
 
 def tabulate(
-    plan: Plan, all_books: Iterable[BacktestResult], audit: pd.DataFrame
+    plan: Plan, results: Iterable[BacktestResult], audit: pd.DataFrame
 ) -> dict[str, pd.DataFrame]:
     closes = plan.closes
     rows = np.arange(closes[0], closes[-1] + 1)
     flagged, realized = Flagged(plan.market, audit), dict[int, Array]()
     parts: dict[str, list[Columns]] = defaultdict(list)
     paths: dict[tuple[Any, ...], Columns] = defaultdict(dict)
-    for books in all_books:
-        labels, label = books.backtest.labels, books.backtest.strategy.label
-        per_year = rows_a_year(plan.history, books.rows)
-        held = flagged.held(books.ledger.weight_before, books.rows, books.targets)
+    for result in results:
+        labels, label = result.backtest.labels, result.backtest.strategy.label
+        per_year = rows_a_year(plan.history, result.rows)
+        held = flagged.held(result.ledger.weight_before, result.rows, result.targets)
         held = {
             k: v[(held["date"] > rows[0]) | (held["kind"] == "pinned")] for k, v in held.items()
         }
         tables = {
-            "weights": _weights(plan, books),
-            "rebalances": _rebalances(books, rows[-1], per_year),
-            "validation": _validation(books),
-            "scores": _scores(plan, books, per_year, realized),
-            "losses": {"date": [], "loss": np.empty(0)},
-            "row_weights": _row_weights(plan, books),
-            "events": _records([each._asdict() for each in books.ledger.events], Event._fields),
+            "weights": _weights(plan, result),
+            "rebalances": _rebalances(result, rows[-1], per_year),
+            "validation": _validation(result),
+            "scores": _scores(plan, result, per_year, realized),
+            "losses": dict(zip(("date", "loss"), realized_losses(plan, result), strict=True)),
+            "row_weights": _row_weights(plan, result),
+            "events": _records([each._asdict() for each in result.ledger.events], Event._fields),
             "flagged": held | {"asset": plan.history.assets[held["asset"]]},
-            "exposures": _exposures(books),
+            "exposures": _exposures(result),
         }
         for name, columns in tables.items():
             parts[name].append({**labels, "date": [], "strategy": label} | columns)
-        paths[tuple(labels.items())][label] = books.ledger.returns
+        paths[tuple(labels.items())][label] = result.ledger.returns
 
     keys = list(labels)
     frames = {name: _by_date(_frame(plan, part), keys) for name, part in parts.items()}
@@ -70,13 +71,13 @@ def tabulate(
     return frames
 
 
-def latest_weights(plan: Plan, all_books: Iterable[BacktestResult]) -> pd.DataFrame:
+def latest_weights(plan: Plan, results: Iterable[BacktestResult]) -> pd.DataFrame:
     """The targets of each backtest's last rebalance. One that was ruined before it has none."""
     parts: list[Columns] = [
-        {**books.backtest.labels, "date": [], "strategy": books.backtest.strategy.label}
-        | _weights(plan, books._replace(rows=books.rows[-1:], targets=books.targets[-1:]))
-        for books in all_books
-        if not books.ledger.ruined
+        {**result.backtest.labels, "date": [], "strategy": result.backtest.strategy.label}
+        | _weights(plan, result._replace(rows=result.rows[-1:], targets=result.targets[-1:]))
+        for result in results
+        if not result.ledger.ruined
     ]
     return _frame(plan, parts) if parts else pd.DataFrame()
 
@@ -87,51 +88,51 @@ def _earned(returns: Array, closes: Rows) -> Array:
     return np.where(np.isnan(returns[closes[:-1] + 1]), np.nan, earned)
 
 
-def _weights(plan: Plan, books: BacktestResult) -> Columns:
-    held, weights = zip(*books.targets, strict=True)
+def _weights(plan: Plan, result: BacktestResult) -> Columns:
+    held, weights = zip(*result.targets, strict=True)
     return {
-        "date": np.repeat(books.rows, list(map(len, held))),
+        "date": np.repeat(result.rows, list(map(len, held))),
         "asset": plan.history.assets.astype(object)[np.concatenate(held)],
         "weight": np.concatenate(weights),
     }
 
 
-def _rebalances(books: BacktestResult, last: int, per_year: Array) -> Columns:
-    strategy, count = books.backtest.strategy, len(books.rows)
-    turnovers = np.pad(books.ledger.turnovers, (0, count - len(books.ledger.turnovers)))
-    squares, starts = books.ledger.returns[: last + 1] ** 2, books.rows + strategy.lag + 1
+def _rebalances(result: BacktestResult, last: int, per_year: Array) -> Columns:
+    strategy, count = result.backtest.strategy, len(result.rows)
+    turnovers = np.pad(result.ledger.turnovers, (0, count - len(result.ledger.turnovers)))
+    squares, starts = result.ledger.returns[: last + 1] ** 2, result.rows + strategy.lag + 1
     lived = np.add.reduceat(~np.isnan(squares), starts, dtype=float)
     variances = np.add.reduceat(np.nan_to_num(squares), starts) / np.where(lived, lived, np.nan)
     return {
-        "date": books.rows,
-        "assets": [len(rebalance.assets) for rebalance in books.backtest.rebalances[:count]],
+        "date": result.rows,
+        "assets": [len(rebalance.assets) for rebalance in result.backtest.rebalances[:count]],
         "turnover": turnovers,
         "cost": strategy.costs.trade_rate * turnovers,
-        "forecast_volatility": books.forecasts,
+        "forecast_volatility": result.forecasts,
         "realized_volatility": np.sqrt(per_year * variances),
-    } | _records([decision["info"] for decision in books.decisions])
+    } | _records([decision["info"] for decision in result.decisions])
 
 
-def _validation(books: BacktestResult) -> Columns:
-    strategy = books.backtest.strategy
-    tuned = books.decisions if strategy.entry.tune else []
+def _validation(result: BacktestResult) -> Columns:
+    strategy = result.backtest.strategy
+    tuned = result.decisions if strategy.entry.tune else []
     grid = [as_cells(candidate.parameters) for candidate in strategy.candidates]
     return {
-        "date": np.repeat(books.rows[: len(tuned)], len(grid)),
+        "date": np.repeat(result.rows[: len(tuned)], len(grid)),
         **{key: values * len(tuned) for key, values in _records(grid).items()},
-        "variance": np.ravel([each["variances"] for each in tuned]),
+        "variance": np.ravel([each["losses"] for each in tuned]),
         "chosen": np.equal.outer([each["chosen"] for each in tuned], range(len(grid))).ravel(),
         "skipped": np.array([reason for each in tuned for reason in each["skipped"]], dtype=object),
     }
 
 
 def _scores(
-    plan: Plan, books: BacktestResult, per_year: Array, realized: dict[int, Array]
+    plan: Plan, result: BacktestResult, per_year: Array, realized: dict[int, Array]
 ) -> Columns:
     """``realized`` remembers the test portfolios' variances for each list of rebalances."""
-    if not books.backtest.strategy.forecasts:
+    if not result.backtest.strategy.forecasts:
         return {"date": [], **{name: np.empty(0) for name in scores.LOSSES}}
-    rebalances = books.backtest.rebalances
+    rebalances = result.backtest.rebalances
     if id(rebalances) not in realized:
         ends = [*(each.row for each in rebalances[1:]), plan.periods.closes[-1]]
         realized[id(rebalances)] = np.array(
@@ -140,16 +141,16 @@ def _scores(
                 for each, end in zip(rebalances, ends, strict=True)
             ]
         )
-    forecast = np.array([decision["test_variances"] for decision in books.decisions])
+    forecast = np.array([decision["test_variances"] for decision in result.decisions])
     annual = per_year[:, None] * realized[id(rebalances)][: len(forecast)]
-    return {"date": books.rows} | scores.losses(forecast, annual)
+    return {"date": result.rows} | scores.losses(forecast, annual)
 
 
-def _row_weights(plan: Plan, books: BacktestResult) -> Columns:
-    frequency, length, _, _, counted_back = books.backtest.strategy.window
+def _row_weights(plan: Plan, result: BacktestResult) -> Columns:
+    frequency, length, _, _, counted_back = result.backtest.strategy.window
     total, windows = np.zeros(len(plan.history.dates)), np.zeros(len(plan.history.dates), int)
     calendar = plan.history.until_last_row(frequency).closes
-    for row, decision in zip(books.rows, books.decisions, strict=True):
+    for row, decision in zip(result.rows, result.decisions, strict=True):
         if (given := decision.get("row_weights")) is not None:
             weights = np.asarray(given, dtype=float)
             closes = plan.history.window(row, frequency, length, counted_back)[1:]
@@ -161,10 +162,10 @@ def _row_weights(plan: Plan, books: BacktestResult) -> Columns:
     return {"date": seen, "windows": windows[seen], "weight": total[seen] / windows[seen]}
 
 
-def _exposures(books: BacktestResult) -> Columns:
-    found = [each for decision in books.decisions for each in decision["exposures"]]
+def _exposures(result: BacktestResult) -> Columns:
+    found = [each for decision in result.decisions for each in decision["exposures"]]
     value, low, high = np.array([each[1:] for each in found], dtype=float).reshape(-1, 3).T
-    dates = np.repeat(books.rows, [len(decision["exposures"]) for decision in books.decisions])
+    dates = np.repeat(result.rows, [len(decision["exposures"]) for decision in result.decisions])
     limits = np.array([each[0] for each in found], dtype=object)
     return {"date": dates, "limit": limits, "value": value, "low": low, "high": high}
 

@@ -20,7 +20,9 @@ def check_arithmetic(limits: Limits) -> None:
             f"{_names(limits, 'lower', one)}, and at most {upper[at]:g} by "
             f"{_names(limits, 'upper', one)}. Loosen one of them."
         )
-    _check_total(limits, "the portfolio", np.ones(len(lower), dtype=bool), 1.0, 1.0)
+    _check_total(
+        limits, "the portfolio", np.ones(len(lower), dtype=bool), limits.budget, limits.budget
+    )
     for name, members, low, high, notes in limits.groups:
         if low > high + ROUNDING:
             raise InfeasibleError(
@@ -28,8 +30,24 @@ def check_arithmetic(limits: Limits) -> None:
                 "Loosen one of them."
             )
         _check_total(limits, name, members > 0, low, high, notes)
+    if limits.signal is not None and limits.min_return > -np.inf:
+        most = greatest_total(limits.signal, limits)
+        if most < limits.min_return - ROUNDING:
+            raise InfeasibleError(
+                f"min_return asks for {limits.min_return:.2%} a year, and by the signal the bounds "
+                f"on weights allow at most {most:.2%}. Lower it, or loosen the bounds."
+            )
     if limits.counts_positions:
         _check_positions(limits)
+
+
+def greatest_total(values: Array, limits: Limits) -> float:
+    """The greatest values · w under the budget and the bounds. Infinite if a floor is missing."""
+    if not np.isfinite(limits.lower).all():
+        return np.inf
+    order, spare = np.argsort(-values), limits.budget - limits.lower.sum()
+    filled = np.minimum(np.cumsum((limits.upper - limits.lower)[order]), spare)
+    return float(values @ limits.lower + values[order] @ np.diff(filled, prepend=0))
 
 
 def _check_total(
@@ -78,12 +96,12 @@ def _check_positions(limits: Limits) -> None:
             f"{limits.max_assets}. Loosen one of them."
         )
     caps = np.sort(upper[upper >= least - ROUNDING])[::-1][: limits.max_assets]
-    if caps.sum() < 1 - ROUNDING:
+    if caps.sum() < limits.budget - ROUNDING:
         counted = len(caps) == limits.max_assets
         key = f"max_assets {limits.max_assets}" if counted else f"min_position {least:g}"
         raise InfeasibleError(
             f"With {key}, {_names(limits, 'upper', np.isfinite(upper))} allows at most "
-            f"{_total(caps)}, and the portfolio needs 1. Loosen one of them."
+            f"{_total(caps)}, and the portfolio needs {limits.budget:g}. Loosen one of them."
         )
 
 

@@ -1,4 +1,4 @@
-"""The convex problem: by the presolve where it succeeds, and otherwise by definition."""
+"""The convex problem: by the objective's fast route where it succeeds, and otherwise by cvxpy."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -11,7 +11,6 @@ from backtester.linalg import Array
 from backtester.portfolio import definition
 from backtester.portfolio.limits import Limits
 from backtester.portfolio.modelling import cvxpy
-from backtester.portfolio.presolve import presolve
 from backtester.portfolio.risk import Risk
 
 # How near to a bound, rather than on it, each kind of solver may leave a weight.
@@ -27,6 +26,10 @@ class Solution(NamedTuple):
     """With limits on positions: 1 − the objective without them over the objective with them."""
     cap_raised: bool = False
     """Whether max_turnover could not be met, so that it trades the least that meets the rest."""
+    nearest: bool = False
+    """Whether the limits moved it from the weights of its rule."""
+    fallback: str = ""
+    """If the objective had no optimum: why, and what was held instead."""
 
 
 def solve_convex(risk: Risk, limits: Limits, guess: Array | None = None) -> Solution:
@@ -51,13 +54,13 @@ def solve_convex(risk: Risk, limits: Limits, guess: Array | None = None) -> Solu
 
 def presolved(risk: Risk, limits: Limits, guess: Array | None) -> Solution | None:
     with suppress(NumericalError):
-        if limits.presolve and (found := presolve(risk, limits, guess)):
+        if limits.presolve and (found := limits.objective.fast(risk, limits, guess)):
             return Solution(_verified(found[0], risk, limits, ACTIVE_SET_DUST), found[1])
     return None
 
 
 def defined(risk: Risk, limits: Limits) -> Solution | None:
-    if (weights := definition.optimum(risk, limits)) is None:
+    if (weights := limits.objective.by_cvxpy(risk, limits)) is None:
         return None
     return Solution(_verified(weights, risk, limits, INTERIOR_POINT_DUST), "cvxpy")
 
@@ -89,4 +92,4 @@ def _without_dust(weights: Array, limits: Limits, dust: float) -> Array:
     nearest = places[np.abs(weights - places).argmin(axis=0), np.arange(len(weights))]
     free = np.abs(weights - nearest) >= dust
     weights = np.where(free, weights, nearest)
-    return weights + free * ((1 - weights.sum()) / max(free.sum(), 1))
+    return weights + free * ((limits.budget - weights.sum()) / max(free.sum(), 1))

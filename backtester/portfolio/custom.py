@@ -1,4 +1,4 @@
-"""A Python user's own constraints."""
+"""The user's own constraints."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,9 +10,27 @@ from backtester.linalg import Array
 from backtester.portfolio.modelling import cvxpy
 
 
-def custom_constraints(custom: Sequence[Callable[[Any], Any]], w: Any) -> dict[str, list[Any]]:
+def custom_constraints(
+    custom: Sequence[Callable[[Any], Any]], w: Any, scale: Any = 1.0
+) -> dict[str, list[Any]]:
+    """The constraints on w / scale, where the scale is 1 or a cvxpy variable."""
     names = (f"custom constraint {number + 1}" for number in range(len(custom)))
-    return {name: _made(make, w, name) for name, make in zip(names, custom, strict=True)}
+    made = {name: _made(make, w, name) for name, make in zip(names, custom, strict=True)}
+    if isinstance(scale, float):
+        return made
+    return {name: [_scaled(one, scale, name) for one in each] for name, each in made.items()}
+
+
+def _scaled(constraint: Any, scale: Any, name: str) -> Any:
+    """f(w) ≤ 0 becomes scale · f(w / scale) ≤ 0, which is convex too."""
+    cp = cvxpy()
+    if not isinstance(constraint, cp.constraints.Equality | cp.constraints.Inequality):
+        raise InputError(f"Under this objective, your {name} must be written with <=, >= or ==.")
+    if not constraint.expr.is_affine():
+        return cp.perspective(cp.max(constraint.expr), scale) <= 0
+    for variable in constraint.variables():
+        variable.value = np.zeros(variable.shape)
+    return type(constraint)(constraint.expr, (1 - scale) * constraint.expr.value)
 
 
 def custom_breaches(

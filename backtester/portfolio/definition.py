@@ -1,4 +1,4 @@
-"""The whole problem, stated in cvxpy. This defines the portfolio."""
+"""The limits, stated in cvxpy. With an objective's statement they define the portfolio."""
 
 import warnings
 from collections.abc import Iterator
@@ -19,49 +19,45 @@ from backtester.portfolio.risk import Risk
 CLARABEL_TOLERANCES = (1e-13, 1e-12, 1e-11, 1e-10, 1e-9, 1e-8)
 
 
-def optimum(risk: Risk, limits: Limits) -> Array | None:
-    """The best weights under the convex limits, or None if no weights meet them."""
+def named_constraints(
+    w: Any, limits: Limits, risk: Risk | None = None, scale: Any = 1.0
+) -> dict[str, list[Any]]:
+    """Every convex limit on w / scale, under the name that the user knows it by."""
     cp = cvxpy()
-    w = cp.Variable(len(limits.assets))
-    objective = _variance(w - limits.origin, risk.matrix)
-    for distance, price in zip(limits.distances, limits.prices(risk), strict=True):
-        if price:
-            objective += price * cp.norm1(w - distance.anchor)
-    named = named_constraints(w, limits, risk)
-    weights = minimize(objective, w, named)
-    # Clarabel's gap is absolute below 1, which is too coarse for a nearly riskless optimum.
-    if weights is not None and objective.value < 1e-4:
-        with suppress(NumericalError):
-            finer = minimize(objective * (1e-2 / max(objective.value, 1e-10)), w, named)
-            weights = weights if finer is None else finer
-    return weights
-
-
-def named_constraints(w: Any, limits: Limits, risk: Risk | None = None) -> dict[str, list[Any]]:
-    """Every convex limit but the budget, under the name that the user knows it by."""
-    cp = cvxpy()
-    named: dict[str, list[Any]] = {}
+    invested = "fully" if limits.budget == 1 else f"{100 * limits.budget:g}%"
+    total = [cp.sum(w) == limits.budget * scale] if limits.sums_to_budget else []
+    named: dict[str, list[Any]] = {f"{invested} invested": total}
     for bound in limits.bounds:
         lower, upper = (np.broadcast_to(side, w.shape) for side in (bound.lower, bound.upper))
         if (floored := np.isfinite(lower)).any():
-            named.setdefault(bound.name, []).append(w[floored] >= lower[floored])
+            named.setdefault(bound.name, []).append(w[floored] >= scale * lower[floored])
         if (capped := np.isfinite(upper)).any():
-            named.setdefault(bound.name, []).append(w[capped] <= upper[capped])
-    for name, members, low, high, notes in limits.groups:
+            named.setdefault(bound.name, []).append(w[capped] <= scale * upper[capped])
+    for name, members, low, high, notes in limits.linear:
         if np.isfinite(low):
-            named.setdefault(f"{name} ≥ {low:g}{notes[0]}", []).append(members @ w >= low)
+            named.setdefault(f"{name} ≥ {low:g}{notes[0]}", []).append(members @ w >= scale * low)
         if np.isfinite(high):
-            named.setdefault(f"{name} ≤ {high:g}{notes[1]}", []).append(members @ w <= high)
+            named.setdefault(f"{name} ≤ {high:g}{notes[1]}", []).append(members @ w <= scale * high)
     for name, anchor, cap, _, spent in limits.distances:
         if np.isfinite(cap):
-            named[f"{name} {cap:g}"] = [spent + cp.norm1(w - anchor) <= cap]
+            named[f"{name} {cap:g}"] = [cp.norm1(w - scale * anchor) <= scale * (cap - spent)]
     if risk and np.isfinite(cap := limits.max_tracking_error):
-        active = _exposures_to_risk(limits.active(w), risk.matrix)
-        named[f"max_tracking_error {cap:g}"] = [cp.norm(active) <= cap / risk.annual_unit**0.5]
-    return named | custom_constraints(limits.custom, w)
+        named[f"max_tracking_error {cap:g}"] = [tracking_constraint(w, limits, risk, scale)]
+    return named | custom_constraints(limits.custom, w, scale)
 
 
-def _variance(x: Any, matrix: Matrix) -> Any:
+def tracking_constraint(w: Any, limits: Limits, risk: Risk, scale: Any = 1.0) -> Any:
+    active = _exposures_to_risk(w - scale * limits.benchmark, risk.matrix)
+    return cvxpy().norm(active) <= scale * limits.max_tracking_error / risk.annual_unit**0.5
+
+
+def priced_trades(w: Any, risk: Risk, limits: Limits) -> Any:
+    """What ``cost_aversion`` adds to the objective, in the units of ``risk.matrix``."""
+    priced = zip(limits.distances, limits.prices(risk), strict=True)
+    return sum(price * cvxpy().norm1(w - distance.anchor) for distance, price in priced if price)
+
+
+def variance(x: Any, matrix: Matrix) -> Any:
     cp = cvxpy()
     if isinstance(matrix, Dense):
         return cp.quad_form(x, matrix.values, assume_PSD=True)
@@ -86,22 +82,34 @@ def nearest_feasible(limits: Limits, anchor: Array, risk: Risk | None = None) ->
 
 def conflict(w: Any, named: dict[str, list[Any]]) -> InfeasibleError:
     """Drop each limit that the rest are infeasible without: what remains is the conflict."""
-    for name in list(named):
+    budget, *names = named
+    for name in names:
         others = {key: value for key, value in named.items() if key != name}
         with suppress(NumericalError):
-            if minimize(0, w, others) is None:
+            if minimize(None, w, others) is None:
                 named = others
     return InfeasibleError(
-        f"No fully invested portfolio of these {w.size} assets meets all of: "
-        f"{'; '.join(named)}. Loosen one of them."
+        f"No {budget} portfolio of these {w.size} assets meets all of: "
+        f"{'; '.join([*named][1:])}. Loosen one of them."
     )
 
 
 def minimize(objective: Any, w: Any, named: dict[str, list[Any]]) -> Array | None:
-    """The fully invested weights that minimize the objective, or None if there are none."""
+    """The weights that minimize the objective, or None if none meet the constraints."""
+    constraints = [each for group in named.values() for each in group]
+    weights = _solved(objective, w, constraints)
+    # Clarabel's gap is absolute below 1, which is too coarse for a nearly riskless optimum.
+    curved = weights is not None and objective is not None and not objective.is_pwl()
+    if curved and abs(objective.value) < 1e-4:
+        with suppress(NumericalError):
+            finer = _solved(objective * (1e-2 / max(abs(objective.value), 1e-10)), w, constraints)
+            weights = weights if finer is None else finer
+    return weights
+
+
+def _solved(objective: Any, w: Any, constraints: list[Any]) -> Array | None:
     cp = cvxpy()
-    constraints = [cp.sum(w) == 1, *(each for group in named.values() for each in group)]
-    problem = cp.Problem(cp.Minimize(objective), constraints)
+    problem = cp.Problem(cp.Minimize(0 if objective is None else objective), constraints)
     for options in _attempts(problem):
         # cvxpy multiplies zero by infinity when it infers bounds for HiGHS.
         with warnings.catch_warnings(), np.errstate(invalid="ignore"), suppress(cp.SolverError):

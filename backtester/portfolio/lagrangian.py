@@ -17,13 +17,13 @@ class Lagrangian(NamedTuple):
     free: Indices
     """The assets that are not on a bound, at zero or at their holding."""
     slope: Array
-    """Of all its terms but the distances."""
-    tolls: Array
-    """For each distance: its price plus its multiplier."""
+    """The Lagrangian's gradient, without its L1 terms."""
+    l1_prices: Array
+    """For leverage and turnover: the L1 term's price plus its multiplier."""
     on_tracking: float
     """The multiplier of the cap on the variance of the active weights."""
     rows: Array
-    """The budget's and those of the groups that bind."""
+    """The coefficients of the budget and of each linear limit that binds."""
 
     @classmethod
     def at(cls, weights: Array, risk: Risk, limits: Limits) -> "Lagrangian":
@@ -45,7 +45,8 @@ class Lagrangian(NamedTuple):
                 2 * risk.matrix.times(active) * (risk.annual_volatility(active) > cap - BINDS)
             )
 
-        slope, prices = 2 * risk.matrix.times(weights - limits.origin), limits.prices(risk)
+        origin = limits.objective.origin(limits)
+        slope, prices = 2 * risk.matrix.times(weights - origin), limits.prices(risk)
         normals = np.vstack([tracking, outward * capped[:, None], rows])
         fitted = np.linalg.lstsq(normals[:, free].T, -(slope + prices @ outward)[free])[0]
         (on_tracking,), on_distances = np.split(np.maximum(fitted[: 1 + len(prices)], 0), [1])

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -12,10 +12,11 @@ from backtester.portfolio.custom import custom_breaches
 from backtester.portfolio.risk import Risk
 from backtester.settings import some
 
+if TYPE_CHECKING:
+    from backtester.portfolio.objectives.base import Objective
+
 TOLERANCE = 1e-6
 """By how much a portfolio may miss a limit."""
-
-Objective = Literal["variance", "tracking_error"]
 
 
 class Bound(NamedTuple):
@@ -26,6 +27,8 @@ class Bound(NamedTuple):
     high: Array | float = np.inf
     origin: Array | float = 0.0
     unit: Array | float = 1.0
+    elsewhere: float = np.nan
+    """Only to be shown: the worst value among the benchmark's members that cannot be bought."""
 
     @property
     def lower(self) -> Array:
@@ -63,18 +66,26 @@ class Distance(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Limits:
-    """The weights sum to 1 and obey all of these. An infinite limit is no limit."""
+    """The weights obey all of these. An infinite limit is no limit."""
 
     assets: Sequence[str]
+    objective: "Objective"
     bounds: tuple[Bound, ...] = ()
     groups: tuple[Group, ...] = ()
     leverage: Distance | None = None
     turnover: Distance | None = None
     custom: tuple[Callable[[Any], Any], ...] = ()
     """Functions from the cvxpy variable to a constraint, or to a list of them."""
+    budget: float = 1.0
+    sums_to_budget: bool = True
     benchmark: Array | None = None
-    """Its weights in these assets, which sum to 1."""
-    objective: Objective = "variance"
+    """Its weights in these assets, scaled to sum to 1. Tracking error is measured from them."""
+    signal: Array | None = None
+    """Annual expected returns."""
+    risk_free: float = 0.0
+    """Annual."""
+    risk_budgets: Array | None = None
+    min_return: float = -np.inf
     max_tracking_error: float = np.inf
     min_position: float = 0.0
     max_assets: int | None = None
@@ -91,10 +102,18 @@ class Limits:
         return reduce(np.minimum, caps, np.full(len(self.assets), np.inf))
 
     @cached_property
+    def linear(self) -> tuple[Group, ...]:
+        """The groups, and the floor on the expected return."""
+        if self.signal is None or self.min_return == -np.inf:
+            return self.groups
+        return (*self.groups, Group("min_return", self.signal, self.min_return, np.inf))
+
+    @cached_property
     def rows(self) -> tuple[Array, Array, Array]:
-        """The budget and the groups as (A, low, high), where low ≤ A w ≤ high."""
-        budget = Group("budget", np.ones(len(self.assets)), 1.0, 1.0)
-        _, members, low, high, _ = zip(budget, *self.groups, strict=True)
+        """The budget and the other linear limits as (A, low, high), where low ≤ A w ≤ high."""
+        total = (self.budget, self.budget) if self.sums_to_budget else (-np.inf, np.inf)
+        budget = Group("budget", np.ones(len(self.assets)), *total)
+        _, members, low, high, _ = zip(budget, *self.linear, strict=True)
         return np.array(members), np.array(low), np.array(high)
 
     @cached_property
@@ -104,24 +123,11 @@ class Limits:
         return tuple(d for d in (self.leverage if shorts else None, self.turnover) if d)
 
     @property
-    def origin(self) -> Array:
-        """The objective is the variance of w − origin, plus the price of the trades."""
-        if self.objective == "tracking_error" and self.benchmark is not None:
-            return self.benchmark
-        return np.zeros(len(self.assets))
-
-    @property
     def counts_positions(self) -> bool:
         return self.min_position > 0 or self.max_assets is not None
 
     def active(self, weights: Any) -> Any:
         return weights - self.benchmark
-
-    def value(self, weights: Array, risk: Risk) -> float:
-        """The objective, in the units of ``risk.matrix``."""
-        away = weights - self.origin
-        tolls = self.prices(risk) @ [distance.of(weights) for distance in self.distances]
-        return float(away @ risk.matrix.times(away) + tolls)
 
     def prices(self, risk: Risk) -> Array:
         """Of the distances, in the units of ``risk.matrix``."""
@@ -139,9 +145,10 @@ class Limits:
             return self
         return replace(self, turnover=self.turnover._replace(cap=needed))
 
-    def without_risk_terms(self) -> "Limits":
-        """With a multiple of the identity as the risk, these give the portfolio nearest to 1/N."""
-        return replace(self, objective="variance", max_tracking_error=np.inf)
+    def allows_freely(self, weights: Array, risk: Risk, tolerance: float = TOLERANCE) -> bool:
+        """Whether these weights meet every limit, and trading to them has no price."""
+        priced = self.turnover is not None and self.turnover.price > 0
+        return not priced and not self.broken(weights, risk, tolerance)
 
     def exposures(
         self, weights: Array, risk: Risk | None = None
@@ -169,8 +176,10 @@ class Limits:
         """
         found = []
         in_sums = tolerance * np.sqrt(np.count_nonzero(weights) or 1)
-        if not abs(weights.sum() - 1) <= in_sums:
-            found.append(f"the budget (the weights sum to {weights.sum():.7g}, not 1)")
+        if self.sums_to_budget and not abs(weights.sum() - self.budget) <= in_sums:
+            found.append(
+                f"the budget (the weights sum to {weights.sum():.7g}, not {self.budget:g})"
+            )
         for name, lower, upper in self._ranges(weights):
             excess = np.maximum(lower - weights, weights - upper)
             if excess.max() > tolerance:
@@ -195,7 +204,7 @@ class Limits:
     def _totals(
         self, weights: Array, risk: Risk | None
     ) -> Iterator[tuple[str, float, float, float]]:
-        for group in self.groups:
+        for group in self.linear:
             yield group.name, float(group.members @ weights), group.low, group.high
         for distance in (self.leverage, self.turnover):
             if distance and distance.cap < np.inf:
@@ -209,13 +218,14 @@ class Limits:
 
 def _nearest(bound: Bound, weights: Array) -> tuple[str, float, float, float] | None:
     """An asset that the bound only keeps out, or keeps from being sold short, says nothing."""
-    name, low, high, origin, unit = bound
+    name, low, high, origin, unit, elsewhere = bound
     telling = (unit > 0) & (high != 0) & ((high < np.inf) | ((low > -np.inf) & (low != 0)))
     if not np.any(telling):
         return None
     values = (weights - origin) / np.where(telling, unit, 1)
     at = np.where(telling, np.minimum(values - low, high - values), np.inf).argmin()
-    return name, values[at], np.full(len(values), low)[at], np.full(len(values), high)[at]
+    value = elsewhere if abs(elsewhere) > abs(values[at]) else values[at]
+    return name, value, np.full(len(values), low)[at], np.full(len(values), high)[at]
 
 
 def _beyond(value: float, low: float, high: float) -> str:

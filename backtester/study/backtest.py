@@ -1,26 +1,41 @@
 """Running a study."""
 
+import logging
 from collections.abc import Iterator
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from backtester.config.loader import ConfigSource, Document, read_document
 from backtester.data.audit import audit
+from backtester.engine.allocate import Decision
 from backtester.engine.book import BacktestResult, book
+from backtester.engine.dispatch import Provenance, decide_all
 from backtester.engine.metadata import gather_metadata
 from backtester.engine.plan import Plan
 from backtester.engine.record import Record
 from backtester.engine.tables import tabulate
-from backtester.engine.walk import walk
 from backtester.errors import InputError
 from backtester.files import check_publishable
 from backtester.study.planning import planned
+from backtester.study.rerun import compared_with_recorded
 from backtester.study.result import Result
 from backtester.study.storage import FILES
 from backtester.tasks import Cache, Runner
-from backtester.user_code import is_users
+
+log = logging.getLogger("backtester")
+
+
+class Backtested(NamedTuple):
+    results: Iterator[BacktestResult]
+    """Each backtest's in turn."""
+    plan: Plan
+    """As it was run."""
+    provenance: list[Provenance]
+    cvxpy_check: str
 
 
 def run(
@@ -32,13 +47,14 @@ def run(
     scheduler: str | None = None,
     refresh: bool = False,
     cache: str | PathLike[str] | None = None,
+    check_with_cvxpy: bool = False,
 ) -> Result:
     """Run a study. Nothing is written, unless ``cache`` is given.
 
     Parameters
     ----------
     config
-        A YAML file, or the same keys as a dict.
+        A YAML file, or the same keys as a dict. ``{}`` is the default comparison.
     prices, returns
         Dates by assets: adjusted prices, or simple returns as decimals. Either takes the place of
         the config's source.
@@ -50,6 +66,8 @@ def run(
         Download Yahoo's prices again.
     cache
         A folder that keeps finished portfolios for later runs.
+    check_with_cvxpy
+        Have cvxpy solve the last portfolio too, as the commands do.
 
     Examples
     --------
@@ -64,37 +82,71 @@ def run(
     """
     runner, document = Runner(jobs, scheduler), read_document(config)
     plan = planned(document, prices=prices, returns=returns, refresh=refresh)
-    return _result(plan, document, runner, cache)
+    return _result(backtested(plan, runner, cache, check_with_cvxpy), document)
 
 
 def run_into(
     folder: Path, document: Document, runner: Runner, *, refresh: bool, cache: Path | None
 ) -> Result:
     """Run and save. A folder that cannot be written is refused before the work starts."""
+
+    def on_all_cores(draw: Any, charts: Any) -> list[Any]:
+        return runner.map(_drawn, draw, list(charts), "Charts")
+
     check_publishable(folder, FILES, document.path)
     plan = planned(document, refresh=refresh)
     check_publishable(folder, FILES, document.path, document.inputs)
-    result = _result(plan, document, runner, cache)
-    result.save(folder)
+    with runner:
+        done = backtested(plan, runner, cache, check_with_cvxpy=True)
+        runner.preload(__name__)
+        result = _result(done, document)
+        result.save(folder)
     return result
 
 
+def _drawn(draw: Any, chart: Any) -> Any:
+    return draw(chart)
+
+
 def backtested(
-    plan: Plan, runner: Runner, cache: str | PathLike[str] | None
-) -> tuple[Iterator[BacktestResult], list[dict[str, str]]]:
-    """Each backtest's books in turn, and the versions that ran."""
+    plan: Plan, runner: Runner, cache: str | PathLike[str] | None, check_with_cvxpy: bool = False
+) -> Backtested:
     if not isinstance(cache, str | PathLike | None):
         raise InputError(f"cache is {cache!r}. Give the folder to keep it in, or leave it out.")
-    decisions, ran = walk(plan, runner, None if cache is None else Cache.inside(Path(cache)))
-    return (book(plan, *each) for each in zip(plan.backtests, decisions, strict=True)), ran
+    store = None if cache is None else Cache.inside(Path(cache))
+    plan, (decisions, provenance) = plan.attempt(
+        lambda plan: decide_all(
+            plan.with_cvxpy_check() if check_with_cvxpy else plan, runner, store
+        )
+    )
+    said, overruled = _cvxpys_opinion(plan, decisions)
+    if overruled:
+        said += " So cvxpy solved every portfolio."
+        log.warning(said)
+        plan = plan.without_presolve()
+        decisions, provenance = decide_all(plan, runner, store)
+    results = (book(plan, *each) for each in zip(plan.backtests, decisions, strict=True))
+    return Backtested(results, plan, provenance, said)
 
 
-def _result(
-    plan: Plan, document: Document, runner: Runner, cache: str | PathLike[str] | None
-) -> Result:
-    all_books, ran = backtested(plan, runner, cache)
-    findings = audit(plan.market)
-    tables = tabulate(plan, all_books, findings)
-    record = Record(gather_metadata(plan, document, ran), audit=findings, **tables)
-    has_files = document.inputs or any(map(is_users, record.metadata.outside_code))
+def _cvxpys_opinion(plan: Plan, decisions: list[list[Decision]]) -> tuple[str, bool]:
+    sentences, overruled = [], False
+    for backtest, decided in zip(plan.backtests, decisions, strict=True):
+        if decided and "cvxpy" in decided[-1]:
+            finding, overrules = decided[-1]["cvxpy"]
+            sentences.append(f"cvxpy checked the last portfolio of {backtest.name}: {finding}.")
+            overruled |= overrules
+    return " ".join(sentences), overruled
+
+
+def _result(done: Backtested, document: Document) -> Result:
+    findings = audit(done.plan.market)
+    tables = tabulate(done.plan, done.results, findings)
+    metadata = gather_metadata(done.plan, document, done.provenance, done.cvxpy_check)
+    record = Record(metadata, audit=findings, **tables)
+    if folder := document.saved_run:
+        log.warning(comparison := compared_with_recorded(record, folder))
+        notices = [*metadata.notices, comparison]
+        record = replace(record, metadata=metadata.model_copy(update={"notices": notices}))
+    has_files = document.inputs or metadata.modules
     return Result(record, document, document.folder if has_files else None)

@@ -9,8 +9,10 @@ from backtester.analysis.words import counted
 from backtester.config.loader import Document
 from backtester.data import Market
 from backtester.data.audit import audit
+from backtester.data.periods import History
 from backtester.engine.backtest import Strategy
 from backtester.engine.metadata import name_of
+from backtester.engine.preflight import groups_of
 from backtester.errors import InputError
 from backtester.estimators.registry import describe
 from backtester.files import write_atomically
@@ -48,7 +50,9 @@ def check(
     )
     if (repeats := len(plan.backtests) // len(plan.config.strategies)) > 1:
         yield f"  It would repeat that on {repeats:,} combinations of draw and setting."
-    yield from map(_line, plan.strategies[: len(plan.config.strategies)])
+    yield from (
+        _line(each, plan.history) for each in plan.strategies[: len(plan.config.strategies)]
+    )
 
     findings = audit(market)
     shown = findings if all_findings else findings.head(FINDINGS_SHOWN)
@@ -82,20 +86,28 @@ def _references(market: Market) -> Iterator[str]:
             yield f"  {name} earned {annual:.2%} a year."
 
 
-def _line(strategy: Strategy) -> str:
+def _line(strategy: Strategy, history: History) -> str:
     entry, window, mandate = strategy.entry, strategy.window, strategy.mandate
-    line = f"the weights in {entry.weights}"
+    line = f"the weights in {entry.weights}" if isinstance(entry.weights, Path) else "given weights"
     if entry.model:
         name = describe(entry.model)["estimator"]
         line = f"{name} on {window.length} {window.frequency} {window.returns} returns"
     if entry.tune:
         line += f", tuned ({entry.tuning}) over {len(strategy.candidates)} candidates"
-    given = (f"{key} {value:g}" for key, value in mandate if type(value) in (int, float) and value)
+    given = (
+        f"{key} {value:g}"
+        for key, value in mandate
+        if type(value) in (int, float) and value and (key, value) != ("budget", 1)
+    )
     limits = [*(["long only"] if mandate.min_weight == 0 else []), *given]
-    if mandate.objective == "tracking_error":
-        limits.insert(0, "least tracking error")
+    if strategy.forecasts:
+        limits.insert(0, mandate.goal.title[0].lower() + mandate.goal.title[1:])
+    if mandate.signal_used:
+        limits.append(f"the signal {mandate.signal_used}")
+    if mandate.min_return == "top_quintile":
+        limits.append("min_return top_quintile")
     if mandate.bounds:
         limits.append(f"own bounds on {len(mandate.bounds)} assets")
     if mandate.groups:
-        limits.append(f"limits on {len(mandate.groups.members)} groups")
+        limits.append(f"limits on {len(groups_of(strategy, history))} groups")
     return f"  {strategy.label}: {line}; {', '.join(limits) or 'no limits'}"

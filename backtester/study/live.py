@@ -60,7 +60,7 @@ def weights(
     [0.25, 0.25, 0.25, 0.25]
     """
     document = read_document(config)
-    plan = planned(document, prices=prices, returns=returns, refresh=refresh, today=True)
+    plan = planned(document, prices=prices, returns=returns, refresh=refresh, live=True)
     all_books = list(backtested(plan, Runner(jobs), cache)[0])
     table = latest_weights(plan, all_books)
     for books in all_books:
@@ -114,7 +114,7 @@ def trades(
     [-0.25, 0.25, 0.0, 0.25]
     """
     document = read_document(config)
-    plan = planned(document, prices=prices, returns=returns, refresh=refresh, today=True)
+    plan = planned(document, prices=prices, returns=returns, refresh=refresh, live=True)
     source = Path(holdings).expanduser() if isinstance(holdings, str | PathLike) else holdings
     account = Account.of(
         io.read_holdings(source, plan.config.data, plan.market.assets), plan.history

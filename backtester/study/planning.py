@@ -10,6 +10,7 @@ from backtester.engine.metadata import notices
 from backtester.engine.plan import Plan, make_plan
 from backtester.io import load_market
 from backtester.settings import SettingError
+from backtester.study.examples import default_strategies
 
 
 def planned(
@@ -18,11 +19,13 @@ def planned(
     prices: pd.DataFrame | None = None,
     returns: pd.DataFrame | None = None,
     refresh: bool = False,
-    today: bool = False,
+    live: bool = False,
 ) -> Plan:
     if "distributions" in document.values:
         cause = "this config describes a simulation. Run it with `backtester simulate`."
         raise document.located(SettingError(cause, ("distributions",)))
+    if by_default := "strategies" not in document.values:
+        document = document.with_values({"strategies": default_strategies()})
     config = document.validate(StudySettings)
     settings = each_setting(document, config)
     if prices is not None or returns is not None:
@@ -37,7 +40,7 @@ def planned(
             refresh=refresh,
             reported_at=config.window.frequency or "weekly",
         )
-        plan = make_plan(config, settings, market, today=today)
+        plan = make_plan(config, settings, market, live=live, may_leave_out=by_default)
     except SettingError as error:
         raise document.located(error) from None
     document.inputs.extend(market.inputs)

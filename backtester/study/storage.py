@@ -46,10 +46,13 @@ def record_files(record: Record, home: str) -> dict[str, bytes | pd.DataFrame]:
         **record.metadata.model_dump(mode="json"),
         "folder": home,
         "rows": {name: len(table) for name, table in tables.items()},
+        "modules": sorted(record.metadata.modules),
     }
+    modules = {f"modules/{name}": source for name, source in record.metadata.modules.items()}
     return {file_name(name, record.metadata): table for name, table in tables.items()} | {
         "run.json": (json.dumps(description, indent=1) + "\n").encode(),
         "resolved.yaml": _resolved(description).encode(),
+        **modules,
     }
 
 
@@ -77,6 +80,7 @@ def _resolved(description: dict[str, Any]) -> str:
         notes = [
             "This cannot run the study again until it is completed:",
             *description["unrecorded"],
+            f"The hash of its data is {description['data_hash']}.",
         ]
     config = {"folder": description["folder"]} | description["config"]
     text = yaml.dump(config, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
@@ -95,6 +99,12 @@ def read_record(folder: Path) -> tuple[Record, Path | None]:
                 f"{folder} has format version {version}, and this release reads up to "
                 f"{FORMAT_VERSION}. Upgrade backtester."
             )
+        copies = {name: folder / "modules" / name for name in description.get("modules", ())}
+        description["modules"] = {
+            name: copy.read_bytes()
+            for name, copy in copies.items()
+            if copy.is_file() and copy.resolve().is_relative_to(folder.resolve() / "modules")
+        }
         if description.get("active"):  # Format 2 had no other objective to tell from variance.
             description["objective"] = TRACKING_ERROR
         metadata = RunMetadata.model_validate(

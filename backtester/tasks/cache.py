@@ -5,42 +5,34 @@ import os
 import sqlite3
 import time
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
+from uuid import UUID, uuid4
 
-from pydantic_core import from_json, to_json
-
-from backtester.errors import BacktesterError
+from pydantic_core import PydanticSerializationError, from_json, to_json
 
 MAX_BYTES = 1_000_000_000
-SECONDS_TO_WAIT = 60
+SECONDS_TO_WAIT = 10
 SCHEMA = """
 PRAGMA auto_vacuum = FULL;
 PRAGMA journal_mode = WAL;
-CREATE TABLE IF NOT EXISTS results (
-    key BLOB PRIMARY KEY, scope BLOB, run TEXT, used REAL, value BLOB
-);
-CREATE INDEX IF NOT EXISTS by_scope ON results (scope);
-CREATE INDEX IF NOT EXISTS by_run ON results (run) WHERE run IS NOT NULL;
+CREATE TABLE IF NOT EXISTS results (key BLOB PRIMARY KEY, used REAL, value BLOB);
 """
 
-Entry: TypeAlias = tuple[bytes, bytes, str | None, bytes]
-"""A key, its scope, the run that alone may use it, and the value."""
+_given_up: set[UUID] = set()
+"""The runs for which this process has found the file unusable."""
 
 
 class Cache:
     """Values are JSON under a checksum, so one that is damaged is simply not found.
 
-    Without a file it holds only the entries that it was given and those that it gains: that is
-    how a machine with no access to the file uses it. A file that fails is reported and left alone.
+    A file that fails is reported once, and the run goes on without it.
     """
 
-    def __init__(self, file: Path | None, entries: Iterable[tuple[bytes, bytes]] = ()) -> None:
-        self.file = file
-        self.unsaved: list[Entry] = []
-        self._given = dict(entries)
+    def __init__(self, file: Path, run: UUID | None = None) -> None:
+        self.file, self._run = file, run or uuid4()
+        self._unsaved: list[tuple[bytes, bytes]] = []
         self._used: list[bytes] = []
         self._connection: sqlite3.Connection | None = None
 
@@ -49,64 +41,41 @@ class Cache:
         return cls(folder.expanduser().absolute() / "fits.sqlite")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Cache, (self.file, list(self._given.items()))
+        return Cache, (self.file, self._run)
+
+    def usable(self) -> bool:
+        self.get(b"")
+        self.close()
+        return self._run not in _given_up
 
     def get(self, key: bytes) -> Any:
         """The value, with lists in place of tuples and arrays, or None."""
-        rows = self._execute("SELECT value FROM results WHERE key = ?", [(key,)])
-        sealed = rows[0][0] if rows else self._given.get(key)
-        if not isinstance(sealed, bytes) or sealed != _sealed(key, sealed[4:]):
-            return None
-        self._used.append(key)
-        return from_json(sealed[4:])
+        for (stored,) in self._execute("SELECT value FROM results WHERE key = ?", [(key,)]):
+            if isinstance(stored, bytes) and stored == _with_checksum(key, stored[4:]):
+                self._used.append(key)
+                return from_json(stored[4:])
+        return None
 
-    def put(self, key: bytes, value: Any, scope: bytes, run: str | None) -> None:
-        text = to_json(value, fallback=lambda array: array.tolist())
-        self.unsaved.append((key, scope, run, _sealed(key, text)))
+    def put(self, key: bytes, value: Any) -> None:
+        with suppress(PydanticSerializationError):
+            text = to_json(value, fallback=lambda array: array.tolist())
+            self._unsaved.append((key, _with_checksum(key, text)))
 
     def save(self) -> None:
         """Write what was put, all of it or none."""
-        if self.file is not None:
-            now = time.time()
-            insert = (
-                "INSERT OR REPLACE INTO results (key, scope, run, value, used) VALUES (?,?,?,?,?)"
-            )
-            self._execute(insert, [(*entry, now) for entry in self.unsaved])
-            self.unsaved = []
+        rows, self._unsaved = [(*entry, time.time()) for entry in self._unsaved], []
+        self._execute("INSERT OR REPLACE INTO results (key, value, used) VALUES (?, ?, ?)", rows)
 
     def close(self) -> None:
         """Save, and mark what was found as used."""
         self.save()
-        now = time.time()
-        self._execute("UPDATE results SET used = ? WHERE key = ?", [(now, k) for k in self._used])
-        self._used = []
+        rows, self._used = [(time.time(), key) for key in self._used], []
+        self._execute("UPDATE results SET used = ? WHERE key = ?", rows)
         if self._connection is not None:
             self._connection.close()
             self._connection = None
 
-    def excerpt(self, scopes: Iterable[bytes]) -> "Cache":
-        """The entries of these scopes, to send to another machine."""
-        query = "SELECT key, value FROM results WHERE scope = ?"
-        return Cache(None, [row for scope in scopes for row in self._execute(query, [(scope,)])])
-
-    @contextmanager
-    def running(self, run: str) -> Iterator[None]:
-        """The run's own entries outlive it only if it is interrupted, so that it can resume."""
-        if self._execute("SELECT 1 FROM results WHERE run = ? LIMIT 1", [(run,)]):
-            logging.getLogger("backtester").warning("This run is resuming one that was stopped.")
-        over = "DELETE FROM results WHERE run = ?"
-        try:
-            yield
-        except BacktesterError:
-            self._execute(over, [(run,)])
-            raise
-        else:
-            self._execute(over, [(run,)])
-        finally:
-            self._trim()
-            self.close()
-
-    def _trim(self) -> None:
+    def trim(self) -> None:
         """Drop the entries that were used longest ago, until the file is within its limit."""
         size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
         oldest = """DELETE FROM results WHERE rowid IN (
@@ -115,21 +84,22 @@ class Cache:
             if not any(used > MAX_BYTES for (used,) in self._execute(size, [()])):
                 break
             self._execute(oldest, [()])
+        self.close()
 
     def _execute(self, statement: str, rows: list[tuple[Any, ...]]) -> list[Any]:
         """Once for each row of parameters, in one transaction."""
-        if self.file is None or not rows:
+        if self._run in _given_up or not rows:
             return []
         try:
             self._connection = self._connection or _connect(self.file)
             with self._connection as connection:
                 return [found for row in rows for found in connection.execute(statement, row)]
-        except (sqlite3.Error, OSError) as error:
+        except (sqlite3.Error, OSError, UnicodeDecodeError, NotImplementedError) as error:
             logging.getLogger("backtester").warning(
                 f"The cache {self.file} cannot be used ({error}), so this run goes without it. "
                 "It is safe to delete."
             )
-            self.file = None
+            _given_up.add(self._run)
             return []
 
 
@@ -138,7 +108,7 @@ def _connect(file: Path) -> sqlite3.Connection:
 
     file.parent.mkdir(parents=True, exist_ok=True)
     # SQLite does not wait for another process that is changing the journal's mode.
-    with FileLock(f"{os.fspath(file)}.lock"):
+    with FileLock(f"{os.fspath(file)}.lock", SECONDS_TO_WAIT):
         with closing(sqlite3.connect(file, SECONDS_TO_WAIT)) as first:
             first.executescript(SCHEMA)
         connection = sqlite3.connect(file, SECONDS_TO_WAIT)
@@ -146,5 +116,5 @@ def _connect(file: Path) -> sqlite3.Connection:
     return connection
 
 
-def _sealed(key: bytes, text: bytes) -> bytes:
+def _with_checksum(key: bytes, text: bytes) -> bytes:
     return zlib.crc32(text, zlib.crc32(key)).to_bytes(4) + text

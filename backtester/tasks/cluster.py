@@ -1,18 +1,17 @@
 """A Dask cluster as joblib's backend."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from backtester.errors import InputError
+from backtester.tasks.workers import perform
 
 CONNECT_SECONDS = 10
 
 
-@contextmanager
-def dask_backend(address: str, shared: Any) -> Iterator[None]:
-    """Within this, joblib's tasks run on the cluster, and ``shared`` goes to each worker once."""
-    from joblib import parallel_config
+def on_cluster(address: str, work: Any, shared: Any, tasks: list[tuple[int, Any]]) -> Iterator[Any]:
+    """Each task's number and outcome, as it finishes. ``shared`` goes to each worker once."""
+    from joblib import Parallel, delayed, parallel_config
 
     try:
         from distributed import Client
@@ -28,4 +27,5 @@ def dask_backend(address: str, shared: Any) -> Iterator[None]:
             "Start `dask scheduler` and its workers, and give the address that it prints."
         ) from None
     with client, parallel_config("dask", scatter=[shared]):
-        yield
+        calls = (delayed(perform)(work, shared, *task) for task in tasks)
+        yield from Parallel(return_as="generator_unordered")(calls)

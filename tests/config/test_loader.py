@@ -90,7 +90,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i}, ' * 9}]\n" 
         ("  S: {estimator: tyler}", "line 4: 'S' already stands on line 3"),
         ("portfolio: {max_weight: 5%}", "Write 5% as 0.05"),
         ("portfolio: {max_weight: 5}", "Write 5% as 0.05"),
-        ("portfolio: {constraints: ['os:getcwd']}", "portfolio.constraints"),
+        ("portfolio: {constraints: ['os:sep']}", "portfolio.constraints"),
         ("portfolio: {groups: {members: {A: x}, bounds: {y: [0, 1]}}}", "no such group"),
         ("rebalance: daily", "'weekly', 'monthly', 'quarterly' or 'yearly', or a valid integer"),
         ("  T: {estimator: tylor}", "line 4: strategies.T.estimator: .*'tyler'"),

@@ -113,7 +113,7 @@ def test_a_file_of_our_own_weights_earns_our_own_returns(tmp_path, rebalance):
     ("rows", "message"),
     [
         ("A,0.7\n2016-01-01,B,0.3", r"on 2016.*max_weight \(A 0.7 > 0.6"),
-        ("A,0.5\n2016-01-01,B,0.3", "sum to 0.8"),
+        ("A,0.5\n2016-01-01,B,0.6", "sum to 1.1"),
         ("A,0.5\n2016-01-01,BB,0.5", "lack BB. Did you mean 'B'"),
     ],
 )

@@ -127,3 +127,39 @@ def test_column_order_and_the_unit_of_prices_change_nothing():
     other = (prices * np.geomspace(0.01, 1000, 12)).iloc[:, ::-1]
     ours, theirs = (run(each, STRATEGIES, **CONFIG) for each in (prices, other))
     pd.testing.assert_frame_equal(ours.weights, theirs.weights, atol=1e-8)
+
+
+def tilted(covariance, context):
+    return np.exp(context.characteristics["alpha"].fillna(0)) / np.diag(covariance)
+
+
+@pytest.mark.parametrize(
+    "portfolio",
+    [
+        {"objective": "risk_parity", "target_volatility": 0.1, "max_leverage": 2},
+        {"objective": "diversification", "target_volatility": 0.1, "max_turnover": 0.4},
+        {"objective": "hrp", "groups": {"members": "half", "max_weight": 0.9}},
+        {"objective": tilted, "budget": 0.9},
+        *({"objective": "sharpe", "signal": name} for name in ("mean", "momentum", "alpha")),
+        *({"min_return": "top_quintile", "signal": name} for name in ("mean", "momentum", "alpha")),
+    ],
+    ids=lambda keys: "-".join(map(str, keys.values()))[:30],
+)
+def test_no_objective_or_signal_sees_ahead(portfolio):
+    def known_by_the_cut(prices):
+        alpha = prices.ffill().pct_change(5)[5:]
+        half = alpha.rank(axis=1, method="first").le(4).map({True: "low", False: "high"}.get)
+        rate = (0.002 * prices["B"] / prices["B"].iloc[0] / 21).rename("RF")
+        data = {
+            "characteristics": {"alpha": alpha, "half": half},
+            "risk_free": {"source": rate, "holds": "returns", "unit": "decimal"},
+        }
+        strategies = {"T": {"estimator": "tyler", "tune": {"strength": [0.1, 0.6]}}}
+        record = run(prices, strategies, data=data, portfolio=portfolio, **CONFIG).record
+        tables = (record.weights, record.validation, record.books.reset_index())
+        return [until(table, CUT) for table in tables]
+
+    prices = ragged_prices(rows=420)
+    for ours, theirs in zip(*map(known_by_the_cut, (prices, scrambled(prices))), strict=True):
+        assert len(ours) >= 3
+        pd.testing.assert_frame_equal(ours, theirs, rtol=1e-10)

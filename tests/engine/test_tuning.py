@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.covariance import ShrunkCovariance
 
+from backtester.config.limits import DecisionInputs, limits_of
 from backtester.config.mandate import Mandate
 from backtester.engine.tuning import ranking
 from backtester.errors import InputError, NoEstimateError
@@ -12,7 +13,7 @@ from tests.portfolio.twins import dense_cvxpy
 
 def test_the_split_by_hand():
     prices, grid = random_prices(60, 12), [0.01, 0.3, 0.9]
-    limits = Mandate(max_weight=0.2).limits(list(prices), prices.index[0])
+    limits = limits_of(Mandate(max_weight=0.2), DecisionInputs(list(prices), prices.index[0]))
     result = run(
         prices,
         {"LW": {"estimator": "sklearn.covariance:ShrunkCovariance", "tune": {"shrinkage": grid}}},
@@ -71,8 +72,9 @@ def test_a_users_names_do_not_collide_with_our_columns():
 
 def test_pooling_remembers_earlier_rebalances():
     scores = [[1, 4, np.nan], [1, 0.9, 2], [8, 1, np.nan]]
-    assert [ranking(scores[:n], pooled=False)[0] for n in (1, 2, 3)] == [0, 1, 1]
-    assert [ranking(scores[:n], pooled=True)[0] for n in (1, 2, 3)] == [0, 0, 1]
+    assert [ranking(scores[n - 1 : n], positive=True)[0] for n in (1, 2, 3)] == [0, 1, 1]
+    assert [ranking(scores[:n], positive=True)[0] for n in (1, 2, 3)] == [0, 0, 1]
+    assert ranking([[-1, -3, 2], [-1, 0.5, -2]], positive=False) == [1, 0, 2]
 
 
 def test_a_candidate_that_fails_is_skipped_and_a_winner_that_fails_gives_way():

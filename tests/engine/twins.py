@@ -1,30 +1,32 @@
 """The backtest's rules for daily prices, weekly windows and monthly trades, one line at a time."""
 
-import numpy as np
 import pandas as pd
 
 
+def last_moves(prices):
+    """By date and asset, the date of the last change in price, or of the first quote."""
+    moved = prices.notna() & (prices != prices.ffill().shift())
+    return moved.apply(lambda column: prices.index.to_series().where(column)).ffill()
+
+
+def days_still(prices):
+    return last_moves(prices).apply(lambda column: (prices.index - column).dt.days)
+
+
 def weekly_window(past, length):
-    columns = {}
     week = past.index.to_period("W-FRI")
     labels = past.index.to_series().groupby(week).max()[-length - 1 :]
-    for asset in past:
-        quotes, closes = past[asset].dropna(), []
-        for label in labels:
-            known = quotes[:label]
-            fresh = len(known) and (label - known.index[-1]).days <= 21
-            closes.append(known.iloc[-1] if fresh else np.nan)
-        columns[asset] = np.diff(closes) / closes[:-1]
-    return pd.DataFrame(columns, labels[1:]), labels.iloc[0]
+    closes = past.ffill().where(days_still(past) <= 21).loc[labels]
+    return (closes / closes.shift() - 1)[1:], labels.iloc[0]
 
 
 def may_be_bought(past, window, base):
+    still = days_still(past)
     for asset in past:
-        quotes = past[asset].dropna()
-        last_quote = quotes.index.to_series().reindex(past.index).ffill()[base:]
+        quotes = past[asset][still[asset] < 21].dropna()
         if (
             window[asset].notna().all()
-            and (last_quote.index - last_quote).max().days <= 21
+            and still[asset][base:].max() <= 21
             and (window[asset] != 0).mean() >= 0.5
             and (past.index[-1] - quotes.index[-1]).days <= 4
             and past[asset].ffill()[-11:].nunique() > 1
@@ -50,27 +52,26 @@ def count_shares(prices, targets, lag, trade_cost, delisting_return):
     """The daily returns of a book of shares and cash."""
     dates = list(prices.index)
     trades = {dates[dates.index(date) + lag]: target for date, target in targets.items()}
-    shares, cash, orders, last, quoted_on, wealth = {}, 1.0, {}, {}, {}, {}
-    for date, quotes in prices.iterrows():
+    shares, cash, orders, last, wealth = {}, 1.0, {}, {}, {}
+    still = days_still(prices)
+    for date, quotes in prices.where(still < 21).iterrows():
         quotes = quotes.dropna().to_dict()
         last |= quotes
-        quoted_on |= dict.fromkeys(quotes, date)
-        ended = {asset for asset, day in quoted_on.items() if (date - day).days > 21}
+        ended = set(still.columns[still.loc[date] > 21])
         for asset in ended & set(shares):
             cash += shares.pop(asset) * last[asset] * (1 + delisting_return)
         worth = cash + sum(count * last[asset] for asset, count in shares.items())
         if wealth or date in trades:
             wealth[date] = worth
-        for waiting in (True, False) if date in trades else (True,):
-            placed = orders if waiting else dict.fromkeys(shares, 0) | trades[date]
-            orders = {asset: weight for asset, weight in placed.items() if asset not in ended}
-            paid = 0
-            for asset in set(orders) & set(quotes):
-                bought = orders.pop(asset) * worth - shares.get(asset, 0) * last[asset]
-                shares[asset] = shares.get(asset, 0) + bought / last[asset]
-                cash -= bought
-                paid += trade_cost * abs(bought)
-            left = 1 - paid / worth
-            shares = {asset: count * left for asset, count in shares.items()}
-            cash, worth = cash * left, worth * left
+        placed = dict.fromkeys(shares, 0) | trades[date] if date in trades else orders
+        orders = {asset: weight for asset, weight in placed.items() if asset not in ended}
+        paid = 0
+        for asset in set(orders) & set(quotes):
+            bought = orders.pop(asset) * worth - shares.get(asset, 0) * last[asset]
+            shares[asset] = shares.get(asset, 0) + bought / last[asset]
+            cash -= bought
+            paid += trade_cost * abs(bought)
+        left = 1 - paid / worth
+        shares = {asset: count * left for asset, count in shares.items()}
+        cash *= left
     return pd.Series(wealth).pct_change()[1:]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from backtester.config.limits import DecisionInputs, limits_of
 from backtester.config.mandate import Mandate
 from backtester.estimators import LedoitWolf
 from backtester.portfolio import Risk
@@ -19,11 +20,14 @@ def names(count):
     return [f"S{number}" for number in range(count)]
 
 
-def limits_on(count, benchmark=None, holdings=None, forced=0.0, **keys):
+def limits_on(count, benchmark=None, holdings=None, forced=0.0, signal=None, kept=None, **keys):
     if isinstance(benchmark, list):
         benchmark = pd.Series(benchmark, names(len(benchmark)))
     holdings = None if holdings is None else np.array(holdings, dtype=float)
-    return Mandate(**keys).limits(names(count), DATE, benchmark, holdings, forced, RATE)
+    inputs = DecisionInputs(
+        names(count), DATE, benchmark, holdings, forced, RATE, kept, signal=signal
+    )
+    return limits_of(Mandate(**keys), inputs)
 
 
 def risk_of(rows, assets, seed=0):
@@ -43,8 +47,8 @@ class Case(NamedTuple):
 
     def plain(self, **more):
         covariance = self.risk.annual_unit * self.risk.matrix.dense()
-        metadata = (self.benchmark, self.holdings, self.forced, RATE)
-        return plain_statement(covariance, self.keys | more, names(len(covariance)), *metadata)
+        given = (self.benchmark, self.holdings, self.forced, RATE)
+        return plain_statement(covariance, self.keys | more, names(len(covariance)), *given)
 
 
 def random_case(seed, shapes=((60, 12), (100, 40), (30, 120), (150, 90))):
@@ -55,7 +59,7 @@ def random_case(seed, shapes=((60, 12), (100, 40), (30, 120), (150, 90))):
     forced = rng.choice([0, 0.03])
     holdings = benchmark.reindex(names(assets), fill_value=0).to_numpy()
     holdings = holdings * rng.lognormal(0, 0.4, assets) * (rng.random(assets) < 0.9)
-    sectors = {name: f"sector {number % 4}" for number, name in enumerate(names(assets))}
+    sectors = {name: f"sector {number % 4}" for number, name in enumerate(names(assets + 2))}
     options = {
         "objective": ["tracking_error"],
         "min_weight": [-0.02, None],

@@ -124,11 +124,12 @@ def test_a_presolve_that_breaks_a_limit_is_overruled(monkeypatch):
 def test_the_presolve_does_not_import_cvxpy():
     script = """
 import sys, numpy
+from backtester.config.limits import DecisionInputs, limits_of
 from backtester.config.mandate import Mandate
 from backtester.linalg import Dense
 from backtester.portfolio import Risk, check_feasible, solve
 mandate = Mandate(groups={"members": {"x": ["A"]}, "max_weight": 0.2}, max_assets=2)
-limits = mandate.limits(["A", "B", "C"], None)
+limits = limits_of(mandate, DecisionInputs(["A", "B", "C"], None))
 check_feasible(limits)
 solve(Risk.of(Dense(numpy.eye(3))), limits)
 assert "cvxpy" not in sys.modules

@@ -125,5 +125,5 @@ def test_an_exchange_is_predicted_exactly_while_no_new_limit_binds():
     weights = best(held)
     predicted = predicted_changes(risk, limits, weights, held, others, np.ones(4))
     for kept, (column, new) in product(combinations(held, 3), enumerate(others)):
-        change = limits.value(best([*kept, new]), risk) - limits.value(weights, risk)
+        change = (risk.variance(best([*kept, new])) - risk.variance(weights)) / risk.unit
         assert predicted[6 - sum(kept), column] == pytest.approx(change, abs=1e-3)

@@ -50,8 +50,10 @@ def test_a_turnover_cap_binds_after_the_first_purchase(prices, cap):
 
 
 def test_forced_sales_raise_the_cap_to_the_least_possible(prices):
-    prices.iloc[70:, 0] = prices.iloc[69, 0]
-    result = run(prices, {"1/N": "equal_weight"}, window=WINDOW, portfolio={"max_turnover": 0.02})
+    spells = pd.DataFrame({"ticker": prices.columns, "start_date": None, "end_date": None})
+    spells.loc[0, "end_date"] = f"{prices.index[70]:%Y-%m-%d}"
+    config = {"universe": {"membership": spells}, "portfolio": {"max_turnover": 0.02}}
+    result = run(prices, {"1/N": "equal_weight"}, window=WINDOW, **config)
     date = result.record.events.query("kind == 'turnover_cap_raised'")["date"].item()
     weights = wide_weights(result, "1/N")
     before = weights[:date].iloc[-2]

@@ -12,9 +12,11 @@ def plain_statement(covariance, keys, tickers, benchmark=None, holdings=None, fo
     b = None
     if benchmark is not None:
         b = np.array([benchmark.get(ticker, 0) for ticker in tickers])
-        b = b / b.sum()
+        tracked = b / b.sum()
     root = np.linalg.cholesky(covariance).T
-    objective = cp.sum_squares(root @ (w - b if keys.get("objective") == "tracking_error" else w))
+    objective = cp.sum_squares(
+        root @ (w - tracked if keys.get("objective") == "tracking_error" else w)
+    )
     if holdings is not None and "cost_aversion" in keys:
         objective += keys["cost_aversion"] * rate * (forced + cp.norm1(w - holdings))
     rules = {
@@ -22,7 +24,7 @@ def plain_statement(covariance, keys, tickers, benchmark=None, holdings=None, fo
         "max_weight": lambda x: w <= x,
         "max_active_weight": lambda x: cp.abs(w - b) <= x,
         "max_benchmark_multiple": lambda x: w <= x * b,
-        "max_tracking_error": lambda x: cp.norm(root @ (w - b)) <= x,
+        "max_tracking_error": lambda x: cp.norm(root @ (w - tracked)) <= x,
         "max_leverage": lambda x: cp.norm1(w) <= x,
         "max_turnover": lambda x: forced + cp.norm1(w - holdings) <= x,
     }
@@ -35,9 +37,9 @@ def plain_statement(covariance, keys, tickers, benchmark=None, holdings=None, fo
         if "max_weight" in groups:
             constraints.append(inside @ w <= groups["max_weight"])
         if "max_active_weight" in groups:
-            constraints += [
-                side * inside @ (w - b) <= groups["max_active_weight"] for side in (1, -1)
-            ]
+            centre = sum(benchmark.get(t, 0) for t, g in groups["members"].items() if g == name)
+            band = groups["max_active_weight"]
+            constraints += [inside @ w >= centre - band, inside @ w <= centre + band]
     return w, objective, constraints
 
 

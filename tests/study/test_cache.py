@@ -1,4 +1,5 @@
 import importlib
+import itertools
 import sqlite3
 import sys
 from contextlib import closing
@@ -41,6 +42,14 @@ def fits(monkeypatch):
     made, estimate = [], LedoitWolf.estimate
     monkeypatch.setattr(LedoitWolf, "estimate", lambda *given: made.append(1) or estimate(*given))
     return made
+
+
+@pytest.fixture(autouse=True)
+def no_other_tests_modules(monkeypatch, tmp_path_factory):
+    """A loaded file that is newer than this process would keep outside code out of the cache."""
+    for name, module in list(sys.modules.items()):
+        if str(vars(module).get("__file__")).startswith(str(tmp_path_factory.getbasetemp())):
+            monkeypatch.delitem(sys.modules, name)
 
 
 def assert_same(ours, theirs):
@@ -132,18 +141,67 @@ def test_a_damaged_cache_changes_nothing(tmp_path, caplog):
     assert_same(backtester.run(CONFIG, prices=prices, cache=tmp_path), fresh)
     file.write_bytes(b"not a database" * 100)
     assert_same(backtester.run(CONFIG, prices=prices, cache=tmp_path), fresh)
-    assert "cannot be used" in caplog.text
+    assert caplog.text.count("cannot be used") == 1
+
+
+def test_a_cache_that_fails_midway_or_has_no_folder_stops_nothing(tmp_path, monkeypatch, caplog):
+    prices, connect, calls = random_prices(60), cache._connect, itertools.count()
+
+    def full_after_a_while(file):
+        if next(calls) > 3:
+            raise sqlite3.OperationalError("database or disk is full")
+        return connect(file)
+
+    fresh = backtester.run(CONFIG, prices=prices)
+    (tmp_path / "file").touch()
+    assert_same(backtester.run(CONFIG, prices=prices, cache=tmp_path / "file"), fresh)
+    monkeypatch.setattr(cache, "_connect", full_after_a_while)
+    assert_same(backtester.run(CONFIG, prices=prices, cache=tmp_path, jobs=1), fresh)
+    assert caplog.text.count("cannot be used") == 2
+
+
+@pytest.mark.parametrize("entry", ["", "cache: true"])
+@pytest.mark.parametrize("home", ["study", "elsewhere"])
+def test_an_edit_to_a_module_that_fit_imports_counts(tmp_path, monkeypatch, entry, home):
+    config = write_study(tmp_path / "study", 0, entry)
+    lazy = MINE.replace("from helper import POWER", "").replace(
+        "        self.age =", "        from lazy import POWER\n        self.age ="
+    )
+    (config.parent / "mine.py").write_text(lazy.format(recursive=False))
+    (tmp_path / home).mkdir(exist_ok=True)
+    monkeypatch.syspath_prepend(tmp_path / home)
+    for power, favourite in ("+1.0", "A"), ("-1.0", "E"), ("+1.0", "A"):
+        (tmp_path / home / "lazy.py").write_text(f"POWER = {power}")
+        assert largest(backtester.run(config, cache=tmp_path / "cache", jobs=1)) == favourite
+
+
+def test_an_interrupted_run_keeps_nothing_of_outside_code(tmp_path):
+    class Interrupted:
+        fits = 0
+
+        def fit(self, X):
+            Interrupted.fits += 1
+            if Interrupted.fits == 5:
+                raise KeyboardInterrupt
+            self.covariance_ = np.diag(np.arange(1.0, 6) ** float((tmp_path / "power").read_text()))
+
+    config = {"window": {"length": 20}, "strategies": {"I": Interrupted}}
+    (tmp_path / "power").write_text("1")
+    with pytest.raises(KeyboardInterrupt):
+        backtester.run(config, prices=random_prices(80), cache=tmp_path, jobs=1)
+    with closing(sqlite3.connect(tmp_path / "fits.sqlite")) as store:
+        assert store.execute("SELECT count(*) FROM results").fetchall() == [(0,)]
 
 
 def test_the_cache_keeps_to_its_size_by_dropping_what_was_used_longest_ago(tmp_path, monkeypatch):
     monkeypatch.setattr(cache, "MAX_BYTES", 300_000)
     store, keys = cache.Cache.inside(tmp_path), [bytes([number]) for number in range(100)]
     for key in keys:
-        with store.running(""):
-            store.put(key, np.full(2000, 0.125), b"", None)
-            store.save()
-            store.get(keys[0])
-            store.close()
+        store.put(key, np.full(2000, 0.125))
+        store.save()
+        store.get(keys[0])
+        store.close()
+        store.trim()
     assert (tmp_path / "fits.sqlite").stat().st_size <= 300_000
     assert [store.get(keys[n]) is not None for n in (0, 1, 99)] == [True, False, True]
     store.close()
@@ -164,3 +222,4 @@ def test_a_module_that_was_edited_but_not_reloaded_does_not_poison_the_cache(tmp
     assert favourite() == "A"
     importlib.reload(module)
     assert favourite() == "E"
+    del sys.modules["tilted"]

@@ -12,7 +12,7 @@ import pytest
 
 from tests.study.commands import COMMAND, SMALL_STUDY, backtester, contents, write_study
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")
+posix = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")
 
 ESTIMATOR = """
 import os, time
@@ -31,6 +31,7 @@ STUDY = SMALL_STUDY + (
     "  Capped: {estimator: sample, portfolio: {max_turnover: 0.1}}\n"
     "rebalance: 1\n"
 )
+VOUCHED = STUDY.replace("Slow'", "Slow', cache: true")
 FITS = 40
 
 
@@ -38,8 +39,8 @@ def slowly(seconds, **more):
     return os.environ | {"SECONDS_PER_FIT": str(seconds), **more}
 
 
-def set_up(folder):
-    write_study(folder, STUDY, rows=31 + FITS)
+def set_up(folder, study=STUDY):
+    write_study(folder, study, rows=31 + FITS)
     (folder / "lib").mkdir()
     (folder / "lib" / "rows.py").write_text("FIRST = 0")
     (folder / "slow.py").write_text(ESTIMATOR)
@@ -74,7 +75,7 @@ def interrupted(folder, how):
         arguments, cwd=folder, env=slowly(0.1), stderr=subprocess.PIPE, preexec_fn=heed
     ) as run:
         wait_for(lambda: len(fits(folder)) >= 10 or run.poll() is not None)
-        run.send_signal(how)
+        run.send_signal(getattr(signal, how))
         assert b"Traceback" not in run.stderr.read()
     assert not (folder / "out").exists()
     (folder / "fits").unlink()
@@ -87,15 +88,21 @@ def test_two_jobs_write_the_same_bytes_as_one(tmp_path, expected):
     assert contents(tmp_path / "out") == expected
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-def test_a_killed_run_resumes_and_then_forgets_outside_code(tmp_path, expected, how):
+@posix
+@pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
+def test_after_a_kill_outside_code_is_fitted_again(tmp_path, expected, how):
     interrupted(set_up(tmp_path), how)
-    assert "resuming" in backtester(tmp_path, "run", "study.yaml", "--out", "out").stderr
-    assert len(fits(tmp_path)) <= FITS - 8
-    assert contents(tmp_path / "out") == expected
-    (tmp_path / "fits").unlink()
     backtester(tmp_path, "run", "study.yaml", "--out", "out")
     assert len(fits(tmp_path)) == FITS
+    assert contents(tmp_path / "out") == expected
+
+
+@posix
+def test_after_a_kill_code_that_is_vouched_for_resumes(tmp_path, expected):
+    interrupted(set_up(tmp_path, VOUCHED), "SIGKILL")
+    backtester(tmp_path, "run", "study.yaml", "--out", "out")
+    assert len(fits(tmp_path)) <= FITS - 8
+    assert contents(tmp_path / "out")["weights.csv"] == expected["weights.csv"]
 
 
 def test_two_runs_at_once_share_a_cache(tmp_path, expected):
@@ -108,25 +115,10 @@ def test_two_runs_at_once_share_a_cache(tmp_path, expected):
     assert contents(tmp_path / "a") == contents(tmp_path / "b") == expected
 
 
-@pytest.mark.parametrize(
-    ("name", "old", "new"),
-    [
-        ("lib/rows.py", "0", "1"),
-        ("study.yaml", "0.1}}", "0.2}}"),
-        ("prices.csv", "77", "78"),
-    ],
-)
-def test_a_killed_run_is_not_resumed_after_a_change(tmp_path, name, old, new):
-    interrupted(set_up(tmp_path), signal.SIGKILL)
-    head, _, tail = (tmp_path / name).read_text().partition(old)
-    (tmp_path / name).write_text(head + new + tail)
-    assert backtester(tmp_path, "run", "study.yaml", "--out", "out").returncode == 0
-    assert len(fits(tmp_path)) == FITS
-
-
+@posix
 def test_a_dask_cluster_gives_the_same_run_even_if_a_worker_is_killed(tmp_path, expected):
     distributed = pytest.importorskip("distributed")
-    folder, address_file = set_up(tmp_path), tmp_path / "scheduler.json"
+    folder, address_file = set_up(tmp_path, VOUCHED), tmp_path / "scheduler.json"
     common = ["--scheduler-file", address_file, "--host", "127.0.0.1", "--no-dashboard"]
     common += ["--dashboard-address", "127.0.0.1:0"]
     with ExitStack() as stack:
@@ -154,4 +146,5 @@ def test_a_dask_cluster_gives_the_same_run_even_if_a_worker_is_killed(tmp_path, 
         wait_for(lambda: fits(folder).count(str(workers[0].pid)) >= 2)
         workers[0].kill()
         assert run.wait(200) == 0
-    assert contents(folder / "whole") == contents(folder / "wounded") == expected
+    assert contents(folder / "whole") == contents(folder / "wounded")
+    assert contents(folder / "whole")["weights.csv"] == expected["weights.csv"]

@@ -2,6 +2,7 @@ import errno
 import itertools
 import os
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -36,7 +37,7 @@ def test_a_rerun_replaces_its_own_files_and_keeps_the_users(tmp_path):
 
 def test_a_users_file_of_the_same_name_is_never_overwritten(tmp_path):
     (tmp_path / "a.csv").write_bytes(b"mine")
-    with pytest.raises(InputError, match=r"a\.csv was not written by backtester"):
+    with pytest.raises(InputError, match=r"a\.csv may be yours"):
         publish(tmp_path, NEW)
     assert contents(tmp_path) == {"a.csv": b"mine"}
 
@@ -165,18 +166,27 @@ def test_a_run_never_replaces_what_it_read(tmp_path, name):
     publish(folder, NEW, inputs=[folder / "notes.txt"])
 
 
-def test_files_of_the_first_release_may_be_edited_so_they_are_copied_once(tmp_path):
-    for attempt, copied in ((publish, OLD), (files.amend, ["a.csv", "figures/kept.png"])):
-        folder = finished_run(tmp_path / attempt.__name__)
-        (folder / MANIFEST).write_text("".join(f"{name}\n" for name in OLD))
-        (folder / "a.csv").write_bytes(b"edited")
-        attempt(folder, NEW)
-        attempt(folder, NEW | {"a.csv": b"newer"})
-        copies = {name: content for name, content in visible(folder).items() if "earlier" in name}
-        assert copies == {f"earlier/{name}": (OLD | {"a.csv": b"edited"})[name] for name in copied}
+def test_a_folder_that_lists_no_digests_is_redrawn_but_not_replaced(tmp_path):
+    folder = finished_run(tmp_path / "run")
+    (folder / MANIFEST).write_text("".join(f"{name}\n" for name in OLD))
+    with pytest.raises(InputError, match="may be yours"):
+        publish(folder, NEW)
+    files.amend(folder, NEW)
+    assert visible(folder) == OLD | NEW | USERS
 
 
-def test_a_save_from_python_keeps_a_copy_of_a_configs_run(tmp_path):
-    folder = project(tmp_path)
-    publish(folder, NEW)
-    assert visible(folder) == NEW | {f"earlier/{name}": content for name, content in OLD.items()}
+def test_a_rerun_leaves_no_folder_of_the_old_run(tmp_path):
+    publish(tmp_path / "run", OLD | {"modules/lib/mine.py": b"old"})
+    publish(tmp_path / "run", NEW)
+    assert visible(tmp_path / "run") == NEW
+
+
+@pytest.mark.parametrize("name", ["a.csv", "notes.txt"])
+def test_an_open_file_costs_nothing(tmp_path, name):
+    """Windows cannot replace it, and says so before anything is moved. Other systems can."""
+    folder = finished_run(tmp_path / "run")
+    refused = pytest.raises(InputError, match="open in another program")
+    with (folder / name).open("rb"), refused if os.name == "nt" else nullcontext():
+        publish(folder, NEW)
+    assert visible(folder) == (OLD if os.name == "nt" else NEW) | USERS
+    assert list(tmp_path.iterdir()) == [folder]

@@ -18,11 +18,13 @@ PATIENCE = 20
 
 def improved(risk: Risk, limits: Limits, weights: Array, enough: float) -> Array:
     """Stops early once the objective is down to ``enough``."""
-    value = limits.value(weights, risk)
+    value = limits.objective.value(weights, risk, limits)
     while value > enough:
         for sides in _exchanges(risk, limits, weights, WORTHWHILE * value):
             found = best_on_sides(risk, limits, sides, weights)
-            if found is not None and (new := limits.value(found, risk)) < value * (1 - 1e-7):
+            if found is not None and (
+                new := limits.objective.value(found, risk, limits)
+            ) < value * (1 - 1e-7):
                 weights, value = found, new
                 break
         else:

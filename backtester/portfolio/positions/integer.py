@@ -47,7 +47,7 @@ def permitted_sides(limits: Limits, wanted: Array) -> Array:
     if limits.turnover and limits.turnover.cap < np.inf:
         objective = cp.norm1(w - limits.turnover.anchor)
     floors = np.clip(limits.lower, -LARGEST_POSITION, 0)
-    caps = np.clip(limits.upper, 0, min(1 - floors.sum(), LARGEST_POSITION))
+    caps = np.clip(limits.upper, 0, min(limits.budget - floors.sum(), LARGEST_POSITION))
     if minimize(objective, w, named(floors, caps)) is None:
         # With the bounds built into these constraints, a conflict would not name them.
         raise conflict(w, named(-LARGEST_POSITION, LARGEST_POSITION))

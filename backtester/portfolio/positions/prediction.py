@@ -26,13 +26,13 @@ def predicted_changes(
 
     pull = signs * (near.slope[entering] - 2 * cross * np.append(sold, 0)[:, None])
     room = np.where(signs > 0, limits.upper[entering], -limits.lower[entering])
-    size = np.clip(-(pull + near.tolls.sum()) / (2 * of_entering), limits.min_position, room)
+    size = np.clip(-(pull + near.l1_prices.sum()) / (2 * of_entering), limits.min_position, room)
     adding = np.where(size > 0, (pull + of_entering * size) * size, np.inf)
 
-    for toll, distance in zip(near.tolls, limits.distances, strict=True):
+    for l1_price, distance in zip(near.l1_prices, limits.distances, strict=True):
         old, new = distance.anchor[leaving], distance.anchor[entering]
-        dropping += toll * (np.abs(old) - np.abs(sold - old))
-        adding += toll * (np.abs(signs * size - new) - np.abs(new))
+        dropping += l1_price * (np.abs(old) - np.abs(sold - old))
+        adding += l1_price * (np.abs(signs * size - new) - np.abs(new))
     return np.append(dropping, 0)[:, None] + np.column_stack([adding, np.zeros(len(adding))])
 
 

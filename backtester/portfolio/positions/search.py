@@ -8,6 +8,7 @@ from backtester.errors import InfeasibleError
 from backtester.linalg import Array
 from backtester.portfolio.convex import Solution, require_met, solve_convex
 from backtester.portfolio.limits import Limits
+from backtester.portfolio.objectives.variance import TrackingError, Variance
 from backtester.portfolio.positions.dive import dive
 from backtester.portfolio.positions.exchange import WORTHWHILE, improved
 from backtester.portfolio.positions.integer import permitted_sides
@@ -26,10 +27,11 @@ def solve_with_positions(risk: Risk, limits: Limits) -> Solution:
     if cap_raised:
         limits = limits.allowing_trades_to(weights)
         relaxed = solve_convex(risk, limits.convex())
-    bound = limits.value(relaxed.weights, risk)
-    weights = improved(risk, limits, weights, enough=bound * (1 + WORTHWHILE))
+    bound = limits.objective.value(relaxed.weights, risk, limits)
+    if isinstance(limits.objective, Variance):  # Exchanges are predicted for a quadratic only.
+        weights = improved(risk, limits, weights, enough=bound * (1 + WORTHWHILE))
     require_met(weights, risk, limits)
-    value = limits.value(weights, risk)
+    value = limits.objective.value(weights, risk, limits)
     gap = 1 - bound / value if value > bound + 1e-15 else 0.0
     return Solution(weights, f"{relaxed.route} + search", gap, cap_raised)
 
@@ -47,7 +49,7 @@ def _first_portfolio(risk: Risk, limits: Limits, relaxed: Array) -> Array:
 def _within_tracking_error(risk: Risk, limits: Limits) -> Array:
     """Hold the assets of the closest tracker found, trading more only if that is too far off."""
     cap, turnover = limits.max_tracking_error, limits.turnover
-    tracking = replace(limits, objective="tracking_error", max_tracking_error=np.inf)
+    tracking = replace(limits, objective=TrackingError(), max_tracking_error=np.inf)
 
     def tracker(most_turnover: float) -> tuple[Array, float]:
         free_trades = turnover and turnover._replace(cap=most_turnover, price=0.0)

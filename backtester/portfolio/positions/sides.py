@@ -8,6 +8,7 @@ from backtester.errors import InfeasibleError, NumericalError
 from backtester.linalg import Array
 from backtester.portfolio.convex import defined, presolved
 from backtester.portfolio.limits import Bound, Limits
+from backtester.portfolio.objectives.base import NoOptimumError
 from backtester.portfolio.risk import Risk
 
 OPEN = np.nan
@@ -37,6 +38,6 @@ def best_on_sides(risk: Risk, limits: Limits, sides: Array, guess: Array) -> Arr
         return None
     try:
         found = presolved(risk, limits, guess) or defined(risk, limits)
-    except (InfeasibleError, NumericalError):
+    except (InfeasibleError, NumericalError, NoOptimumError):
         return None
     return found.weights if found else None

@@ -20,21 +20,35 @@ class Quadratic(NamedTuple):
     prices: Array
 
     @classmethod
-    def of(cls, risk: Risk, limits: Limits, tilt: float = 0.0) -> "Quadratic":
+    def of(
+        cls, risk: Risk, limits: Limits, tilt: float, linear: Array | None, ridge: Array | None
+    ) -> "Quadratic":
         """(1 − tilt) × the objective + tilt × the variance of w − benchmark, less a constant."""
-        origin = limits.origin
+        origin = limits.objective.origin(limits)
         if tilt and limits.benchmark is not None:
             origin = (1 - tilt) * origin + tilt * limits.benchmark
-        linear = -2 * risk.matrix.times(origin) if origin.any() else origin
-        return cls(risk.matrix, linear, (1 - tilt) * limits.prices(risk))
+        pull = -2 * risk.matrix.times(origin) if origin.any() else origin
+        return cls(
+            risk.matrix if ridge is None else risk.matrix.ridged((1 - tilt) * ridge),
+            pull if linear is None else pull + (1 - tilt) * linear,
+            (1 - tilt) * limits.prices(risk),
+        )
 
     def gradient(self, weights: Array) -> tuple[Array, float]:
-        """Of the smooth part, and the size below which a slope counts as zero."""
+        """The gradient without the L1 terms, and the size below which a slope counts as zero."""
         marginal = 2 * self.matrix.times(weights)
         return marginal + self.linear, FLAT * float(marginal @ weights)
 
-    def unbounded_optimum(self) -> Array:
-        """Under the budget alone, and with free trades."""
-        both = np.column_stack([np.ones(len(self.linear)), -self.linear / 2])
-        safest, origin = self.matrix.solve(both).T
-        return origin + safest * (1 - origin.sum()) / safest.sum()
+    def unbounded_optimum(self, limits: Limits) -> Array:
+        """The optimum under the budget and ``min_return`` alone, and with free trades."""
+        floor = [] if limits.min_return == -np.inf else [limits.signal]
+        columns = np.column_stack([np.ones(len(self.linear)), -self.linear / 2, *floor])
+        safest, origin, *tilts = self.matrix.solve(columns).T
+        if not limits.sums_to_budget:
+            return origin
+        weights = origin + safest * (limits.budget - origin.sum()) / safest.sum()
+        for tilt in tilts:
+            tilt = tilt - safest * tilt.sum() / safest.sum()
+            shortfall, gain = limits.min_return - limits.signal @ weights, limits.signal @ tilt
+            weights += tilt * shortfall / gain if shortfall > 0 and gain > 1e-12 else 0
+        return weights

@@ -15,20 +15,30 @@ from backtester.portfolio.risk import Risk
 FEW_ASSETS = 60
 
 
-def presolve(risk: Risk, limits: Limits, guess: Array | None = None) -> tuple[Array, str] | None:
-    """The optimum under the convex limits and the route to it, or None if no shortcut finds it.
+def presolve(
+    risk: Risk,
+    limits: Limits,
+    guess: Array | None = None,
+    *,
+    linear: Array | None = None,
+    ridge: Array | None = None,
+) -> tuple[Array, str] | None:
+    """The least variance + linear · w + ridge · w² under the convex limits, and the route to it.
 
+    None if no shortcut finds it.
     Raises ``InfeasibleError`` where the limits seem to conflict. Only the definition can say which.
     """
-    if (linear := as_linear(limits)) is None:
+    if (in_rows := as_linear(limits)) is None:
         return None
 
     def tilted(tilt: float, guess: Array | None) -> tuple[Array, str] | None:
-        return _minimize(Quadratic.of(risk, linear, tilt), linear, guess, risk.singular)
+        return _minimize(
+            Quadratic.of(risk, in_rows, tilt, linear, ridge), in_rows, guess, risk.singular
+        )
 
     if limits.max_tracking_error == np.inf:
         return tilted(0.0, guess)
-    return within_tracking_error(tilted, risk, linear, guess)
+    return within_tracking_error(tilted, risk, in_rows, guess)
 
 
 def _minimize(
@@ -42,7 +52,7 @@ def _minimize(
 
     # The optimum without bounds holds more assets than the optimum does; a neighbour's, as many.
     many = 0.85 * len(lower) if guess is None else FIRST_SET
-    start = objective.unbounded_optimum() if guess is None else guess
+    start = objective.unbounded_optimum(limits) if guess is None else guess
     mostly_free = ((lower < start) & (start < upper)).sum() > many
     spans = not limits.distances
     if spans and mostly_free and (found := on_span(objective, limits, start)) is not None:

@@ -37,7 +37,8 @@ class WorkingSet:
         room = self.limits.upper - self.rest
         ranked = np.argsort(self.rest - guess, kind="stable")
         ranked = ranked[room[ranked] > 0]
-        needed = np.searchsorted(np.cumsum(room[ranked]), 1.5 * (1 - self.rest.sum())) + 1
+        unfilled = self.limits.budget - self.rest.sum()
+        needed = np.searchsorted(np.cumsum(room[ranked]), 1.5 * unfilled) + 1
         directions = np.zeros(len(guess))
         directions[ranked[: max(needed, FIRST_SET)]] = 1
         return self._search(self.rest, directions)
@@ -107,9 +108,9 @@ class WorkingSet:
         rows = self.limits.rows[0]
         gradient, flat = self.objective.gradient(weights)
         gradient += multipliers[: len(rows)] @ rows
-        tolls = self.objective.prices + multipliers[len(rows) :]
-        up = gradient + tolls @ np.where(weights >= self.anchors, 1.0, -1.0)
-        down = -gradient + tolls @ np.where(weights <= self.anchors, 1.0, -1.0)
+        l1_prices = self.objective.prices + multipliers[len(rows) :]
+        up = gradient + l1_prices @ np.where(weights >= self.anchors, 1.0, -1.0)
+        down = -gradient + l1_prices @ np.where(weights <= self.anchors, 1.0, -1.0)
         up[weights >= self.limits.upper] = np.inf
         down[weights <= self.limits.lower] = np.inf
         return up, down, flat
