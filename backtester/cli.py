@@ -73,7 +73,7 @@ def run(
     result = run_into(
         folder, document, Runner(jobs, scheduler), refresh=refresh, cache=_cache(no_cache)
     )
-    _print_outcome(result._cells(), result.verdict, folder)
+    _print_outcome(result._tables(), result.verdict, folder)
 
 
 @app.command()
@@ -166,7 +166,7 @@ def combine(
 
     combined = combine(folders)
     combined.save(out)
-    _print_outcome(combined._cells(), combined.verdict, out)
+    _print_outcome(combined._tables(), combined.verdict, out)
 
 
 @app.command()
@@ -184,7 +184,7 @@ def simulate(
 
     folder = _folder(out, config)
     result = simulate_into(folder, read_document(config, assignments or ()), jobs=jobs)
-    _print_outcome(error_table(result.summary), result.verdict, folder)
+    _print_outcome([error_table(result.summary)], result.verdict, folder)
 
 
 @app.command()
@@ -214,21 +214,23 @@ def _cache(no_cache: bool) -> Path | None:
     return None if no_cache else user_cache_path("backtester")
 
 
-def _print_outcome(cells: "Cells", verdict: str, folder: Path) -> None:
+def _print_outcome(tables: "list[Cells]", verdict: str, folder: Path) -> None:
     from rich.box import SIMPLE_HEAD
     from rich.console import Console
     from rich.table import Column, Table
     from rich.text import Text
 
-    columns = (
-        Column(Text(header), justify="right" if numeric else "left", overflow="fold")
-        for header, numeric in zip(cells.headers, cells.numeric, strict=True)
-    )
-    table = Table(*columns, box=SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for row in cells.rows:
-        table.add_row(*map(Text, row))
-    Console(width=None if sys.stdout.isatty() else 1000).print(table)
-    print(f"\n{verdict}\n\nReport: {folder / 'report.html'}")
+    for cells in tables:
+        columns = (
+            Column(Text(header), justify="right" if numeric else "left", overflow="fold")
+            for header, numeric in zip(cells.headers, cells.numeric, strict=True)
+        )
+        table = Table(*columns, box=SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for row in cells.rows:
+            table.add_row(*map(Text, row))
+        Console(width=None if sys.stdout.isatty() else 1000).print(table)
+        print(*cells.notes, "", sep="\n")
+    print(f"{verdict}\n\nReport: {folder / 'report.html'}")
 
 
 def main() -> None:

@@ -74,8 +74,8 @@ class Strategy:
         known: dict[str, Any] = {}
         if mandate.needs_benchmark and view.benchmark_weights is not None:
             known["benchmark"] = pd.concat([view.benchmark_weights, view.absent_benchmark_weights])
-        if mandate.groups and isinstance(name := mandate.groups.members, str):
-            known["group_of"] = history.characteristics_at(view.row)[name]
+        if mandate.groups and isinstance(mandate.groups.members, str):
+            known["group_of"] = history.characteristics_at(view.row)[mandate.groups.members]
         if name := mandate.signal_used:
             known["signal"] = signal_of(name, view, self.window, length or self.window.length)
             known["risk_free"] = annual_risk_free(history, view.row)

@@ -72,6 +72,8 @@ class RunMetadata(BaseModel):
     """The study's, by whose loss every strategy is judged."""
     first_rebalance: date
     """The close at which wealth is 1."""
+    stretch_end: date | None = None
+    """If the record is a stretch of a longer study: the last day before that study's next row."""
     benchmark_name: str | None
     benchmark_frequency: Frequency | None = None
     """If it is coarser than the books, a period's whole return stands on its last row."""

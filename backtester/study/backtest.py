@@ -98,9 +98,9 @@ def run_into(
     check_publishable(folder, FILES, document.path, document.inputs)
     with runner:
         done = backtested(plan, runner, cache, check_with_cvxpy=True)
-        runner.preload(__name__)
+        runner.preload(__name__, "backtester.report.charts")
         result = _result(done, document)
-        result.save(folder)
+        result._save(folder, map if runner.scheduler else on_all_cores)
     return result
 
 

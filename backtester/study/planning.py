@@ -9,6 +9,7 @@ from backtester.config.study import StudySettings, each_setting
 from backtester.engine.metadata import notices
 from backtester.engine.plan import Plan, make_plan
 from backtester.io import load_market
+from backtester.report import check_table
 from backtester.settings import SettingError
 from backtester.study.examples import default_strategies
 
@@ -39,6 +40,9 @@ def planned(
             membership=config.universe.membership,
             refresh=refresh,
             reported_at=config.window.frequency or "weekly",
+        )
+        check_table(
+            config.evaluation, swept=bool(config.sweep), benchmark=market.benchmark is not None
         )
         plan = make_plan(config, settings, market, live=live, may_leave_out=by_default)
     except SettingError as error:

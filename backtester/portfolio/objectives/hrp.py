@@ -44,7 +44,7 @@ def bisected(correlation: Array, precisions: Array) -> Array:
         part = precisions[first:end]
         if end - first == 1:
             return part[0] ** -2
-        return part @ correlation[first:end, first:end] @ part / (part @ part) ** 2
+        return float(part @ correlation[first:end, first:end] @ part / (part @ part) ** 2)
 
     weights, clusters = np.empty(len(precisions)), [(0, len(precisions), 1.0)]
     while clusters:

@@ -63,7 +63,7 @@ class Ratio(Objective):
             if (found := presolve(risk, limits, guess, linear=-t * a)) is None:
                 raise NumericalError("The presolve gave up.")
             guess, route = found
-            return t * a @ guess, 2 * guess @ risk.matrix.times(guess), guess
+            return t * float(a @ guess), 2 * float(guess @ risk.matrix.times(guess)), guess
 
         return balanced(sides, start, 1e-10, self.no_optimum), route
 

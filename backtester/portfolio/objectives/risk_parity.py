@@ -154,5 +154,5 @@ def _at_budget(
         weights = optimum(root**2)
         return weights.sum(), limits.budget, weights
 
-    start = limits.budget * np.sqrt(2 * ideal @ risk.matrix.times(ideal))
+    start = limits.budget * float(2 * ideal @ risk.matrix.times(ideal)) ** 0.5
     return balanced(sides, start, accuracy, OUT_OF_REACH)

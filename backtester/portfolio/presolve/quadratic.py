@@ -41,7 +41,7 @@ class Quadratic(NamedTuple):
 
     def unbounded_optimum(self, limits: Limits) -> Array:
         """The optimum under the budget and ``min_return`` alone, and with free trades."""
-        floor = [] if limits.min_return == -np.inf else [limits.signal]
+        floor = [] if limits.signal is None or limits.min_return == -np.inf else [limits.signal]
         columns = np.column_stack([np.ones(len(self.linear)), -self.linear / 2, *floor])
         safest, origin, *tilts = self.matrix.solve(columns).T
         if not limits.sums_to_budget:
