@@ -13,8 +13,7 @@ from backtester.io.dates import is_date, is_written_date, read_dates
 from backtester.io.numbers import is_number
 from backtester.io.settings import Reading
 from backtester.io.table import Table, distinct, text_of
-from backtester.io.vendors import labels as vendors
-from backtester.io.vendors.labels import fold
+from backtester.io.vendors.labels import DATES, ROLES, TICKERS, fold
 
 SEARCHED_ROWS = 100
 SEARCHED_COLUMNS = 40
@@ -59,10 +58,10 @@ def _first_date(table: Table) -> tuple[int, int] | None:
     columns = sorted({*range(min(count, SEARCHED_COLUMNS)), *range(count)[-1:]})
     tops = {j: [row[j] for row in table.head] + table.texts(j, SEARCHED_ROWS) for j in columns}
     named = sorted(
-        (vendors.DATES[fold(cell)], j, i)
+        (DATES[fold(cell)], j, i)
         for j, cells in tops.items()
         for i, cell in enumerate(cells)
-        if not cell[:1].isdigit() and fold(cell) in vendors.DATES
+        if not cell[:1].isdigit() and fold(cell) in DATES
     )
     for _, j, i in named:
         below = list(enumerate(tops[j]))[max(i + 1, given) :]
@@ -85,9 +84,9 @@ def _first_date(table: Table) -> tuple[int, int] | None:
 def _block_edges(table: Table, first: int) -> list[int]:
     """The columns at which a block with its own dates begins."""
     labels = [[fold(cell) for cell in row] for row in table.head]
-    if any(label in vendors.TICKERS for row in labels[-1:] for label in row[1:] + row[:first]):
+    if any(label in TICKERS for row in labels[-1:] for label in row[1:] + row[:first]):
         return [first]
-    name = next((row[first] for row in labels if row[first] in vendors.DATES), None)
+    name = next((row[first] for row in labels if row[first] in DATES), None)
     edges = [first]
     for j, cells in enumerate(table.columns[:-1]):
         repeated = any(row[j].rstrip(digits) == name for row in labels)
@@ -100,7 +99,7 @@ def _block_edges(table: Table, first: int) -> list[int]:
 def _block(table: Table, left: int, right: int) -> Table:
     head = [row[left:right] for row in table.head]
     titles = (cell for row in reversed(head) for cell in row[:2] if cell)
-    known = {*vendors.FIELDS, *vendors.DATES}
+    known = {*ROLES, *DATES}
     asset = next((cell for cell in titles if fold(cell) not in known), table.asset)
     return replace(table, columns=table.columns[left:right], head=head, asset=asset)
 

@@ -8,15 +8,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from backtester.data.calendar import ROWS_A_YEAR, Days, as_days
-from backtester.data.market import Frequency
+from backtester.data.market import Frequency, Kind
 from backtester.errors import InputError
-from backtester.io.fields import Kind
 from backtester.io.quotes import Quotes
 from backtester.io.settings import Reading
 from backtester.io.units import as_written, typical_size
 from backtester.settings import some
 
 LARGEST_TYPICAL_YEAR = 0.5
+FAR_LARGER = 4
 ENOUGH_VALUES = 30
 MOST_FIELDS = 10
 LARGEST_FLAG, FEWEST_FLAGS = 3, 12
@@ -103,6 +103,8 @@ def check_returns(quotes: Quotes, frequency: Frequency, reading: Reading) -> Non
         _check_size(
             quotes.source, values if unsigned.all() else values[:, unsigned], frequency, reading
         )
+        if not quotes.fields and not reading.unit:
+            _check_each_size(quotes, unsigned & (counts >= ENOUGH_VALUES), frequency, reading)
     rule = "a return must be finite and not below -100% (for percentages, set unit to percent)"
     faults = wrong_cells(quotes, impossible(values, "returns"), rule) | {
         asset: f"{asset} is large and hardly ever negative, like a price. Give its returns."
@@ -125,6 +127,26 @@ def _check_size(
         raise InputError(
             f"{source} may be in percent: its typical {frequency} return is {size:.3g}. "
             + reading.remedy("unit", "percent or decimal")
+        )
+
+
+def _check_each_size(
+    quotes: Quotes, checked: NDArray[np.bool_], frequency: Frequency, reading: Reading
+) -> None:
+    """Ask about a column that is too large for decimals, and far larger than those that are not."""
+    sample = quotes.frame.to_numpy()[:: len(quotes.frame) // 500 + 1]
+    sizes, moves = np.abs(sample), np.count_nonzero(np.abs(sample) > 0, axis=0)
+    is_interest = np.count_nonzero(sample < 0, axis=0) < 0.05 * moves
+    largest = LARGEST_TYPICAL_YEAR / ROWS_A_YEAR[frequency] ** np.where(is_interest, 1, 0.5)
+    is_large = checked & (2 * np.count_nonzero(sizes > largest, axis=0) > moves)
+    if is_large.any():
+        far = np.where(is_interest, 0, FAR_LARGER * typical_size(sample[:, ~is_large]))
+        is_large &= (2 * np.count_nonzero(sizes > far, axis=0) > moves) & (moves >= FEWEST_FLAGS)
+    if is_large.any():
+        raise InputError(
+            f"{quotes.source}: {some(quotes.frame.columns[is_large])} may be in percent, among "
+            "columns in decimals. If so, divide it by 100. Otherwise: "
+            + reading.remedy("unit", "decimal")
         )
 
 

@@ -8,10 +8,12 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from backtester.data.calendar import Days, period_ends
+from backtester.data.calendar import Days, as_days, period_ends
+from backtester.errors import InputError
 from backtester.io.settings import Reading
 from backtester.io.table import Table, distinct, text_of
 
@@ -63,28 +65,47 @@ def read_dates(table: Table, column: int, reading: Reading) -> Days:
             f"'{cells[other]}' is no date in the order {order}. Write all dates alike, "
             "or correct date_order.",
         )
-    if any(map(_utc_time, cells[:2])):
-        days = days + _east_of_greenwich(cells, days.view("datetime64[D]"))
+    if any(_clock(cell) for cell in cells[:2]):
+        days = days + _days_to_local(table, cells, days.view("datetime64[D]"), reading)
     return days.view("datetime64[D]")[codes]
 
 
-def _utc_time(cell: str | float | None) -> int | None:
-    """Minutes after midnight, if the cell is a time in UTC."""
+@lru_cache(maxsize=1 << 16)
+def _clock(cell: str | float | None) -> tuple[int, bool] | None:
+    """Minutes after midnight, and whether they are said to be UTC's. None for another zone's."""
     text = text_of(cell)
-    if clock := re.search(r"[T ](\d\d):(\d\d)[:.0]* ?(Z|UTC|\+00:?0?0?)$", text):
-        return 60 * int(clock[1]) + int(clock[2])
+    if clock := re.search(r"[T ](\d\d?):(\d\d)[:.\d]* ?(Z|UTC|\+00:?0?0?)?$", text):
+        return 60 * int(clock[1]) + int(clock[2]), bool(clock[3])
     if text.isdecimal() and len(text) in _EPOCH_DIGITS:
-        return int(text) // (60 * 1000 ** (len(text) // 3 - 3)) % (24 * 60)
+        return int(text) // (60 * 1000 ** (len(text) // 3 - 3)) % (24 * 60), True
     return None
 
 
-def _east_of_greenwich(cells: list[Any], days: Days) -> NDArray[np.bool_]:
+def _days_to_local(table: Table, cells: list[Any], days: Days, reading: Reading) -> NDArray:
+    """What to add to each date in UTC to get the market's own. A midnight is a plain date."""
+    times, is_marked = np.array([_clock(cell) or (0, False) for cell in cells]).T * ~np.isnat(days)
+    if zone := reading.settling("timezone"):
+        utc = pd.DatetimeIndex(days + times.astype("timedelta64[m]"), tz="UTC")
+        local = as_days(utc.tz_convert(zone).tz_localize(None))
+        return np.where(times > 0, (local - days).astype(np.int64), 0)
+    is_early = _east_of_greenwich(times, days)
+    for cell in np.flatnonzero(is_early & (is_marked == 0)):
+        raise InputError(
+            f"{table.name}: times such as '{cells[cell]}' look like the next day's midnight, saved "
+            "in UTC. "
+            + reading.remedy(
+                "timezone", "the market's, such as Asia/Tokyo, or UTC to keep the dates"
+            )
+        )
+    return is_early
+
+
+def _east_of_greenwich(times: NDArray, days: Days) -> NDArray[np.bool_]:
     """Which cells are a local midnight that UTC puts on the day before.
 
     Such a time of day falls on Sundays and never on Fridays, or is later than any close, or is
     always on the eve of a month, even at weekends.
     """
-    times = np.array([_utc_time(cell) or 0 for cell in cells]) * ~np.isnat(days)
     late = ((times > 12 * 60) | (times == 11 * 60)) & (times % 15 == 0)
     sundays, fridays = (times[late & np.is_busday(days, weekmask=day)] for day in ("Sun", "Fri"))
     within_months = times[days != period_ends(days, "monthly")]

@@ -69,7 +69,8 @@ def read_delimited(content: bytes, name: str, asset: str) -> Table:
     widths = {
         line: len(row) for line, row in ragged.items() if len(row) < width or any(row[width:])
     }
-    return Table(name, asset, cells.columns, lines, widths=widths, separator=separator)
+    spill = {line: row[width:] for line, row in ragged.items() if len(row) > width}
+    return Table(name, asset, cells.columns, lines, [], widths, spill, separator=separator)
 
 
 def _wide_numbers(content: bytes, name: str, asset: str) -> Table:

@@ -17,7 +17,7 @@ from backtester.io.quotes import Fault, Quotes, frame_of, quotes_of
 from backtester.io.settings import Reading, TableLike
 from backtester.io.table import Table, by_cause, check_size
 from backtester.io.unpack import files_at, frame_in, tables_in, within_memory
-from backtester.io.vendors import labels as vendors
+from backtester.io.vendors.labels import ticker_in
 from backtester.settings import some, suggest
 
 MOST_LINES_IF_EMPTY = 4
@@ -37,21 +37,7 @@ def read_quotes(source: TableLike, kind: Content, reading: Reading) -> Quotes:
         quotes.source = "A DataFrame"
     if quotes.fields:
         quotes.source += f", column {some(sorted(quotes.fields))}"
-    if kind == "prices":
-        quotes.limits += _adjustment(quotes.fields)
     return quotes
-
-
-def _adjustment(fields: set[str]) -> list[str]:
-    """What is known about dividends, where a column's name does not say 'adjusted'."""
-    folded = {vendors.fold(each): each for each in fields}
-    plain = [name for name in folded if name not in vendors.ADJUSTED_PRICES]
-    if not plain or folded.keys() & vendors.DIVIDEND_FACTORS:
-        return []
-    names = some(sorted(folded[name] for name in plain))
-    if folded.keys() & {*vendors.WITHOUT_DIVIDENDS, *vendors.UNADJUSTED_PRICES}:
-        return [f"{names} usually leaves out dividends, which understates returns."]
-    return [f"The data do not say whether {names} is adjusted for splits and dividends."]
 
 
 def _table(table: Table, kind: Content, reading: Reading) -> list[Quotes]:
@@ -105,7 +91,7 @@ def _is_empty(table: Table) -> bool:
 
 
 def _nothing(path: Path, kind: Content) -> Quotes:
-    frame = frame_of(np.empty((0, 1)), np.empty(0, "datetime64[D]"), [vendors.ticker_in(path.name)])
+    frame = frame_of(np.empty((0, 1)), np.empty(0, "datetime64[D]"), [ticker_in(path.name)])
     return Quotes(frame, str(path), kind if kind in ("prices", "returns") else None, True)
 
 
@@ -139,8 +125,8 @@ def combine(parts: list[Quotes], name: str) -> Quotes:
     """The union of dates and assets. Parts may overlap only where they agree."""
     if not parts:
         raise InputError(
-            f"{name}: found no rows of dates and numbers. Give a header, then one row for each "
-            "date, with the dates down a column (or in a DataFrame's index)."
+            f"{name}: found no rows of dates and numbers, and a value without a date may not have "
+            "been known in time. Give a header, and the dates down a column or a DataFrame's index."
         )
     if len(parts) == 1:
         return parts[0]
@@ -169,6 +155,8 @@ def combine(parts: list[Quotes], name: str) -> Quotes:
         {field for part in parts for field in part.fields},
         {asset: date for part in parts for asset, date in part.delistings.items()},
         by_cause(notice for part in parts for notice in part.notices),
+        list(dict.fromkeys(limit for part in parts for limit in part.limits)),
+        share_prices={key: each for part in parts for key, each in part.share_prices.items()},
         faults=[fault for part in parts for fault in part.faults],
         signed={asset for part in parts for asset in part.signed},
         currencies={asset: each for part in parts for asset, each in part.currencies.items()},

@@ -15,8 +15,7 @@ from backtester.io.lists import TOTAL, column_named, headed_tables, refuse_extra
 from backtester.io.numbers import Numbers, says_percent
 from backtester.io.settings import Reading, for_another_file
 from backtester.io.table import Table, names_in, refuse_several
-from backtester.io.vendors import labels as vendors
-from backtester.io.vendors.labels import fold
+from backtester.io.vendors.labels import CURRENCIES, PORTFOLIOS, POSITIONS, fold
 from backtester.io.weights import LARGEST_SUM, are_percent
 from backtester.settings import some
 
@@ -93,7 +92,7 @@ def read_holdings(
     if unit == "value":
         _check_values(table, columns, rows)
     if unit == "weight" or held["ticker"].duplicated().any():
-        refuse_several(table, [*vendors.PORTFOLIOS, "date", "asofdate"])
+        refuse_several(table, [*PORTFOLIOS, "date", "asofdate"])
     if unit == "weight":
         amounts, money = _as_fractions(table, columns["weight"], amounts, cash["weight"])
     elif cash["value"].fillna(cash["shares"]).isna().any():
@@ -108,7 +107,7 @@ def _table(source: Any, reading: Reading | None) -> tuple[Table, dict[str, int]]
     """The rows under the header, and the column of each thing that it names."""
     if isinstance(source, Mapping | pd.Series):
         series = pd.Series(source, dtype=object)
-        is_named = any(fold(str(series.name)) in names for names in vendors.POSITIONS.values())
+        is_named = any(fold(str(series.name)) in names for names in POSITIONS.values())
         source = series.to_frame(series.name if is_named else UNNAMED).rename_axis("ticker")
     elif not isinstance(source, pd.DataFrame | Path | str):
         raise InputError(
@@ -121,7 +120,7 @@ def _table(source: Any, reading: Reading | None) -> tuple[Table, dict[str, int]]
     ):
         source = source.rename_axis("ticker")
     for table in headed_tables(source, reading):
-        found = {key: column_named(table, names) for key, names in vendors.POSITIONS.items()}
+        found = {key: column_named(table, names) for key, names in POSITIONS.items()}
         columns = {key: number for key, number in found.items() if number is not None}
         if "ticker" in columns and columns.keys() & AMOUNTS:
             return table, columns
@@ -232,7 +231,7 @@ def _check_values(table: Table, columns: dict[str, int], rows: pd.DataFrame) -> 
     currencies = {sign for row in rows.index for sign in re.findall("[$€£¥₹₩]", cells[row])}
     is_converted = (abs(rows["shares"] * rows["price"] / rows["value"] - 1) > 0.02).any()
     is_converted |= bool(re.search(r"(?i)base|usd|eur|gbp|chf|jpy|[$€£]", label))
-    if not is_converted and (column := column_named(table, vendors.CURRENCIES)) is not None:
+    if not is_converted and (column := column_named(table, CURRENCIES)) is not None:
         currencies = set(names_in(table.columns[column])[rows.index]) - {""}
     if len(currencies) > 1:
         raise InputError(

@@ -11,41 +11,42 @@ import pandas as pd
 
 from backtester.errors import InputError
 from backtester.io.dates import is_date
-from backtester.io.header import holds_text
+from backtester.io.declared import Declared
+from backtester.io.funds import funds_at
 from backtester.io.numbers import Numbers, is_number
 from backtester.io.settings import Reading, Series, TableLike, for_another_file
-from backtester.io.table import Table, names_in
+from backtester.io.table import Table, is_missing, names_in
 from backtester.io.unpack import files_at, frame_in, name_of, tables_at
-from backtester.io.vendors import labels as vendors
-from backtester.io.vendors.labels import fold
+from backtester.io.vendors.labels import GROUPS, LOWER, TICKERS, UPPER, fold
 from backtester.settings import some
 
 SEARCHED_ROWS = 30
 TOTAL = re.compile(r"(?i)\b((account|grand|portfolio|sub) ?)?(totals?|summe?|gesamt)\b")
-GROUPS = (
-    "sector",
-    "gicssector",
-    "group",
-    "industry",
-    "category",
-    "assetclass",
-    "country",
-    "region",
-)
-LOWER = ("minweight", "minweightpct", "min", "minimum", "lower", "lowerbound")
-UPPER = ("maxweight", "maxweightpct", "max", "maximum", "upper", "upperbound")
 
 
 def read_groups(path: TableLike, reading: Reading | None = None) -> dict[str, str]:
     """Each ticker's group, from a column named like 'sector' or from the only other one."""
+    if funds := [each.positions() for each in funds_at(path, for_another_file(reading))]:
+        return _latest_sectors(funds)
     table, tickers = by_ticker(path, "ticker, sector", reading)
-    column = value_column(table, None, GROUPS, [column_named(table, vendors.TICKERS)])
+    column = value_column(table, None, list(GROUPS), [column_named(table, TICKERS)])
     pairs = zip(tickers, names_in(table.columns[column]), strict=True)
     groups: dict[str, str] = {}
     for row, (ticker, group) in enumerate(pairs):
         if group and groups.setdefault(ticker, group) != group:
             raise table.fault(row, f"{ticker} is in two groups. Keep one.")
     return groups
+
+
+def _latest_sectors(funds: list[Declared]) -> dict[str, str]:
+    sectors: dict[str, str] = {}
+    for fund in sorted(funds, key=lambda fund: fund.days().max()) if len(funds) > 1 else funds:
+        column = value_column(fund.table, None, ["Sector"], [])
+        pairs = zip(fund.texts("ticker"), fund.table.texts(column), strict=True)
+        sectors |= {ticker: sector for ticker, sector in pairs if not is_missing(sector)}
+    if not sectors:
+        raise InputError(f"{funds[0].table.name} gives no sectors. Use a file of ticker, sector.")
+    return sectors
 
 
 def read_bounds(
@@ -89,7 +90,7 @@ def read_matrix(path: TableLike, reading: Reading | None = None) -> pd.DataFrame
         labels = {
             j: label
             for j, label in enumerate(body.head[-1])
-            if label and j > first and not holds_text(body.columns[j])
+            if label and j > first and not body.holds_text(j)
         }
         if set(labels.values()) & set(body.texts(first)):
             return _square(body, first, labels, reading)
@@ -159,7 +160,7 @@ def by_ticker(source: TableLike, columns: str, reading: Reading | None) -> tuple
         labels = table.head[-1]
         # pandas leaves the header of an unnamed index blank.
         is_index = not labels[0] and all(labels[1:]) and len(table.head) == 1
-        if (column := column_named(table, vendors.TICKERS)) is None and is_index:
+        if (column := column_named(table, TICKERS)) is None and is_index:
             table, column = replace(table, head=[["ticker", *labels[1:]]]), 0
         if column is not None and (count := sum(map(bool, table.head[-1]))) > 1:
             found.append((count, table, column))

@@ -91,7 +91,7 @@ def _add_panels(aligned: Alignment, settings: DataSettings, files: list[Path]) -
         aligned.add_cap_weights()
     elif settings.benchmark_weights:
         with _about(settings, settings.benchmark_weights, files, "benchmark_weights") as series:
-            weights = dated_weights(series.source, series)
+            weights = dated_weights(series.source, series, aligned.market.assets)
             aligned.note(*weights.notices)
             aligned.add_listed_weights(weights.frame, weights.source)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import SupportsInt
 
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from backtester.errors import InputError
 from backtester.io.settings import Reading
 from backtester.io.table import Table
-from backtester.io.vendors import labels as vendors
+from backtester.io.vendors.labels import MISSING, SPREADSHEET_ERROR
 
 _DECORATION = r"""^[A-Z]{3} | [A-Z]{2}[A-Zp]$|p$|(US|[ACR]|HK)?\p{Sc}|[\s'’"\x00]"""
 _MARKS = {"point": (".", ","), "comma": (",", ".")}
@@ -76,6 +77,15 @@ class Numbers:
             values[:, place] = self.column(column, label, missing)
         return values
 
+    def cells(self, number: int, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+        """Only these rows of a column, and NaN where one holds no number."""
+        column = self.table.columns[number].take(rows)
+        if self.table.separator in (",", "") and (values := _plain(column)) is not None:
+            return values
+        few = Numbers(replace(self.table, columns=[column]), self.reading, lenient=True)
+        few._mark = self._mark
+        return few.column(0, "")
+
     def column(self, number: int, label: str, missing: tuple[str, ...] = ()) -> NDArray[np.float64]:
         column = self.table.columns[number]
         if column.type != pa.string():
@@ -96,7 +106,7 @@ class Numbers:
             values = _plain(pc.replace_substring(column, decimal, "."))
             if values is not None:
                 return values
-        errors = pc.match_substring_regex(column, vendors.SPREADSHEET_ERROR + "|^(?i:nan)$")
+        errors = pc.match_substring_regex(column, SPREADSHEET_ERROR + "|^(?i:nan)$")
         return self._decorated(number, _bare(_blanked(column, errors)), label)
 
     def _decorated(self, number: int, column: pa.ChunkedArray, label: str) -> NDArray[np.float64]:
@@ -149,7 +159,7 @@ class Numbers:
 
 @cache
 def _blanks(missing: tuple[str, ...]) -> pa.Array:
-    return pa.array(["", *missing, *vendors.MISSING])
+    return pa.array(["", *missing, *MISSING])
 
 
 def _blanked(column: pa.ChunkedArray, where: pa.ChunkedArray) -> pa.ChunkedArray:

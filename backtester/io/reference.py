@@ -17,7 +17,7 @@ from backtester.io.checks import (
 from backtester.io.quotes import Quotes
 from backtester.io.settings import Series
 from backtester.io.units import typical_size
-from backtester.io.vendors import labels as vendors
+from backtester.io.vendors.labels import fold
 from backtester.settings import some
 
 
@@ -33,7 +33,7 @@ def benchmark_growth(quotes: Quotes, series: Series) -> tuple[str, Growth]:
 
 
 def factor_growths(quotes: Quotes, series: Series) -> dict[str, Growth]:
-    frame = quotes.frame[[name for name in quotes.frame if vendors.fold(name) != "rf"]]
+    frame = quotes.frame[[name for name in quotes.frame if fold(name) != "rf"]]
     quotes = replace(quotes, frame=frame)
     refuse_faults(quotes, {})
     if (frame := frame.dropna(how="all", axis=1)).empty:

@@ -24,6 +24,8 @@ from backtester.io.quotes import Quotes
 from backtester.io.settings import DataSettings
 from backtester.settings import SettingError, some, suggest
 
+BASES = (1, 10, 100, 1000, 10_000)
+
 
 def select(
     quotes: Quotes, settings: DataSettings, tickers: Sequence[str] | None
@@ -46,12 +48,8 @@ def select(
     frame = rows.one_per_period(frame, kind, frequency, settings.dated)
     quotes.frame = rows.without_padding(frame, kind)
     notices += _early_by_a_day(frame.index, frequency)
-    currencies = {
-        each.upper().replace("GBX", "GBP")
-        for asset, each in quotes.currencies.items()
-        if asset in frame
-    }
-    if len(currencies) > 1:
+    currencies = {each for asset, each in quotes.currencies.items() if asset in frame}
+    if len(set(map(str.upper, currencies))) > 1:
         quotes.limits.append(
             f"The assets are quoted in {some(sorted(currencies))}. Returns are in each one's "
             "local currency, and are not converted."
@@ -62,10 +60,18 @@ def select(
 def share_prices(market: Market, whole: Quotes) -> pd.Series:
     """By asset: what one share cost at its last quote, or NaN if the source does not say."""
     prices = pd.Series(np.nan, list(market.assets), name="price")
-    if market.kind == "prices":
+    if market.kind == "returns":
+        return prices
+    # Series that were rebased begin at one value, as real prices do not.
+    values = whole.frame.to_numpy()
+    firsts = pd.Series(values[np.isnan(values).argmin(axis=0), np.arange(values.shape[1])]).dropna()
+    if not (len(firsts) > 1 and any(2 * (firsts == base).sum() > len(firsts) for base in BASES)):
         last = len(market.dates) - 1 - np.isnan(market.values)[::-1].argmin(axis=0)
         prices[:] = market.values[last, np.arange(len(prices))]
-    return prices
+    stated = {asset: price for (_, asset), price in sorted(whole.share_prices.items())}
+    return pd.Series(
+        {asset: stated.get(asset, prices[asset]) for asset in prices.index}, name="price"
+    )
 
 
 def _quoted(frame: pd.DataFrame) -> NDArray[np.bool_]:

@@ -16,7 +16,8 @@ from backtester.io.folders import read_quotes
 from backtester.io.quotes import Quotes
 from backtester.io.settings import BUNDLED, DataSettings, Reading, Series, TableLike, is_table
 from backtester.io.units import as_decimals, as_written
-from backtester.io.vendors import labels as vendors
+from backtester.io.vendors.labels import ROLES, fold
+from backtester.io.vendors.websites import published_rate
 from backtester.io.yahoo.assets import downloaded_assets
 from backtester.io.yahoo.client import SYMBOL, Yahoo
 from backtester.settings import suggest
@@ -41,7 +42,7 @@ def asset_quotes(
     """The source, after its corrections. ``tickers`` and ``spells`` only save downloads."""
     if source := settings.prices or settings.returns:
         quotes = read_quotes(source, "prices" if settings.prices else "returns", settings)
-        if quotes.frame.shape[1] == 1 and vendors.YIELDS.fullmatch(quotes.frame.columns[0]):
+        if quotes.frame.shape[1] == 1 and published_rate(quotes.frame.columns[0]):
             raise InputError(
                 f"{quotes.source} holds an interest rate, not {quotes.kind}. Name it under "
                 "data.risk_free."
@@ -66,11 +67,7 @@ def series_quotes(
         return _column(assets, settings.unit, series)
     if is_table(name):
         quotes = read_quotes(name, None, series)
-        if (
-            series.column
-            and quotes.frame.shape[1] == 1
-            and vendors.fold(series.column) not in vendors.FIELDS
-        ):
+        if series.column and quotes.frame.shape[1] == 1 and fold(series.column) not in ROLES:
             quotes.frame.columns, quotes.fields = [series.column], set()
         return quotes
     if (
@@ -102,7 +99,7 @@ def table_or_field(series: Series, settings: DataSettings) -> tuple[TableLike, R
 def cap_quotes(series: Series, settings: DataSettings, assets: Sequence[str]) -> Quotes:
     """Market caps, of which those of these assets are checked."""
     source, reading = table_or_field(series, settings)
-    quotes = read_quotes(source, "market caps", reading)
+    quotes = read_quotes(source, "market_cap", reading)
     is_used = np.isin(as_spelled_in(assets, quotes.frame.columns), assets)
     used = replace(quotes, frame=quotes.frame.loc[:, is_used])
     wrong = (used.frame.to_numpy() < 0) | np.isinf(used.frame.to_numpy())

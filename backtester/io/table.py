@@ -13,12 +13,17 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from backtester.errors import InputError
-from backtester.io.vendors.labels import fold
+from backtester.io.vendors.labels import MISSING, fold
 from backtester.settings import some
 
 MAX_COLUMNS = 100_000
 MAX_CELLS = 400_000_000
 LONGEST_CELL = 200
+_WORD_OR_DATE = re.compile(
+    r"\D*$|[A-Z]\w*$"
+    r"|\d+([-/.])\d\d?\1\d+( |T|$)|\d{4}-\d\d$"
+    r"|\d+([-/ ]?)[A-Za-z]{3,}\2\d+$|.*[A-Za-z]{3} \d+,? \d{4}$"
+)
 
 
 def check_size(name: str, rows: int, columns: int) -> None:
@@ -38,6 +43,10 @@ def text_of(cell: Any) -> str:
         visible = re.sub("[\x00-\x08\x0e-\x1f\u200b\ufeff]", "", text)
         text = " ".join(unicodedata.normalize("NFKC", visible).split())
     return text.strip()
+
+
+def is_missing(text: str) -> bool:
+    return text in ("", "nan", "NaN", *MISSING) or text.startswith(("#", "$$ER"))
 
 
 def distinct(column: pa.ChunkedArray) -> tuple[list[Any], NDArray[np.int32]]:
@@ -73,6 +82,10 @@ class Table:
     """The rows above the data, once they are known."""
     widths: dict[int, int] = field(default_factory=dict)
     """By line: how many cells it had, if that was more or fewer than the others."""
+    spill: dict[int, list[str]] = field(default_factory=dict)
+    """By line: its cells beyond the last column."""
+    is_frame: bool = False
+    """Whether its header is a DataFrame's columns, so that none need be looked for."""
     separator: str = ""
     sheet: str | None = None
     notices: tuple[str, ...] = ()
@@ -94,10 +107,56 @@ class Table:
                 columns.insert(0, _arrow(index.to_series()))
                 for row in head:
                     row.insert(0, text_of(index.name) if row is head[-1] else "")
-        return cls(name, asset, columns, np.arange(1, len(frame) + 1), head)
+        return cls(name, asset, columns, np.arange(1, len(frame) + 1), head, is_frame=True)
+
+    def cell(self, row: SupportsInt, column: int) -> str:
+        return text_of(self.columns[column][int(row)].as_py())
 
     def row(self, number: SupportsInt) -> list[str]:
-        return [text_of(column[int(number)].as_py()) for column in self.columns]
+        return [self.cell(number, column) for column in range(len(self.columns))]
+
+    def rows(self, limit: int | None = None) -> list[list[str]]:
+        """The text of each line, with any cells beyond the last column."""
+        columns = [self.texts(column, limit) for column in range(len(self.columns))]
+        return [
+            [*cells, *map(text_of, self.spill.get(line, ()))]
+            for line, *cells in zip(self.lines[:limit].tolist(), *columns, strict=True)
+        ]
+
+    def with_rows(
+        self, head: list[list[str]], rows: list[list[str]], lines: NDArray[np.int64]
+    ) -> Self:
+        """Other cells of the same file, as wide as the last row of ``head``."""
+        width = len(head[-1])
+        head, cells = ([[*row, *[""] * width][:width] for row in each] for each in (head, rows))
+        columns = [
+            pa.chunked_array([[row[j] or None for row in cells]], pa.string()) for j in range(width)
+        ]
+        widths = {
+            int(line): len(row) for line, row in zip(lines, rows, strict=True) if any(row[width:])
+        }
+        return replace(self, columns=columns, lines=lines, head=head, widths=widths, spill={})
+
+    def under(self, header: int, stop: int | None = None) -> Self:
+        """The rows below this one, in its columns, however wide the file's other lines are."""
+        rows = self.rows(stop)
+        return self.with_rows(rows[: header + 1], rows[header + 1 :], self.lines[header + 1 : stop])
+
+    def is_empty(self, column: int) -> bool:
+        cells = self.columns[column].drop_null()
+        return len(cells) == 0 or not (
+            text_of(cells[0].as_py()) or any(map(text_of, cells.unique().to_pylist()))
+        )
+
+    def holds_text(self, column: int) -> bool:
+        """Whether most of a column's first cells are words or dates."""
+        cells = self.columns[column]
+        if cells.type != pa.string() or not len(cells):
+            return False
+        if self.cell(-1, column).lstrip("-").replace(".", "", 1).isdigit():
+            return False
+        texts = [x for x in map(text_of, cells.drop_null()[:50].to_pylist()) if not is_missing(x)]
+        return 2 * sum(bool(_WORD_OR_DATE.match(text)) for text in texts) > len(texts)
 
     def texts(self, column: int, limit: int | None = None) -> list[str]:
         return [text_of(cell) for cell in self.columns[column][:limit].to_pylist()]
@@ -106,6 +165,8 @@ class Table:
         """The same table, with the rows before ``start`` as its head."""
         if not start:
             return self
+        if any(self.spill.get(self.lines[start - 1], ())):
+            return self.under(start - 1)
         head = [*self.head]
         for number in range(start):
             row = self.row(number)

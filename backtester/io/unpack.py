@@ -155,7 +155,9 @@ def _tables(content: bytes, name: str, limit: int, reading: Reading) -> list[Tab
     if content.startswith((_ZIP, _OLD_EXCEL)):
         return _sheets(content, name, limit)
     if content.startswith(_PARQUET):
-        return [Table.of_frame(_parquet(content, name, limit), name, asset)]
+        return [
+            replace(Table.of_frame(_parquet(content, name, limit), name, asset), is_frame=False)
+        ]
     if content.isascii():
         return [read_delimited(content, name, asset)]
     from bs4.dammit import UnicodeDammit
@@ -195,7 +197,12 @@ def _sheets(content: bytes, name: str, limit: int) -> list[Table]:
     )
     asset = ticker_in(PurePath(name).name)
     return [
-        replace(Table.of_frame(cells, f"{name}, sheet '{sheet}'", asset), head=[], sheet=sheet)
+        replace(
+            Table.of_frame(cells, f"{name}, sheet '{sheet}'", asset),
+            head=[],
+            sheet=sheet,
+            is_frame=False,
+        )
         for sheet, cells in sheets.items()
         if cells.size
     ]

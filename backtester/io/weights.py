@@ -1,23 +1,30 @@
 """A portfolio's weights through time."""
 
 import logging
-from pathlib import Path
+import re
+from collections.abc import Collection
+from pathlib import PurePath
 
 import numpy as np
 import pandas as pd
 
 from backtester.errors import InputError
 from backtester.io.folders import read_quotes
+from backtester.io.funds import fund_weights, funds_at
 from backtester.io.lists import TOTAL
 from backtester.io.numbers import says_percent
 from backtester.io.quotes import Quotes
-from backtester.io.settings import Reading, for_another_file
+from backtester.io.settings import Reading, TableLike, for_another_file
+from backtester.io.unpack import name_of
 
 LARGEST_GROSS_IN_DECIMALS = 20
 LARGEST_SUM = 3
+CASH = re.compile(r"(?i)\W*cash([ _(]+[a-z]{3})?\W*")
 
 
-def read_weights(source: Path | str | pd.DataFrame, reading: Reading | None = None) -> pd.DataFrame:
+def read_weights(
+    source: TableLike, reading: Reading | None = None, assets: Collection[str] = ()
+) -> pd.DataFrame:
     """Read a strategy's dated weights.
 
     Parameters
@@ -26,6 +33,8 @@ def read_weights(source: Path | str | pd.DataFrame, reading: Reading | None = No
         Rows of date, asset and weight, or dates by assets. Weights are decimals or percent.
     reading : DataSettings, optional
         Gives the encoding and the order of day and month.
+    assets : collection of str
+        The data's tickers. A row called cash is left out, unless it is one of these.
 
     Returns
     -------
@@ -40,7 +49,7 @@ def read_weights(source: Path | str | pd.DataFrame, reading: Reading | None = No
     0 2024-01-31     A     0.6
     1 2024-01-31     B     0.4
     """
-    quotes = dated_weights(source, for_another_file(reading))
+    quotes = dated_weights(source, for_another_file(reading), assets)
     for notice in quotes.notices:
         logging.getLogger("backtester").warning(notice)
     frame = quotes.frame
@@ -51,12 +60,12 @@ def read_weights(source: Path | str | pd.DataFrame, reading: Reading | None = No
     )
 
 
-def dated_weights(source: Path | str | pd.DataFrame, reading: Reading) -> Quotes:
-    """Dates by assets, in decimals. What a date's weights add up to tells their unit."""
-    quotes = read_quotes(source, "weights", reading)
-    if quotes.faults:
-        raise InputError(quotes.faults[0].message)
-    frame = _without_total(quotes.frame.dropna(how="all"))
+def dated_weights(source: TableLike, reading: Reading, assets: Collection[str]) -> Quotes:
+    """Dates by assets, in decimals and without cash. A date's sum tells the weights' unit."""
+    if funds := funds_at(source, reading):
+        return Quotes(fund_weights(funds, source), PurePath(name_of(source)).name)
+    quotes = read_quotes(source, "weight", reading)
+    frame = _without_total(quotes.checked_frame().dropna(how="all"))
     if frame.empty or np.isinf(frame).any(axis=None):
         raise InputError(
             f"{quotes.source} has no finite weights. Give rows of date, asset, weight."
@@ -72,7 +81,9 @@ def dated_weights(source: Path | str | pd.DataFrame, reading: Reading) -> Quotes
             f"{quotes.source}: the weights of {odd.idxmax():%Y-%m-%d} add up to "
             f"{net[odd].iloc[0]:.0%}. Write 5% alike on every date, as 0.05, 5 or 5%."
         )
-    quotes.frame = frame
+    cash = [name for name in frame if CASH.fullmatch(name) and name not in assets]
+    quotes.frame = frame.drop(columns=cash)
+    quotes.frame.loc[quotes.frame.isna().all(axis=1)] = 0.0
     return quotes
 
 

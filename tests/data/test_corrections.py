@@ -150,3 +150,12 @@ def test_real_dirt(shared, tmp_path):
         tmp_path, (Path(__file__).parents[2] / "data/corrections.csv").read_bytes(), prices
     )
     np.testing.assert_allclose(built[list(sample.assets)], sample.values, rtol=1e-5)
+
+
+@pytest.mark.parametrize("rule", ["W-FRI", "ME"])
+def test_true_crashes_are_kept_in_coarser_data_too(rule):
+    sample = market_of(sample="sp500", start=2005)
+    prices = pd.DataFrame(sample.values, sample.dates, sample.assets).resample(rule).last()
+    proposals = proposed(market_of(prices))
+    assert "LEHMQ" in set(proposals["ticker"])
+    assert set(proposals["action"]) == {"keep"}

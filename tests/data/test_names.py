@@ -25,9 +25,9 @@ def test_a_bills_discount_rate_earns_more_than_it_says(name):
     assert earned_in_a_year(pd.Series(5.25, dates, name=name)) == pytest.approx(0.0551, abs=2e-4)
 
 
-@pytest.mark.parametrize(("name", "values"), [("DFF", 0.04 / 252), ("DGS3MO", 0.04)])
-def test_decimals_under_a_name_of_freds_are_not_taken_for_percent(name, values):
-    rate = pd.Series(values, PRICES.index, name=name)
+@pytest.mark.parametrize("name", ["DFF", "DGS3MO"])
+def test_decimals_under_a_name_of_freds_are_not_taken_for_percent(name):
+    rate = pd.Series(0.04, PRICES.index, name=name)
     with pytest.raises(InputError, match="percent or decimal"):
         earned_in_a_year(rate)
     assert earned_in_a_year(rate, unit="decimal") == pytest.approx(0.042, abs=0.0015)
@@ -250,7 +250,7 @@ def test_unrounded_percentages_near_zero_are_not_taken_for_decimals():
 
 
 def test_monthly_returns_under_a_name_of_fred_are_not_taken_for_a_rate():
-    with pytest.raises(InputError, match="annual rate or each period's return"):
+    with pytest.raises(InputError, match="percent or in decimals"):
         market_of(MONTHLY, risk_free=pd.Series(0.0021, MONTHLY.index, name="DGS3MO"))
 
 

@@ -64,3 +64,23 @@ def test_returns_and_the_prices_that_they_came_from_give_the_same_study():
     config = {"window": {"length": 12}}
     from_returns = run(returns=prices.pct_change()[1:], **config)
     pd.testing.assert_frame_equal(run(prices, **config).returns, from_returns.returns)
+
+
+@pytest.mark.parametrize(("blanks", "missing"), [(1, 0), (2, 1)])
+def test_one_blank_month_is_a_gap(blanks, missing):
+    prices = random_prices(12, 2, "ME")
+    prices.iloc[4 : 4 + blanks, 0] = np.nan
+    assert (~history(prices).alive[:-1]).sum() == missing
+
+
+@pytest.mark.parametrize("freq", ["B", "W-FRI", "ME"])
+def test_a_padded_price_ends_when_a_blank_one_does_and_is_not_known_sooner(freq):
+    blank = random_prices(60, 3, freq)
+    blank.iloc[20:, 0] = np.nan
+    keys = {"market_caps": blank[:1], "benchmark_weights": "market_caps", "delisting_return": -0.3}
+    one, other = history(blank, **keys), history(blank.ffill(), **keys)
+    for name in "alive", "benchmark", "benchmark_weights":
+        np.testing.assert_array_equal(getattr(one, name), getattr(other, name))
+    still_for = (other.days - other.days[19]).astype(int)
+    np.testing.assert_array_equal(other.quoted[:, 0], still_for < 21)
+    np.testing.assert_array_equal(history(blank.ffill()[:22]).quoted, other.quoted[:22])

@@ -107,3 +107,11 @@ def test_two_calm_months_after_a_rare_leap_are_enough():
         moves[2 * year : 2 * year + 3, 0] = 0.45, 0.008, -0.008
 
     assert np.flatnonzero(table(market_with(offer, "ME"))[:, 0])[0] == 2 * 12 + 2
+
+
+def test_a_wobble_does_not_end_a_deal():
+    def wobbles(moves, year):
+        takeover(moves, year)
+        moves[2 * year + 100 : 2 * year + 104, 0] = -0.05, 0.04, -0.05, 0.05
+
+    assert table(market_with(wobbles))[2 * 252 + 5 : 3 * 252, 0].all()

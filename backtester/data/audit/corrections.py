@@ -31,16 +31,19 @@ def proposed(market: Market) -> pd.DataFrame:
 
 
 def _for_jump(jump: Jump, market: Market) -> tuple:
-    action, factor = "scale_before", math.exp(jump.size)
+    """Within a week or a month, a real move can explain almost any fall, rise or rebound."""
+    action, factor, is_daily = "scale_before", math.exp(jump.size), market.frequency == "daily"
     believable = max(BEYOND_BELIEF * jump.usual, NEARLY_HALVING[market.frequency])
-    if jump.kind == "spike":
-        action, factor = "carry_previous", math.nan
-    elif jump.kind == "unit":
-        factor = 100 if jump.size > 0 else 0.01
+    is_fault = abs(jump.size) > believable and not jump.is_offer
+    if jump.kind == "unit":
+        factor, is_fault = 100 if jump.size > 0 else 0.01, True
+    elif jump.kind == "spike":
+        action, factor, is_fault = "carry_previous", math.nan, is_daily or is_fault
     elif jump.kind == "split" and (split := jump.split):
-        factor = split[1] / split[0]
-    elif jump.is_offer or abs(jump.size) < believable:
-        action = KEEP
+        factor, is_fault = split[1] / split[0], is_daily
+    else:
+        is_fault &= is_daily and jump.is_quiet_after
+    action = action if is_fault else KEEP
     ticker, date = market.assets[jump.asset], market.dates[jump.row]
     return action, ticker, date, float(f"{factor:.6g}"), jump.detail
 

@@ -16,7 +16,7 @@ NEARLY_HALVING = {"daily": 0.57, "weekly": 0.5, "monthly": 0.43}
 """A halving is 0.69, give or take that period's real move."""
 EXTREME, SPIKE = (50, 30, 6.5), (25, 12, 6.5)
 """Too many times the asset's usual move: for one that is small, large or nearly a halving."""
-OVER_PEERS, OFFER_CALMS = 3, 4
+OVER_PEERS, OFFER_CALMS, TURMOIL = 3, 4, 3
 SPLIT = {"daily": (25, 20), "weekly": (18, 12), "monthly": (9, 6)}
 """Times the usual move, and times the next few: news is followed by turmoil, and a split is not."""
 WHOLE_RATIOS = np.array([2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50])
@@ -33,6 +33,8 @@ class Jump(NamedTuple):
     """The median size of the asset's moves nearby."""
     is_offer: bool
     """A rise after which the moves are far smaller than before. No fault does that."""
+    is_quiet_after: bool
+    """The next few moves are like the earlier ones. A crash is followed by turmoil."""
 
     @property
     def split(self) -> tuple[int, int] | None:
@@ -72,7 +74,13 @@ def jumps(moves: Moves, market: Market) -> Iterator[Jump]:
     aftermath = following.sum(axis=1) / np.maximum(np.count_nonzero(following, axis=1), 1)
     assets, rows, size = moves.assets(places), moves.rows(places), np.abs(sizes)
 
+    is_quiet = aftermath < TURMOIL * np.maximum(_median_size(sides[0], 0), 0.01)
+    # A failing firm can lose 99% too, but it does not regain it, nor go quietly within a day.
     is_unit = np.abs(size - np.log(100)) < 0.25
+    is_unit &= np.isin(assets, assets[is_unit & (sizes > 0)]) | (
+        is_quiet & (market.frequency == "daily")
+    )
+    is_quiet &= aftermath > 0
     floors = np.array([SMALL, LARGE, NEARLY_HALVING[market.frequency]])[:, None]
     is_extreme, is_spike = (
         (size > np.maximum(floors, np.outer(times, usual))).any(axis=0)
@@ -87,7 +95,9 @@ def jumps(moves: Moves, market: Market) -> Iterator[Jump]:
     is_extreme[is_extreme] = _stands_out(market, *(x[is_extreme] for x in (assets, rows, sizes)))
     reversal = -1
     for k in np.flatnonzero(is_unit | is_spike | calm_after | is_extreme):
-        jump = Jump(assets[k], rows[k], "extreme", sizes.item(k), usual.item(k), is_offer[k])
+        jump = Jump(
+            assets[k], rows[k], "extreme", sizes.item(k), usual.item(k), is_offer[k], is_quiet[k]
+        )
         if is_unit[k]:
             yield jump._replace(kind="unit")
         elif places[k] == reversal:

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from backtester.data.audit.moves import LARGEST_COUNTED, Moves, Places, moves_of
@@ -25,6 +26,8 @@ STOCK_LIKE, CALM_AT_MOST = 0.08, 0.1
 """Risk times the root of the moves in a year: volatilities of about 10% and 12.5%."""
 LEAP_WORTH, LEAP_WORTH_AT_MOST = {"daily": 0.5, "weekly": 0.5, "monthly": 1.5}, 6
 """A rare leap is evidence too: so many calm moves for each further multiple of the risk."""
+NEAR_OFFER = 1 / 3
+"""A price is near the offer within this share of its leap."""
 QUIETER_WITHOUT_LEAP = 0.6
 """Without a leap, risk must be under this share of the most that counts as calm."""
 
@@ -80,6 +83,7 @@ class _Search:
         self.total = np.zeros(len(moves.sizes) + 1)
         np.minimum(np.abs(moves.sizes), LARGEST_COUNTED[frequency], out=self.total[1:])
         np.cumsum(self.total, out=self.total)
+        self.level = np.append(0, np.cumsum(moves.sizes, dtype=float))
 
     def pins(self) -> Pins:
         """An asset stays pinned until its next move that does not look so."""
@@ -113,7 +117,19 @@ class _Search:
         worth = np.minimum(surprise * self.leap_worth, LEAP_WORTH_AT_MOST)
         worth *= counts >= self.recent // 2
         bar = np.where(counts >= self.recent / 4, _bar(counts + worth), 0)
-        return stop[np.maximum(since, lately) < bar] - 1
+        # A wobble does not end a deal, as long as the price has stayed near the offer.
+        strayed = (
+            np.abs(self.level[stop] - self.level[leaps + 1]) > NEAR_OFFER * self.moves.sizes[leaps]
+        )
+        rows = pd.DataFrame(
+            {
+                "strayed": strayed,
+                "was_pinned": (np.maximum(since, lately) < bar) & (counts >= self.recent),
+            }
+        )
+        so_far = rows.groupby(leaps).cummax()
+        holds = (so_far["was_pinned"] & ~so_far["strayed"]).to_numpy()
+        return stop[np.where(holds, since, np.maximum(since, lately)) < bar] - 1
 
     def calm_without_a_leap(self, count: int, bar: Sizes) -> Places:
         """An offer that was expected brings no leap, so the calm must be deeper or longer."""

@@ -1,6 +1,6 @@
-"""What vendors call their columns, and how they mark a missing value.
+"""What columns are commonly called, and how a missing value is marked.
 
-Names are compared after ``fold``. Each list is in order of preference.
+Labels are compared after ``fold``. Each list is in order of preference.
 """
 
 import re
@@ -21,44 +21,49 @@ TICKERS = _names(
     "permno ticker symbol tic ric instrument asset security stock code tscode isin cusip sedol "
     "gvkey id тикер 代码 tickers symbols assets name company"
 )
-ADJUSTED_PRICES = _names(
-    "totreturnindexgrossdvds totreturnindexnetdvds totalreturnindex totreturnind trindex "
-    "adjclose adjusted"
-)
-PRICES = _names(
-    " ".join(ADJUSTED_PRICES) + " splitadjclose close closelast closeprice closingprice "
-    "priceclose pxlast lastprice trdprc1 last price nav zamkniecie schluss schlusskurs zuletzt "
-    "kurs cloture dernier cierre ultimo chiusura slot 收盘 收盘价 終値"
-)
-UNADJUSTED_PRICES = _names("prccd prccm prc mthprc dlyprc unadjclose")
-PRICE_FACTORS = {
-    "prccd": {"ajexdi": -1, "trfd": 1},
-    "prccm": {"ajexm": -1, "trfm": 1},
-    "prc": {"cfacpr": -1},
-    "mthprc": {"mthcumfacpr": -1},
-    "dlyprc": {"dlycumfacpr": -1},
-    "close": {"adjfactor": 1},
+_COMMON = {
+    "total_return_index": "totreturnindexgrossdvds totreturnindexnetdvds totalreturnindex "
+    "totreturnind trindex",
+    "adjusted_price": "adjclose adjusted",
+    "split_adjusted_price": "splitadjclose",
+    "price": "close closeprice closingprice priceclose last price nav zamkniecie schluss "
+    "schlusskurs zuletzt kurs cloture dernier cierre ultimo chiusura slot 收盘 收盘价 終値",
+    "price_without_dividends": "closelast pxlast lastprice trdprc1",
+    "price_index": "priceindex",
+    "unadjusted_price": "unadjclose prc prccd prccm mthprc dlyprc",
+    "total_return": "ret mthret dlyret trt1m daytodaytotreturngrossdvds daytodaytotreturnnetdvds "
+    "totalreturn dailytotalreturn",
+    "return": "return returns simplereturn dailyreturn",
+    "log_return": "logreturn logreturns logret lnreturn lnret",
+    "market_cap": "marketcap marketcaps marketcapitalization marketcapitalisation mktcap mcap "
+    "mthcap dlycap curmktcap companymarketcap marketvalue totalmv",
+    "weight": "weight weights indexweight benchmarkweight portfolioweight targetweight weighting "
+    "weightpct ofportfolio ofaccount percentofaccount ofnetassets ofnav allocation gewichtung",
+    "split": "split splitcoefficient splitratio splitfactor adjustmentfactor adjfactor cfacpr "
+    "ajexdi ajexm",
+    "currency": "currency curcdd curcdm ccy crncy",
+    "other": "open high low volume vol dividends stocksplits capitalgains change openint adjopen "
+    "adjhigh adjlow adjvolume pxopen pxhigh pxlow pxvolume turnover vwap shares sharesoutstanding",
 }
-"""By price: the factors that adjust it, with their powers. The first is for splits."""
-DIVIDEND_FACTORS = _names("trfd trfm adjfactor")
-FACTORS = {name for each in PRICE_FACTORS.values() for name in each}
-SPLITS = {*FACTORS, *_names("split splitcoefficient splitratio splitfactor adjustmentfactor")}
-"""Columns that stand beside a close as it was traded."""
-TOTAL_RETURNS = _names(
-    "ret mthret dlyret trt1m daytodaytotreturngrossdvds daytodaytotreturnnetdvds totalreturn"
+"""By role. A vendor's layout may also give a column one of the roles in ``prices.POWERS``."""
+ROLES = {label: role for role, labels in _COMMON.items() for label in labels.split()}
+RANKS = _names(" ".join(ROLES))
+WEIGHTS, CURRENCIES = _names(_COMMON["weight"]), _names(_COMMON["currency"])
+
+ADJUSTED = ("total_return_index", "adjusted_price")
+INDICES = ("total_return_index", "price_index")
+TRADED = ("unadjusted_price", "price", "price_without_dividends", "split_adjusted_price")
+PRICES = (
+    *ADJUSTED,
+    "split_adjusted_price",
+    "price",
+    "price_without_dividends",
+    "price_index",
+    "unadjusted_price",
 )
-LOG_RETURNS = _names("logreturn logreturns logret lnreturn lnret")
-RETURNS = _names(
-    " ".join([*TOTAL_RETURNS, "return returns simplereturn dailyreturn", *LOG_RETURNS])
-)
-MARKET_CAPS = _names(
-    "marketcap marketcaps marketcapitalization marketcapitalisation mktcap mcap mthcap dlycap "
-    "curmktcap companymarketcap marketvalue totalmv"
-)
-WEIGHTS = _names(
-    "weight weights indexweight benchmarkweight portfolioweight targetweight weighting weightpct "
-    "ofportfolio ofaccount percentofaccount ofnetassets ofnav allocation gewichtung"
-)
+LACKS_DIVIDENDS = {*PRICES} - {*ADJUSTED, "price"}
+RETURNS = ("total_return", "return", "log_return")
+QUOTES = (*PRICES, *RETURNS)
 POSITIONS = {
     "ticker": [
         *TICKERS,
@@ -81,54 +86,26 @@ POSITIONS = {
     "side": _names("side longshort"),
 }
 """The columns of a broker's list of positions."""
+GROUPS = _names("sector gicssector group industry category assetclass country region")
+LOWER = _names("minweight minweightpct min minimum lower lowerbound")
+UPPER = _names("maxweight maxweightpct max maximum upper upperbound")
 STARTS = _names("startdate start from added dateadded mbrstartdt")
 ENDS = _names("enddate end to thru removed dateremoved ending mbrenddt")
 PORTFOLIOS = _names("strategy setting draw")
-OTHER_FIELDS = _names(
-    "open high low volume vol dividends stocksplits capitalgains change openint adjopen adjhigh "
-    "adjlow adjvolume pxopen pxhigh pxlow pxvolume turnover vwap shares sharesoutstanding"
-)
-FIELDS = {*PRICES, *UNADJUSTED_PRICES, *RETURNS, *MARKET_CAPS, *WEIGHTS, *OTHER_FIELDS, *SPLITS}
 ALSO_NAMES = _names(
     "close last price nav kurs slot ultimo return returns totalreturn ret prc mcap allocation"
 )
 """Fields that an asset may be called too."""
-DATASTREAM = {
-    "P": "Price",
-    "RI": "Total Return Index",
-    "UP": "Unadjusted Price",
-    "MV": "Market Value",
-    "PI": "Price",
-    "VO": "Volume",
-}
-CURRENCIES = _names("currency curcdd curcdm ccy crncy")
 CURRENCY_MARK = re.compile(
     r"[$€£¥₹₩]|(?<=[(' ])(USD|EUR|GB[PXp]|JPY|CHF|[CA][AU]D|HKD|CNY|[SND][EOK]K|KRW|INR)(?=[)' ])"
 )
 CALENDAR_PARTS = _names("year quarter month week weekday day")
-DELISTING_RETURN, DELISTING_CODE = "dlret", "dlstcd"
-FIRST_DELISTING_CODE = 200
-DELISTING_FLAGS = _names("mthdelflg dlydelflg")
-WITH_DELISTING_RETURN = ("A", "P", "Y")
-"""The flags of a return that already holds the delisting return. N is no delisting."""
-
-INVESTING = "Change %"
-"""A column of Investing.com, which dates a week at its start."""
-WITHOUT_DIVIDENDS = _names("closelast pxlast lastprice trdprc1 splitadjclose")
-DISCOUNT_RATES = re.compile(r"\^IRX|[DW]?TB\d+(MS|WK|YR)?")
-YIELDS = re.compile(
-    DISCOUNT_RATES.pattern + r"|\^(FVX|TNX|TYX)|DGS\d+(MO)?|GS\d+M?|DFF|EFFR|FEDFUNDS|SOFR"
-)
-"""Yahoo's and FRED's series that hold an annual rate in percent."""
 
 MISSING = (
     *("NA", "N/A", "n/a", "na", "n.a.", "N.A.", "<NA>", "null", "NULL", "Null", "None"),
     *(".", "-", "--", "–", "—", "#N/A", "#N/A N/A", "#NV", "ND", "\\N"),
 )
 SPREADSHEET_ERROR = r"^#(N/A|N/D|NV|ERROR|[A-Z/0]+[!?])|^\$\$ER"
-CRSP_LETTERS = ("A", "B", "C", "P", "S", "T")
-CRSP_CODES = (-44.0, -55.0, -66.0, -77.0, -88.0, -99.0)
-FRENCH_CODES = (-99.99, -999.0)
 _AROUND_TICKER = (
     r"( Stock Price History| Historical Data|, 1[DWM])$"
     r"|^((daily|weekly|monthly)_adjusted|Download Data - [A-Z]+_[A-Z]{2}_[A-Z]{4})_"
@@ -138,6 +115,7 @@ _ADJUSTED = re.compile(
     r"(adj(usted|ustment)?|ajust(ad[oa]|ee?)|bereinigt(er)?|rettificat[oa]|調整後|[前后]?复权)"
     r"|(?P<raw>raw|as traded)"
 )
+_PRICE_WORDS = {"px", *(label for label, role in ROLES.items() if role in PRICES)}
 _ADJUSTED_FOR = r"\b(for|and)\b|splits?|dividends?|\b(usd|eur|gbp|jpy|chf)\b|[\W_]"
 
 
@@ -151,7 +129,7 @@ def fold(label: str) -> str:
     bare = re.sub(r"(?<=\w)\s*[(\[].*[)\]]$", "", label)
     for words in (each.replace("_", " ") for each in (label[:80], bare[:80])):
         if (said := _ADJUSTED.search(words)) and (
-            re.sub(_ADJUSTED_FOR, "", words.replace(said[0], " ")) in {*PRICES, "px"}
+            re.sub(_ADJUSTED_FOR, "", words.replace(said[0], " ")) in _PRICE_WORDS
         ):
             if said["denial"] or said["raw"]:
                 return "unadjclose"

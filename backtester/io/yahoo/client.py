@@ -77,10 +77,7 @@ class Yahoo:
                 f"Yahoo now gives a shorter or different history for {some(kept)}, so the stored "
                 f"one is kept. To take Yahoo's, delete the ticker's file in {self.folder.name}."
             )
-        if len(currencies := sorted({each.currency for each in served} - {""})) > 1:
-            quotes.limits.append(
-                f"Prices are in {some(currencies)}, and returns are not converted to one currency."
-            )
+        quotes.currencies = {each.ticker: each.currency for each in served if each.currency}
         return quotes
 
     def _downloads(self, tickers: Sequence[str], optional: Collection[str]) -> list[Download]:

@@ -1,0 +1,56 @@
+"""What a vendor's file is declared to hold."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Literal, NamedTuple, TypeAlias
+
+Subject: TypeAlias = Literal["quotes", "fund", "account"]
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """A table that is known by its header. Labels must match but for case, spaces and ``_``."""
+
+    vendor: str
+    subject: Subject
+    """Dated quotes, an index fund's holdings, or an account's positions."""
+    header: Mapping[str, str]
+    """The role of each label that the header must have. The roles of quotes are in labels.py."""
+    optional: Mapping[str, str] = field(default_factory=dict)
+    """The role of each label that it may have."""
+    units: Mapping[str, Literal["percent", "signed"]] = field(default_factory=dict)
+    """By role. The sign of a ``signed`` price is a remark, and is dropped."""
+    skip: Mapping[str, str] = field(default_factory=dict)
+    """By role: a pattern for the whole cell of a row that is no position."""
+    date_order: Literal["day_first", "month_first"] | None = None
+
+    def roles(self, labels: Sequence[str]) -> dict[int, str]:
+        """Each known column's role, or nothing if these labels are not this layout's header."""
+        keys = [_key(label) for label in labels]
+        if not self._required.issubset(keys):
+            return {}
+        return {column: self._roles[key] for column, key in enumerate(keys) if key in self._roles}
+
+    @cached_property
+    def _required(self) -> set[str]:
+        return set(map(_key, self.header))
+
+    @cached_property
+    def _roles(self) -> dict[str, str]:
+        return {_key(label): role for label, role in {**self.optional, **self.header}.items()}
+
+
+class Rate(NamedTuple):
+    """Published series of an annual rate in percent."""
+
+    names: str
+    """A pattern for their whole names."""
+    holds: Literal["annual_rate", "discount_rate"]
+    days_a_year: int
+
+
+@lru_cache(maxsize=1 << 17)
+def _key(label: str) -> str:
+    return re.sub(r"[\s_]", "", label.casefold())
