@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 import backtester
 
 ROOT = Path(__file__).parents[1]
-RELEASE = "955e37d"
+RELEASE = "e7b56cb"
 PACKAGES = ("numpy", "pandas", "cvxpy", "numba", "skfolio", "PyPortfolioOpt", "statsmodels")
 
 
@@ -81,7 +81,7 @@ def command(*arguments, **options):
 
 @contextmanager
 def release():
-    """A folder with the code of release 0.1.0, its kernels and bytecode compiled."""
+    """A folder with the code of the last release, its kernels and bytecode compiled."""
     with tempfile.TemporaryDirectory() as folder:
         archive = subprocess.check_output(
             ["git", "archive", RELEASE, "backtester", "configs"], cwd=ROOT
