@@ -5,8 +5,10 @@ from backtester.estimators.blend import Blend as Blend
 from backtester.estimators.context import Context as Context
 from backtester.estimators.dynamic.composite import Composite as Composite
 from backtester.estimators.dynamic.dcc import DCCNL as DCCNL
+from backtester.estimators.dynamic.ensemble import Ensemble as Ensemble
 from backtester.estimators.dynamic.ewma import EWMA as EWMA
 from backtester.estimators.dynamic.factor_model import FactorModel as FactorModel
+from backtester.estimators.dynamic.overlapping import Overlapping as Overlapping
 from backtester.estimators.dynamic.time_varying import TimeVarying as TimeVarying
 from backtester.estimators.equal_weight import EqualWeight as EqualWeight
 from backtester.estimators.estimate import Estimate as Estimate

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from pydantic import PositiveFloat, model_validator
@@ -69,34 +69,37 @@ class Blend(Estimator):
             estimator.estimate(data.within(replace(data.context, previous=state)))
             for estimator, state in zip(self.estimators, states, strict=True)
         ]
-        weights = np.array(self.weights or np.ones(len(fits)))
-        shares = weights / weights.sum()
-        terms = [
-            fit.matrix.rescaled(np.sqrt(share * fit.covariance_scale))
-            for share, fit in zip(shares, fits, strict=True)
-        ]
-        return Estimate(
-            shares @ np.array([fit.location for fit in fits]),
-            total(terms),
-            self._info(fits),
-            row_weights=_mean_row_weights(fits, shares),
-            state=tuple(fit.state for fit in fits) if self.is_recursive else None,
-        )
+        return weighted_mean(fits, [part.short_name for part in self.estimators], self.weights)
 
-    def _info(self, fits: Sequence[Estimate]) -> dict[str, Any]:
-        """Each part's entries under its name, which is numbered if two parts share it."""
-        names = [part.short_name for part in self.estimators]
-        info = {
-            f"{name}{f'_{number}' if names.count(name) > 1 else ''}.{key}": value
-            for number, (name, fit) in enumerate(zip(names, fits, strict=True), start=1)
-            for key, value in fit.info.items()
-        }
-        columns = {column for fit in fits for column in fit.info.get("zero_scale", ())}
-        return info | {"zero_scale": sorted(columns)}
+
+def weighted_mean(
+    fits: Sequence[Estimate], names: Sequence[str], weights: Sequence[float] | None = None
+) -> Estimate:
+    """The fits' mean covariance. Each one's info stands under its name, numbered if it repeats."""
+    shares = np.array(weights or np.ones(len(fits)), dtype=float)
+    shares /= shares.sum()
+    terms = [
+        fit.matrix.rescaled(np.sqrt(share * fit.covariance_scale))
+        for share, fit in zip(shares, fits, strict=True)
+    ]
+    info = {
+        f"{name}{f'_{number}' if names.count(name) > 1 else ''}.{key}": value
+        for number, (name, fit) in enumerate(zip(names, fits, strict=True), start=1)
+        for key, value in fit.info.items()
+    }
+    columns = {column for fit in fits for column in fit.info.get("zero_scale", ())}
+    states = tuple(fit.state for fit in fits)
+    return Estimate(
+        shares @ np.array([fit.location for fit in fits]),
+        total(terms),
+        info | {"zero_scale": sorted(columns)},
+        row_weights=_mean_row_weights(fits, shares),
+        state=states if any(state is not None for state in states) else None,
+    )
 
 
 def _mean_row_weights(fits: Sequence[Estimate], shares: Array) -> Array | None:
-    """Over the parts that weigh their rows."""
+    """The mean weight of each row, over the parts that weigh their rows."""
     weighed = [
         share * fit.row_weights / fit.row_weights.mean()
         for share, fit in zip(shares, fits, strict=True)

@@ -24,7 +24,7 @@ STRATEGIES = {name: {"estimator": name} for name in built_in()} | {
 }
 # These need no scale of each asset and no more rows than assets, so nothing here may stop them.
 NEVER_REFUSED = {"sample", "ledoit_wolf", "qis", "tyler", "cauchy", "tuned tyler", "tuned cauchy"}
-NEVER_REFUSED |= {"equal_weight", "ewma", "factor_model"}
+NEVER_REFUSED |= {"equal_weight", "ewma", "factor_model", "overlapping", "ensemble"}
 
 
 def holidays(returns, random):
