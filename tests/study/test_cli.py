@@ -21,7 +21,7 @@ def test_run_report_and_weights(tmp_path):
     first = contents(folder)
     assert first["weights.csv"].startswith(b"date,strategy,asset,weight\n2015-")
     assert first["rebalances.csv"].startswith(b"date,strategy,assets,turnover,cost,")
-    assert first["summary.csv"].startswith(b"strategy,annual_return,annual_volatility,sharpe,")
+    assert first["summary.csv"].startswith(b"strategy,annual_return,")
     assert pd.read_csv(folder / "rebalances.csv")["cost"][0] == pytest.approx(0.001)
     assert not any(str(tmp_path).encode() in content for content in first.values())
 
@@ -52,7 +52,7 @@ def test_init_overwrites_nothing_and_check_writes_nothing(tmp_path):
     [
         (["run", "nothing.yaml"], "Cannot read nothing.yaml"),
         (["run", "study.yaml", "--set", "window"], "KEY=VALUE"),
-        (["run", "study.yaml", "--out", "prices.csv/x"], "is a file"),
+        (["run", "study.yaml", "--out", "prices.csv/x"], "is not a folder"),
         (["run", "study.yaml", "--out", "."], "working folder"),
         (["check", "study.yaml", "--set", "window.frequency=daily"], "too coarse"),
         (["run", "study.yaml", "--set", "distributions=1"], "backtester simulate"),

@@ -12,6 +12,7 @@ import pytest
 import backtester
 from backtester.errors import InputError
 from backtester.estimators import QIS, LedoitWolf
+from backtester.files import write_atomically
 from backtester.study.storage import TABLES, record_files
 from backtester.study.tables import to_csv
 from tests.markets import ragged_prices, random_prices, run
@@ -142,7 +143,7 @@ def test_resolved_yaml_says_what_it_could_not_record_and_does_not_run_without_it
     )
     text = (tmp_path / "run" / "resolved.yaml").read_text()
     assert "prices came from a DataFrame" in text
-    assert "constraints are Python functions" in text
+    assert "<lambda>. Move it to the top level" in text
     with pytest.raises(InputError, match="constraints"):
         backtester.run(tmp_path / "run" / "resolved.yaml")
 
@@ -169,6 +170,8 @@ def test_tuned_and_swept_values_from_python_are_saved_and_run_again(entry, sweep
     prices = random_prices(80)
     first = run(prices, {"X": entry}, window={"length": 20}, sweep=sweep)
     for name, content in record_files(first.record, ".").items():
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else to_csv(content))
+        write_atomically(
+            tmp_path / name, content if isinstance(content, bytes) else to_csv(content)
+        )
     again = backtester.run(tmp_path / "resolved.yaml", prices=prices)
     np.testing.assert_array_equal(again.returns, backtester.load(tmp_path).returns)
