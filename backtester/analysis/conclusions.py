@@ -23,9 +23,9 @@ FEWEST_AT_A_HORIZON = 12
 def verdict(record: Record) -> list[str]:
     """Which strategy had the least loss, by how much, and which others may yet be the best."""
     paths = Paths.of(record)
-    first, *others = each = list(contests(paths).values())
-    found = _sweep(each) if others else [*_findings(first), *_horizon(first)]
-    return [*found, *_ruin(each), *flagged.sentences(paths)]
+    first, *others = contests(paths).values()
+    found = _sweep([first, *others]) if others else [*_findings(first), *_horizon(first)]
+    return [*found, *_ruin([first, *others]), *flagged.sentences(paths)]
 
 
 def pooled_verdict(records: Mapping[str, Record]) -> list[str]:
@@ -46,17 +46,19 @@ def pooled_verdict(records: Mapping[str, Record]) -> list[str]:
 
 
 def leaders(record: Record) -> pd.DataFrame:
-    """A row for each strategy that leads in some setting of a sweep: where, and its rivals there.
-
-    Rivals are the others that are in the best set in any of those settings.
-    """
+    """For each leader of a sweep: its settings, and the rivals in any of their best sets."""
     paths = Paths.of(record)
     each = {label: Contest.of(paths, i) for i, label in enumerate(short_labels(record.metadata))}
     rows, names = [], np.array(list(record.metadata.strategies))
+    keys = next(iter(record.metadata.settings.values()), {})
+    by_key = [np.array(short_labels(record.metadata, [key])) for key in keys]
     for leader, settings in _places_led(each).items():
         kept = np.any([each[label].in_best_set for label in settings], axis=0)
         rivals = names[kept & (names != leader)]
-        rows.append([leader, "; ".join(settings), len(settings), ", ".join(rivals)])
+        led = np.isin(list(each), settings)
+        decisive = (labels[led] for labels in by_key if set(labels[led]).isdisjoint(labels[~led]))
+        where = "All" if led.all() else "; ".join(dict.fromkeys(next(decisive, settings)))
+        rows.append([leader, where, len(settings), ", ".join(rivals)])
     return pd.DataFrame(rows, columns=["leader", "settings", "count", "rivals"])
 
 

@@ -31,7 +31,8 @@ def _on_moves(moves: pd.DataFrame, paths: Paths) -> list[str]:
     was, now = paths.risk.mean(axis=1), mended.risk.mean(axis=1)
     survived = ~metrics.ruined(paths.books.values).any(axis=1)
     changes = np.nan_to_num(np.abs(metrics.ratio(now, was) - 1)) * survived
-    old, new = (_leaders(each, survived) for each in (paths, mended))
+    losses = np.array([whole_period_loss(each).mean(axis=1) for each in (paths, mended)])
+    old, new = np.where(survived & ~np.isnan(losses), losses.round(9), np.inf).argmin(axis=2)
     changes *= changes > np.where(old != new, UNSEATS, MATTERS)[:, None]
     if not changes.any():
         return []
@@ -51,12 +52,6 @@ def _on_moves(moves: pd.DataFrame, paths: Paths) -> list[str]:
         f"not {was[most]:.2%}{lead}.",
         "`backtester check --corrections FILE` proposes mendings for faults in the data.",
     ]
-
-
-def _leaders(paths: Paths, survived: np.ndarray) -> np.ndarray:
-    """By setting. Taking a move out of the books does not undo a ruin."""
-    loss = np.nan_to_num(whole_period_loss(paths).mean(axis=1).round(9), nan=np.inf)
-    return np.where(survived, loss, np.inf).argmin(axis=1)
 
 
 def _without(moves: pd.DataFrame, paths: Paths) -> Paths:

@@ -64,7 +64,7 @@ def test_a_sweep_names_its_setting_and_averages_its_draws():
     move = ("2007-07-31", "Calm", "ZQA", "spike", 0.1, 0.4)
     said = sentences(holding(record, move, setting="large", draw=2))
     mended = clean["Calm"][1].std(axis=1, ddof=1).mean() * 12**0.5
-    assert f"Calm with size = 20 would be {mended:.2%}, not" in said[0]
+    assert f"Calm with Universe size = 20 would be {mended:.2%}, not" in said[0]
 
 
 def test_weight_in_pinned_stocks_is_told_but_none_is_named_as_a_target():

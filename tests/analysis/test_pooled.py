@@ -53,7 +53,7 @@ def test_only_runs_with_the_same_loss_and_setting_are_pooled():
         objective=ObjectiveMetadata(loss="sharpe", loss_label="Sharpe ratio"),
     )
     runs = {"US": sweep, "UK": sweep, "Rich": sharpe, "Plain": market({"A": 1, "B": 2})}
-    assert pooled_comparisons(runs)["pool"].tolist() == [f"volatility with n = {n}" for n in (1, 2)]
+    assert pooled_comparisons(runs)["pool"].tolist() == [f"volatility with N = {n}" for n in (1, 2)]
     assert ["not pooled" in each for each in pooled_verdict(runs)] == [False, False, True, True]
     assert pooled_comparisons({"Rich": sharpe}).empty
     assert "highest Sharpe ratio" in pooled_verdict({"US": sharpe, "UK": sharpe})[0]

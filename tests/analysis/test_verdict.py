@@ -84,7 +84,7 @@ def test_the_verdict_names_a_test_that_is_not_the_default():
     ("scales", "noise", "finding"),
     [
         ([1, 1, 1], 0.1, "ranged from"),
-        ([1.5, 1, 1], 0.1, "Beyond chance, it did worse with n = 1."),
+        ([1.5, 1, 1], 0.1, "Beyond chance, it did worse with N = 1."),
         ([1, 1, 1], 0, "The settings made no difference to A."),
     ],
 )
@@ -102,10 +102,23 @@ def test_a_sweep_counts_each_settings_leader_and_ranks_on_no_mean():
         "The tests rule out C in every setting.",
     ]
     assert leaders(record).to_numpy().tolist() == [
-        ["A", "n = 1", 1, ""],
-        ["B", "n = 2; n = 3", 2, ""],
+        ["A", "N = 1", 1, ""],
+        ["B", "N = 2; N = 3", 2, ""],
     ]
     assert leaders(rebalanced(market_returns({"A": 1}))).empty
+
+
+def test_the_table_of_leaders_names_only_a_key_that_decides_alone():
+    sweep = {f"{x}{y}": {"x": x, "y": y} for x in (1, 2) for y in (1, 2)}
+    calm = market_returns({"A": 1}, (4, 120))["A"]
+
+    def table(scales):
+        found = leaders(rebalanced({"A": calm, "B": calm * np.c_[scales]}, settings=sweep))
+        return found["settings"].tolist()
+
+    assert table([2, 0.5, 2, 0.5]) == ["Y = 1", "Y = 2"]
+    assert table([2, 2, 2, 0.5])[1] == "X = 2, Y = 2"
+    assert table([2, 2, 2, 2]) == ["All"]
 
 
 def test_a_sharpe_study_is_led_by_the_highest_ratio():

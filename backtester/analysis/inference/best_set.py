@@ -5,6 +5,7 @@ The true best has k − 1 rivals, so k − 1 one-sided tests bound the chance of
 
 from collections.abc import Callable
 from itertools import combinations
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,22 +13,18 @@ from numpy.typing import ArrayLike
 from backtester.analysis.inference.difference import LEVEL, NEGLIGIBLE, Difference
 from backtester.linalg import Array
 
+Test: TypeAlias = Callable[[int, int, float], Difference]
+"""From two candidates and a level to the first's loss less the second's."""
+
 
 class PairTests:
     """Every pair of the ranked candidates, tested. The arrays have a value for each pair.
 
     ``loss`` is each candidate's over the whole period. A gap that is tested counts only if it has
-    the same direction. ``series`` has the candidates on its first axis, and tells which are copies
-    of another. ``test`` takes two candidates and a level to the first's loss less the second's.
+    the same direction. ``series`` has a row for each candidate, and tells which are copies.
     """
 
-    def __init__(
-        self,
-        ranking: list[int],
-        loss: Array,
-        series: Array,
-        test: Callable[[int, int, float], Difference],
-    ) -> None:
+    def __init__(self, ranking: list[int], loss: Array, series: Array, test: Test) -> None:
         self.ranking, self.candidates = ranking, len(series)
         self.pairs = list(combinations(ranking, 2))
         self.first, self.second = np.array(self.pairs, dtype=int).reshape(-1, 2).T

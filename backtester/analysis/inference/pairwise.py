@@ -1,6 +1,6 @@
 """Every pair of strategies tested, and the set that may hold the best."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from typing import Self
 
@@ -9,7 +9,7 @@ import pandas as pd
 
 from backtester.analysis import metrics
 from backtester.analysis.inference import two_series
-from backtester.analysis.inference.best_set import PairTests, hochberg, ranked
+from backtester.analysis.inference.best_set import PairTests, Test, hochberg, ranked
 from backtester.analysis.inference.cosine import cosine_test
 from backtester.analysis.inference.difference import LEVEL, Difference
 from backtester.analysis.inference.losses import FROM_RETURNS, loss_name
@@ -119,14 +119,11 @@ class Contest:
         contrast = partial(two_series.sharpe_difference, per_year=self.paths.periods_per_year)
         return two_series.compare(contrast, self._each[0].excess[[a, b]], self.method, level)
 
-    def volatility_in(self, paths: Paths) -> Array:
-        return paths.risk[0].mean(axis=0)
-
     @cached_property
     def _sharpe_parts(self) -> Array:
         return _aligned([run.sharpe_parts() for run in self._each], 1)
 
-    def _tested(self, loss: Array, test: Callable[[int, int, float], Difference]) -> PairTests:
+    def _tested(self, loss: Array, test: Test) -> PairTests:
         returns = np.hstack([run.books.reshape(len(loss), -1) for run in self._each])
         return PairTests(self.ranking, loss, returns, test)
 

@@ -7,13 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from backtester.analysis import metrics
-from backtester.analysis.inference.losses import (
-    FROM_RETURNS,
-    RISKS,
-    loss_name,
-    recorded_losses,
-    whole_period_loss,
-)
+from backtester.analysis.inference import losses
 from backtester.analysis.paths import Paths
 from backtester.data.calendar import ROWS_A_YEAR
 from backtester.linalg import Array
@@ -36,19 +30,19 @@ class TrackRecords:
         self.paths, self.books, self.judged = paths, paths.books.values[part], paths.judged[part]
         self.excess = paths.values[part] - paths.risk_free
         annual = np.sqrt(paths.periods_per_year)
-        self.loss = whole_period_loss(paths, part).mean(axis=1)
+        self.loss = losses.whole_period_loss(paths, part).mean(axis=1)
         self.risk = metrics.deviation(self.judged).mean(axis=1) * annual
         self.sharpe = metrics.sharpe(self.excess).mean(axis=1) * annual
         self.windows = windows_spanned(paths)[part].min(axis=1)
         rows = [each.window_length for each in paths.record.metadata.strategies.values()]
         self._window_rows = np.broadcast_to(rows, paths.values.shape[:3])[part][:, 0]
         self._returns, self._starts = paths.finest.judged[part], block_starts(paths.finest)
-        if loss_name(paths) in FROM_RETURNS:
+        if losses.loss_name(paths) in losses.FROM_RETURNS:
             self._logs = block_log_volatilities(self._returns, self._starts)
             dates = paths.finest.dates[self._starts]
         else:
-            losses, dates = recorded_losses(paths)
-            self._logs = metrics.floored_log(losses[part])
+            recorded, dates = losses.recorded_losses(paths)
+            self._logs = metrics.floored_log(recorded[part])
         self.log_losses = pd.DataFrame(self._logs.mean(axis=1).T, month_numbers(dates))
         """A row for each block, under the number of a month in it, and a column per candidate."""
 
@@ -65,7 +59,7 @@ class TrackRecords:
         Within a window, luck grows with the distance between the two portfolios and with the
         noise of an estimate. Among a few unlike assets it is large even when both are small.
         """
-        if loss_name(self.paths) not in RISKS:
+        if losses.loss_name(self.paths) not in losses.RISKS:
             return np.inf
         apart = block_log_volatilities(self._returns[a] - self._returns[b], self._starts)
         both = (np.logaddexp(2 * self._logs[a], 2 * self._logs[b]) - np.log(2)) / 2
