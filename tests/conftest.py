@@ -5,6 +5,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 from threadpoolctl import threadpool_limits
 
+CACHE_HOMES = ("XDG_CACHE_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA")
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -35,9 +37,10 @@ def shared():
 
 @pytest.fixture(scope="session", autouse=True)
 def no_test_shares_the_developers_cache(tmp_path_factory):
-    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ.update(dict.fromkeys(CACHE_HOMES, str(tmp_path_factory.mktemp("cache"))))
 
 
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+    for variable in CACHE_HOMES:
+        monkeypatch.setenv(variable, str(tmp_path_factory.mktemp("cache")))

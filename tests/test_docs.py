@@ -20,7 +20,8 @@ from benchmarks.pages import read_section
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-PUBLIC = re.findall(r"auto\w+:: (\S+)", (ROOT / "docs" / "api.md").read_text("utf-8"))
+PUBLIC = re.findall(r"^\| `(backtester\.[\w.]+)`", (ROOT / "docs/api.md").read_text("utf-8"), re.M)
+PUBLIC += (f"backtester.estimators.{kind.__name__}" for kind in built_in().values())
 STUDIES = sorted(set((ROOT / "configs").glob("*.yaml")) - set((ROOT / "configs").glob("simulate*")))
 
 
@@ -71,9 +72,9 @@ def test_a_public_name_has_an_example_that_runs(name, tmp_path, monkeypatch):
 
 
 def test_the_api_reference_lists_every_export():
-    exported = {f"backtester.{name}" for name in backtester.__all__}
-    exported |= {f"backtester.estimators.{kind.__name__}" for kind in built_in().values()}
-    assert exported <= set(PUBLIC)
+    assert {f"backtester.{name}" for name in backtester.__all__} <= set(PUBLIC)
+    listed = (ROOT / "docs/estimators.md").read_text("utf-8")
+    assert all(f"`{kind.__name__}`" in listed for kind in built_in().values())
 
 
 @pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=names)
@@ -87,10 +88,14 @@ def test_an_example_script_draws_its_picture(script, tmp_path, monkeypatch):
 @pytest.mark.parametrize("config", [c for c in STUDIES if "yahoo" not in c.name], ids=names)
 def test_a_shipped_study_runs_on_its_last_years(config):
     """The Yahoo config and the simulations run among their own tests."""
-    years = 4 if "monthly" in config.name else 3 if "weekly" in config.name else 2
-    document = read_document(config, [f"data.start={2012 - years}-12", "rebalance=quarterly"])
+    years = {"sp500_monthly": 4, "sp500_weekly": 3, "markowitz": 6}.get(config.stem, 2)
+    shorter = [f"data.start={2012 - years}-12", "rebalance=quarterly"]
+    fewer = ["sweep={universe.draws.size: [20]}"] if config.stem == "markowitz" else []
+    document = read_document(config, shorter + fewer)
     summary = backtester.run(document.values, jobs=1).summary
-    assert summary.index.tolist() == list(document.values["strategies"])
+    assert summary.index.get_level_values("strategy").tolist() == list(
+        document.values["strategies"]
+    )
     assert summary["annual_volatility"].between(0.03, 0.5).all()
 
 
