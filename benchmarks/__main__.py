@@ -1,4 +1,4 @@
-"""`python -m benchmarks [everyday] [peers] [width] [growth]` rewrites docs/performance.md."""
+"""`python -m benchmarks [TABLE...]` rewrites those tables of docs/performance.md, or all of them."""
 
 import sys
 from importlib import import_module
@@ -9,6 +9,6 @@ from benchmarks.timing import machine
 
 if __name__ == "__main__":
     write_section(SPEED, "machine", machine())
-    for name in sys.argv[1:] or ["everyday", "peers", "width", "growth"]:
+    for name in sys.argv[1:] or ["everyday", "peers", "objectives", "width", "growth"]:
         module = import_module(f"benchmarks.{name}")
         write_table(SPEED, name, module.HEADER, module.rows())

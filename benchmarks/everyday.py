@@ -25,7 +25,24 @@ def run(file, code=ROOT, cache=None):
 def beside_release(name, file, old, repeats):
     pairs = [(run(file), run(file, old)) for _ in range(repeats)]
     ours, theirs = map(statistics.median, zip(*pairs, strict=True))
-    return [name, shown(ours), "Release 0.1.0", shown(theirs), f"{theirs / ours:.2f}× as fast"]
+    print(f"{theirs / ours:.2f}× as fast as the last release:", end=" ")
+    return [name, shown(ours), "", "", ""]
+
+
+def two_cores():
+    def demo(jobs):
+        with tempfile.TemporaryDirectory() as out:
+            arguments = ("configs/sp500_monthly.yaml", "--out", f"{out}/run")
+            return command("run", *arguments, one_core=jobs == 1)[0]
+
+    one, two = map(statistics.median, zip(*((demo(1), demo(2)) for _ in range(3)), strict=True))
+    return [
+        "The demo on two cores",
+        shown(two),
+        "One core",
+        shown(one),
+        f"{one / two:.2f}× as fast",
+    ]
 
 
 def rerun(folder):
@@ -73,5 +90,6 @@ def rows():
         config = {"data": {"sample": "sp500"}, "universe": {"draws": {"count": 10, "size": 40}}}
         draws = written(folder, "draws", config | {"strategies": TUNED})
         yield beside_release("10 draws of 40 stocks, tuned Tyler and Cauchy", draws, old, 1)
+        yield two_cores()
         yield rerun(folder)
         yield trades(folder)

@@ -1,10 +1,11 @@
 """Every feature's time, through Python and through the command, on one core.
 
-`python -m benchmarks.features small|large FILE` saves them as JSON. It also runs on release 0.1.0,
-and then leaves out what that lacks.
+`python -m benchmarks.features small|large FILE` saves them as JSON. It also runs on the last
+release, and then leaves out what that lacks.
 """
 
 import json
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -18,8 +19,13 @@ from backtester.estimators.registry import build, built_in
 from benchmarks.timing import command, real_returns, real_windows, synthetic_prices, timed
 
 CODE = Path(backtester.__file__).parents[1]
-CURRENT = hasattr(backtester, "trades")
-NESTED = {"time_varying": {"base": "qis"}, "blend": {"estimators": ["qis", "ledoit_wolf"]}}
+CURRENT = hasattr(backtester, "combine")
+OBJECTIVES = ("risk_parity", "diversification", "sharpe", "hrp")
+NESTED = {
+    "time_varying": {"base": "qis"},
+    "overlapping": {"base": "ledoit_wolf"},
+    "blend": {"estimators": ["qis", "ledoit_wolf"]},
+}
 ESTIMATORS = {name: {"estimator": name, **NESTED.get(name, {})} for name in built_in()}
 
 
@@ -43,8 +49,6 @@ def mandates(tickers):
         "turnover cap": {"max_turnover": 0.2},
         "cost penalty": {"cost_aversion": 1},
         "custom constraint": {"constraints": [lambda w, assets, date: w[0] + w[1] >= 0.01]},
-    }
-    newer = {
         "least tracking error": {
             "objective": "tracking_error",
             "max_weight": 2 / max(len(tickers), 1),
@@ -54,6 +58,13 @@ def mandates(tickers):
         | {"groups": {"members": sectors, "max_active_weight": 0.03}},
         "at most 25 assets": {"max_weight": 0.05, "max_assets": 25, "min_position": 0.005},
         "no presolve": {"max_weight": 0.05, "presolve": False},
+    }
+    newer = {
+        **{f"`{name}`": {"objective": name} for name in OBJECTIVES},
+        "`risk_parity` under a turnover cap": {"objective": "risk_parity", "max_turnover": 0.1},
+        "`sharpe`, weights in [0, 5%]": {"objective": "sharpe", "max_weight": 0.05},
+        "Markowitz with momentum": {"signal": "momentum", "min_return": "top_quintile"},
+        "a target for volatility": {"target_volatility": 0.1, "max_leverage": 2},
     }
     return released | (newer if CURRENT else {})
 
@@ -110,25 +121,35 @@ def study_times(folder, config):
         "All pairwise tests": lambda: analysis.comparisons(result.record),
         "The bootstrap of one pair": lambda: analysis.variance_test(*pair, method="bootstrap"),
     }
+    holdings = folder / "held.csv"
+    holdings.write_text("Symbol,Shares\nS0001,100\nS0002,50\nCash,1000\n")
+    times["`backtester trades --out`"] = seconds_of(
+        "trades", file, "--holdings", holdings, "--out", folder
+    )
+    times["`backtester check --corrections`"] = seconds_of(
+        "check", file, "--corrections", folder / "c.csv"
+    )
+    backtester.run(file, jobs=1, cache=folder / "cache")
+    work |= {
+        "`backtester.run`, from a warm cache": lambda: backtester.run(
+            file, jobs=1, cache=folder / "cache"
+        ),
+        "`backtester.trades`": lambda: backtester.trades(file, holdings, jobs=1),
+        "`result.between` and its summary": lambda: result.between("2001-06", None).summary,
+        "`result.table`": result.table,
+        "`result.figure`": lambda: result.figure("cumulative", size=3.3),
+    }
     if CURRENT:
-        holdings = folder / "held.csv"
-        holdings.write_text("Symbol,Shares\nS0001,100\nS0002,50\nCash,1000\n")
-        times["`backtester trades --out`"] = seconds_of(
-            "trades", file, "--holdings", holdings, "--out", folder
+        times["`backtester combine`"] = seconds_of(
+            "combine", out, shutil.copytree(out, folder / "other"), "--out", folder / "both"
         )
-        times["`backtester check --corrections`"] = seconds_of(
-            "check", file, "--corrections", folder / "c.csv"
+        times["`backtester run prices.csv`"] = seconds_of(
+            "run", folder / "wide.csv", "--out", folder / "default"
         )
-        backtester.run(file, jobs=1, cache=folder / "cache")
-        work |= {
-            "`backtester.run`, from a warm cache": lambda: backtester.run(
-                file, jobs=1, cache=folder / "cache"
-            ),
-            "`backtester.trades`": lambda: backtester.trades(file, holdings, jobs=1),
-            "`result.between` and its summary": lambda: result.between("2001-06", None).summary,
-            "`result.table`": result.table,
-            "`result.figure`": lambda: result.figure("cumulative", size=3.3),
-        }
+        work["`backtester.combine` and its verdict"] = lambda: (
+            backtester.combine({"A": result, "B": result}).verdict
+        )
+        work["`result.latex`"] = result.latex
     return times | {name: timed(each)[0] for name, each in work.items()}
 
 
@@ -142,8 +163,9 @@ def measure(size):
             "ledoit_wolf", mandate, *shape
         )
     tuned = {"estimator": "tyler", "tune": {"alpha": "auto"}}
+    newer = {"`ensemble`": "ensemble"} if CURRENT else {}
     capped = "weights in [0, 5%]"
-    for name, strategy in {"`composite`": "composite", "tuned Tyler": tuned}.items():
+    for name, strategy in ({"`composite`": "composite", "tuned Tyler": tuned} | newer).items():
         times[f"A {name} rebalance, {capped}"] = rebalance_time(strategy, capped, *shape)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)

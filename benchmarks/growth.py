@@ -11,6 +11,7 @@ import yaml
 import backtester
 from backtester.errors import NoEstimateError
 from backtester.estimators.registry import build
+from backtester.portfolio.objectives import OBJECTIVES
 from benchmarks.features import ESTIMATORS
 from benchmarks.timing import command, shown, synthetic_prices, timed
 
@@ -27,6 +28,17 @@ def row(name, measured, note=""):
     return [name, shown(measured[0]), f"{measured[1]:.2f} GB", note]
 
 
+def under(folder, objective):
+    data = {"prices": "prices.csv"}
+    if objective == "tracking_error":
+        first = pd.read_csv(folder / "prices.csv", index_col=0, nrows=1)
+        (1e9 * first).to_csv(folder / "caps.csv")
+        data |= {"market_caps": "caps.csv", "benchmark_weights": "market_caps"}
+    config = {"data": data, "window": {"frequency": "daily"}, "rebalance": "quarterly"}
+    portfolio = {"objective": objective, "max_weight": 0.05}
+    return study(folder, config | {"portfolio": portfolio, "strategies": {"LW": "ledoit_wolf"}})
+
+
 def sizes(folder):
     for assets, years in (500, 5), (500, 10), (500, 20), (1600, 20), (5000, 20):
         synthetic_prices(252 * years, assets).round(4).to_csv(folder / "prices.csv")
@@ -37,6 +49,10 @@ def sizes(folder):
             "strategies": LINEAR,
         }
         yield row(f"{assets:,} assets, {years} years", study(folder, config))
+    for objective in OBJECTIVES:
+        yield row(
+            f"5,000 assets, 20 years, Ledoit-Wolf under `{objective}`", under(folder, objective)
+        )
     file = folder / "prices.csv"
     ours = timed(lambda: backtester.read_returns(prices=file), 8)[0]
     pandas = timed(lambda: pd.read_csv(file), 8)[0]
@@ -66,7 +82,7 @@ def nasdaq(folder):
         print("Skipping NASDAQ: set BACKTESTER_SHARED.", file=sys.stderr)
         return
     for name, entry in ESTIMATORS.items():
-        if name in ("blend", "equal_weight", "time_varying"):
+        if name in ("blend", "equal_weight", "overlapping", "time_varying"):
             continue
         try:
             build(entry).check_shape(104, 2196)

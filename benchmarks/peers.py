@@ -78,6 +78,21 @@ def walk_forward(length, assets, hold):
         )
 
 
+def ensemble():
+    length, hold, returns = 252, 63, real_returns("daily", 450)
+    config = {
+        "window": {"frequency": "daily"},
+        "rebalance": hold,
+        "portfolio": {"max_weight": CAP},
+        "strategies": {"Ensemble": "ensemble"},
+    }
+    backtester.run(config, returns=returns[: length + hold], jobs=1)
+    ours, result = timed(lambda: backtester.run(config, returns=returns, jobs=1), 3)
+    theirs, found = timed(lambda: pypfopt_weights(returns, length, hold), 3)
+    work, peer = "`ensemble`, 252 × 450, a rebalance", "PyPortfolioOpt, plain Ledoit-Wolf"
+    return row(work, peer, theirs / len(found), ours / len(result.rebalances), "")
+
+
 def mrcd(length, assets):
     theirs, ours, gains = [], [], []
     # In the earliest window a stock's robust scale is zero, where rrcov's floor differs from ours.
@@ -161,6 +176,7 @@ def demo():
 def rows():
     for (length, assets), hold in zip(SHAPES, (1, 21, 4), strict=True):
         yield from walk_forward(length, assets, hold)
+    yield ensemble()
     if has_rrcov():
         yield from (mrcd(*shape) for shape in SHAPES)
     else:

@@ -1,4 +1,4 @@
-"""Every feature, small and large, and the large ones on release 0.1.0 too."""
+"""Every feature, small and large, and, only printed, the large ones beside the last release."""
 
 import json
 import tempfile
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.timing import ROOT, process, release, shown
 
-HEADER = ["Work", "Small", "Large", "Large, in 0.1.0"]
+HEADER = ["Work", "Small", "Large"]
 
 
 def rows():
@@ -16,5 +16,8 @@ def rows():
             file = Path(folder, "times.json")
             process("-m", "benchmarks.features", size, file, code=code, one_core=True)
             columns.append(json.loads(file.read_text()))
-    for work in columns[0]:
-        yield [work, *(shown(times[work]) if times.get(work) else "" for times in columns)]
+    small, large, released = columns
+    for work in small:
+        if released.get(work):
+            print(f"{large[work] / released[work]:.2f} of the last release's time:", end=" ")
+        yield [work, *(shown(times[work]) if times.get(work) else "" for times in (small, large))]
