@@ -1,4 +1,4 @@
-"""`python -m benchmarks [TABLE...]` rewrites those tables of docs/performance.md, or all of them."""
+"""`python -m benchmarks [TABLE...]` rewrites tables of docs/performance.md, by default all."""
 
 import sys
 from importlib import import_module

@@ -22,7 +22,7 @@ class HierarchicalRiskParity(Rule):
         correlation = risk.matrix.rescaled(variances**-0.5).dense()
         order = leaf_order(correlation)
         weights = np.empty(len(order))
-        weights[order] = bisected(correlation[order].take(order, axis=1), variances[order] ** -0.5)
+        weights[order] = bisected(correlation[np.ix_(order, order)], variances[order] ** -0.5)
         return weights
 
 
