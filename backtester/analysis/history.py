@@ -1,6 +1,7 @@
 """How the strategies and the benchmark fared through time. With several paths, their mean."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -57,42 +58,21 @@ def rolling_risk(paths: Paths) -> pd.DataFrame:
 
 def risk_by_year(paths: Paths) -> pd.DataFrame:
     """The annual volatility of the judged returns, a column a year."""
-    returns = paths.judged.reshape(paths.pooled.shape)
-    market = known_benchmark(paths) if _has_own_risk(paths) else None
-    returns, labels = _with_market(returns, paths, market)
-    years, scale = paths.dates.year, np.sqrt(paths.periods_per_year)
-    columns = {
-        label: scale * metrics.deviation(returns[..., years == year]).mean(axis=0)
-        for year, label in _year_labels(paths).items()
-    }
-    return pd.DataFrame(columns, labels)
+    table = _by_stretch(paths, paths.judged, _years(paths), metrics.deviation, _has_own_risk(paths))
+    return table * np.sqrt(paths.periods_per_year)
 
 
 def return_by_year(paths: Paths) -> pd.DataFrame:
-    books = paths.books
-    returns, labels = _with_market(books.pooled, books, known_benchmark(books))
-    columns = {
-        label: _compound(returns[..., books.dates.year == year])
-        for year, label in _year_labels(books).items()
-    }
-    return pd.DataFrame(columns, labels)
+    return _by_stretch(paths.books, paths.books.values, _years(paths.books), _growth)
 
 
 def in_worst_falls(paths: Paths) -> pd.DataFrame:
-    """Returns from peak to trough, a column for each of the market's worst falls.
-
-    Without a benchmark, the market is the average strategy.
-    """
+    """Returns from peak to trough in the benchmark's worst falls, or the average strategy's."""
     rows = paths.books if paths.books.relative is paths.books else paths.relative
     market, dates = known_benchmark(rows), closes(rows)
-    returns, labels = _with_market(rows.pooled, rows, market)
-    if market is None:
-        market = metrics.mean(np.vstack(list(returns)).T)
-    columns = {
-        f"{day(dates[peak])} to {day(dates[trough])}": _compound(returns[..., peak:trough])
-        for peak, trough in worst_falls(market)
-    }
-    return pd.DataFrame(columns, labels)
+    market = metrics.mean(np.vstack(list(rows.pooled)).T) if market is None else market
+    falls = {f"{day(dates[a])} to {day(dates[b])}": slice(a, b) for a, b in worst_falls(market)}
+    return _by_stretch(rows, rows.values, falls, _growth)
 
 
 def worst_falls(market: Array) -> list[tuple[int, int]]:
@@ -134,21 +114,28 @@ def known_benchmark(paths: Paths) -> Array | None:
     return None if paths.benchmark is None or np.isnan(paths.benchmark).any() else paths.benchmark
 
 
-def _with_market(returns: Array, paths: Paths, market: Array | None) -> tuple[Array, pd.Index]:
-    labels = pd.Index(paths.strategies, name="strategy")
-    if market is None:
-        return returns, labels
-    end = len(labels)
-    return np.insert(returns, end, market, axis=1), labels.insert(end, benchmark_label(paths))
+def _by_stretch(
+    paths: Paths,
+    returns: Array,
+    stretches: Mapping[str, Any],
+    measure: Callable[[Array], Array],
+    with_benchmark: bool = True,
+) -> pd.DataFrame:
+    """A row for each strategy and the benchmark, and a column for each named choice of dates."""
+    labels, returns = paths.strategies, returns.reshape(paths.pooled.shape)
+    if with_benchmark and (market := known_benchmark(paths)) is not None:
+        returns = np.insert(returns, len(labels), market, axis=1)
+        labels = [*labels, benchmark_label(paths)]
+    means = {name: metrics.mean(measure(returns[..., at]).T) for name, at in stretches.items()}
+    return pd.DataFrame(means, pd.Index(labels, name="strategy"))
 
 
-def _year_labels(paths: Paths) -> dict[int, str]:
-    """A year that is not covered in full has a star."""
-    counts, full = paths.dates.year.value_counts().sort_index(), 0.95 * paths.periods_per_year
-    return {year: f"{year}{'*' if count < full else ''}" for year, count in counts.items()}
+def _years(paths: Paths) -> dict[str, np.ndarray]:
+    """Each year's dates. The name of a year that is not covered in full has a star."""
+    years, full = paths.dates.year, 0.95 * paths.periods_per_year
+    counts = years.value_counts().sort_index()
+    return {f"{year}{'*' * (count < full)}": years == year for year, count in counts.items()}
 
 
-def _compound(returns: Array) -> Array:
-    """The whole return of these rows, on average over the paths that were not yet ruined."""
-    growth = metrics.wealth(returns)[..., -1] - 1
-    return metrics.mean(np.where(metrics.periods(returns) > 0, growth, np.nan).T)
+def _growth(returns: Array) -> Array:
+    return np.where(metrics.periods(returns) > 0, metrics.wealth(returns)[..., -1] - 1, np.nan)

@@ -53,8 +53,7 @@ def top_holdings(paths: Paths) -> dict[str, pd.DataFrame]:
     """On the first path, dates by the assets of largest mean weight. Equal weights have none."""
     holdings = {}
     weights = _first_path(paths.record.weights, paths)
-    for strategy in paths.strategies:
-        own = weights[weights["strategy"] == strategy]
+    for strategy, own in weights.groupby("strategy", observed=True):
         by_date = own.groupby("date")["weight"]
         if (by_date.max() - by_date.min()).max() > 1e-9:
             totals = own["weight"].abs().groupby(own["asset"], observed=True).sum()
@@ -63,7 +62,7 @@ def top_holdings(paths: Paths) -> dict[str, pd.DataFrame]:
                 index="date", columns="asset", values="weight"
             )
             holdings[strategy] = table.reindex(index=by_date.size().index, columns=top).fillna(0)
-    return holdings
+    return {label: holdings[label] for label in paths.strategies if label in holdings}
 
 
 def latest_holdings(paths: Paths) -> pd.DataFrame:

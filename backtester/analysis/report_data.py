@@ -1,6 +1,6 @@
 """What a report's tables and charts share, each part worked out when first asked for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +17,7 @@ from backtester.analysis.words import counted, listed, share
 from backtester.engine.record import Record
 
 MOST_PANELS = 12
-"""Of a sweep's settings, how many have charts and detailed tables."""
+"""Of a sweep's settings, how many have detailed tables."""
 
 
 class ReportData:
@@ -26,12 +26,15 @@ class ReportData:
         self.record, self.metadata, self.whole = record, record.metadata, whole
         self.paths = Paths.of(record)
         self.whole_paths = Paths.of(whole) if whole else self.paths
-        self.contests = contests(self.paths)
         self.closes = history.closes(self.paths.books)
         self.benchmark_label = history.benchmark_label(self.paths)
         self.risk_name = "tracking error" if self.paths.active else "volatility"
         self.loss, self.loss_name = loss_column(self.paths), loss_label(self.paths)
         self.has_costs = bool(record.rebalances["cost"].any())
+
+    @cached_property
+    def contests(self) -> dict[str, Contest]:
+        return contests(self.paths)
 
     @property
     def contest(self) -> Contest:
@@ -49,9 +52,18 @@ class ReportData:
             panel.summary, panel.contests = self.summary.loc[label], {"": self.contests[label]}
         return panels or {"": self}
 
-    def stacked(self, table: Callable[["ReportData"], pd.DataFrame]) -> pd.DataFrame:
-        """The panels' tables under a leading index level, ``setting``."""
-        tables = {name: table(panel) for name, panel in self.panels.items()}
+    @property
+    def charted(self) -> dict[str, "ReportData"]:
+        """The panels that most charts show: the first, unless they hold different universes."""
+        swept = next(iter(self.metadata.settings.values()), {})
+        differ = any(key.partition(".")[0] == "universe" for key in swept)
+        return self.panels if differ else dict([*self.panels.items()][:1])
+
+    def stacked(
+        self, table: Callable[["ReportData"], pd.DataFrame], panels: Collection[str] | None = None
+    ) -> pd.DataFrame:
+        """These panels' tables, or all, under a leading index level, ``setting``."""
+        tables = {name: table(self.panels[name]) for name in panels or self.panels}
         return pd.concat(tables, names=["setting"])
 
     @cached_property

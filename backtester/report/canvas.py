@@ -15,8 +15,10 @@ import numpy as np
 import pandas as pd
 from matplotlib import rcParams
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from PIL import Image
 
 from backtester.errors import InputError
 from backtester.report.lettering import LINE, em, fit, height, margin, width
@@ -154,7 +156,6 @@ class Canvas:
         index: pd.MultiIndex,
         notes: Sequence[str] = (),
         xlabel: str = "",
-        legend: Mapping[str, Pen] | None = None,
     ) -> tuple[Figure, Axes, np.ndarray]:
         """A chart with a row for each (panel, label), a note on its right, and each row's y."""
         numbers, panels = pd.factorize(index.get_level_values(0))
@@ -163,9 +164,7 @@ class Canvas:
         notes = [fit(note, self.width / 3, 1) for note in notes]
         tall = (max(map(height, texts)) / em() + 0.6) * (y[-1] + 1)
         left, right = margin(texts), max(margin(notes), 1.8 * em())
-        chart, (axes,) = self.plots(
-            title, legend=legend, tall=tall, left=left, right=right, xlabel=xlabel
-        )
+        chart, (axes,) = self.plots(title, tall=tall, left=left, right=right, xlabel=xlabel)
         axes.set_yticks(y, texts, color=rcParams["text.color"])
         axes.set_ylim(y[-1] + 0.5, -0.5)
         axes.grid(False, axis="y")
@@ -207,15 +206,16 @@ def as_files(job: tuple[str, Drawing, Canvas]) -> dict[str, bytes]:
     png, pdf = io.BytesIO(), io.BytesIO()
     with styled(canvas.text):
         chart = draw(canvas)
-        chart.savefig(png, format="png", dpi=DPI, pil_kwargs={"compress_type": RUN_LENGTH})
         chart.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+        chart.set_dpi(DPI)
+        image = Image.frombuffer("RGBA", *FigureCanvasAgg(chart).print_to_buffer()[::-1])
+    image.convert("RGB").save(png, "png", dpi=(DPI, DPI), compress_type=RUN_LENGTH)
     return {f"figures/{name}.png": png.getvalue(), f"figures/{name}.pdf": pdf.getvalue()}
 
 
 def stroke(pen: Pen) -> dict[str, Any]:
     """A pen as the keywords of a line. A hollow marker keeps its shape among other lines."""
-    hollow = {"markerfacecolor": rcParams["axes.facecolor"]} if pen.linestyle else {}
-    return pen._asdict() | hollow
+    return pen._asdict() | {"markerfacecolor": rcParams["axes.facecolor"]}
 
 
 def inches(axes: Axes) -> float:

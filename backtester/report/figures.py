@@ -52,7 +52,7 @@ def figure(
         records = [slicing.some_strategies(each, strategies) for each in records]
     if period is not None:
         records[0] = slicing.between(records[0], *_span(record, period))
-    data = ReportData(*records)
+    data = ReportData(records[0], None if period is None and whole is None else records[1])
     if (draw := CHARTS[name](data)) is None:
         part = "This study" if data.record is record else "That part of the study"
         raise InputError(f"{part} has nothing to show in the chart {name!r}. Choose another.")

@@ -23,6 +23,7 @@ fontManager.ttflist.append(LATIN)
 OURS: dict[str, Any] = {
     "font.family": [LATIN.name, "DejaVu Sans"],
     "text.color": INK,
+    "text.hinting": "no_hinting",  # Hinting is slow, and does nothing for print.
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.spines.left": False,

@@ -15,9 +15,9 @@ from backtester.analysis.labels import capitalized, key_name, short_labels
 from backtester.analysis.measures import MEASURES
 from backtester.analysis.report_data import MOST_PANELS, ReportData
 from backtester.analysis.words import share
-from backtester.report.canvas import Canvas, Drawing, inches, stroke
-from backtester.report.lettering import margin
-from backtester.report.scales import category_axis, number_axis, percent_axis
+from backtester.report.canvas import Canvas, Drawing
+from backtester.report.charts.plots import across, ranges
+from backtester.report.scales import number_axis, percent_axis
 
 
 def volatility_ratios(data: ReportData) -> Drawing | None:
@@ -33,27 +33,15 @@ def volatility_ratios(data: ReportData) -> Drawing | None:
     leader = "the leader" if any(panels) else pairs["strategy"].iloc[0]
     kind, word = ("sharpe", "less") if contest.is_sharpe else ("ratio", "over")
     typical = contest.method == "typical_month" and not contest.is_sharpe
+    table = pairs.rename(columns={"tested": "value", f"{kind}_low": "low", f"{kind}_high": "high"})
     return partial(
-        _intervals,
+        ranges,
         f"{capitalized(data.loss_name)} of {leader} {word} each rival's",
-        f"{f'Typical {contest.block}' if typical else 'Whole period'}, 95% interval",
-        pairs[["tested", f"{kind}_low", f"{kind}_high", "corrected_p_value"]],
-        0 if contest.is_sharpe else 1,
+        table[["value", "low", "high"]].assign(filled=pairs["corrected_p_value"] < LEVEL),
+        notes=[f"{each:.3f}" for each in pairs["tested"]],
+        xlabel=f"{f'Typical {contest.block}' if typical else 'Whole period'}, 95% interval",
+        tie=0 if contest.is_sharpe else 1,
     )
-
-
-def _intervals(title: str, xlabel: str, pairs: pd.DataFrame, tie: int, canvas: Canvas) -> Figure:
-    tested, lows, highs, p_values = pairs.to_numpy(float).T
-    chart, axes, y = canvas.rows(title, pairs.index, [f"{each:.3f}" for each in tested], xlabel)
-    colours, hollow = [canvas.colour(label) for _, label in pairs.index], axes.get_facecolor()
-    faces = [each if p < LEVEL else hollow for each, p in zip(colours, p_values, strict=True)]
-    axes.axvline(tie, color=rcParams["text.color"], linewidth=0.8)
-    axes.hlines(y, lows, highs, colours)
-    axes.scatter(tested, y, 1.6 * rcParams["lines.markersize"] ** 2, faces, ec=colours, zorder=3)
-    low, high = min(*lows, tie - 0.01), np.clip(highs.max(), tie + 0.01, max(2, *tested))
-    axes.set_xlim(low - (high - low) / 20, high + (high - low) / 20)
-    number_axis(axes)
-    return chart
 
 
 def draws(data: ReportData) -> Drawing | None:
@@ -95,7 +83,13 @@ def sweep(data: ReportData) -> Drawing | None:
         for name, table in list(losses.groupby(np.array(others), sort=False))[:MOST_PANELS]
     }
     title = f"{capitalized(data.loss_name)} by setting"
-    return partial(_across, title, key_name(key), tables, "%" in MEASURES[data.loss].form)
+    return partial(
+        across,
+        title,
+        key_name(key),
+        tables,
+        "percent" if "%" in MEASURES[data.loss].form else "plain",
+    )
 
 
 def markets(runs: Sequence[tuple[str, ReportData]], shown: Collection[str]) -> Drawing:
@@ -110,27 +104,4 @@ def markets(runs: Sequence[tuple[str, ReportData]], shown: Collection[str]) -> D
             gaps, words = losses.div(losses.min(axis=1), axis=0), "over the best"
         tables[f"{data.metadata.objective.title}: {data.loss_name} {words}"].append(gaps)
     joined = {heading: pd.concat(each) for heading, each in tables.items()}
-    return partial(_across, "Each strategy against the best in its market", "", joined, False)
-
-
-def _across(
-    title: str, xlabel: str, tables: dict[str, pd.DataFrame], percent: bool, canvas: Canvas
-) -> Figure:
-    """A plot for each table, whose rows stand along the x axis and whose columns are strategies."""
-    legend = canvas.pens({label for table in tables.values() for label in table})
-    tall, columns = 17 if len(tables) < 2 else 11, 1 + (len(tables) > 2)
-    chart, plots = canvas.plots(title, [*tables], legend, tall=tall, xlabel=xlabel, columns=columns)
-    for table, axes in zip(tables.values(), plots, strict=True):
-        ordered = pd.api.types.is_numeric_dtype(table.index)
-        x = table.index.to_numpy() if ordered else np.arange(len(table))
-        for i, label in enumerate(table):
-            style = stroke(legend[label]) | ({} if ordered else {"linestyle": ""})
-            shift = 0 if ordered else 0.5 * ((i + 0.5) / table.shape[1] - 0.5)
-            axes.plot(x + shift, table[label].to_numpy(), label=label, **style)
-        if not ordered:
-            category_axis(axes, list(table.index))
-        elif (np.diff(x) > np.ptp(x) * margin(map("{:g}".format, x)) / inches(axes)).all():
-            axes.set_xticks(x, map("{:g}".format, x))
-        if percent:
-            percent_axis(axes.yaxis)
-    return chart
+    return partial(across, "Each strategy against the best in its market", "", joined, "plain")

@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from backtester.analysis import fits
 from backtester.analysis.report_data import ReportData
 from backtester.report.canvas import Canvas, Drawing
+from backtester.report.charts.plots import Scale, through_time
 from backtester.report.lettering import em, fit, margin
-from backtester.report.lines import line
-from backtester.report.scales import category_axis, date_axis, log_axis, percent_axis
+from backtester.report.scales import category_axis, date_axis, percent_axis
 
 MOST_GRID_LABELS = 12
 
@@ -57,24 +57,12 @@ def _choices(parameters: list[fits.Tuned], canvas: Canvas) -> Figure:
 
 def regularization(data: ReportData) -> Drawing | None:
     tables = fits.regularization(data.paths)
-    return partial(_strengths, tables) if tables else None
-
-
-def _strengths(tables: dict[str, pd.DataFrame], canvas: Canvas) -> Figure:
-    legend = canvas.pens({label for table in tables.values() for label in table})
+    # An alpha of 0 has no place on a logarithmic scale.
+    scales: list[Scale] = [
+        "log" if k == "alpha" and all(v.min() > 0) else "plain" for k, v in tables.items()
+    ]
     title = "Regularization at each rebalance"
-    chart, plots = canvas.plots(title, list(tables), legend, tall=8.6, left=5 * em(), columns=1)
-    for axes, (name, table) in zip(plots, tables.items(), strict=True):
-        for label in table:
-            line(axes, table[label], legend)
-        # An alpha of 0 has no place on a logarithmic scale.
-        if name == "alpha" and (table.min() > 0).all():
-            log_axis(axes)
-        else:
-            axes.set_ylim(0, 1.08 * table.max(axis=None) or 1)
-            axes.locator_params(axis="y", nbins=4)
-    date_axis(plots, canvas.span)
-    return chart
+    return partial(through_time, title, tables, scales) if tables else None
 
 
 def set_aside(data: ReportData) -> Drawing | None:

@@ -11,44 +11,27 @@ from matplotlib.figure import Figure
 from backtester.analysis import portfolios
 from backtester.analysis.report_data import ReportData
 from backtester.report.canvas import Canvas, Drawing
+from backtester.report.charts.plots import line, ranges
 from backtester.report.lettering import em, fit, literal, margin
-from backtester.report.lines import line
-from backtester.report.scales import date_axis, number_axis, percent_axis
-from backtester.report.theme import MUTED, Pen
+from backtester.report.scales import date_axis, percent_axis
+from backtester.report.theme import MUTED
 
 MOST_GROUPS = 24
 
 
 def predicted_risk(data: ReportData) -> Drawing | None:
     columns = ["predicted_volatility", "at_window"]
-    risk = data.stacked(lambda panel: panel.forecasts[columns]).dropna()
-    return None if risk.empty else partial(_dumbbells, risk)
-
-
-def _dumbbells(risk: pd.DataFrame, canvas: Canvas) -> Figure:
-    marks = {"The estimator's own figure": Pen(MUTED, "", "x"), "Realized": Pen(MUTED, "", "o")}
-    title = "Annual volatility at the frequency of each strategy's window"
-    chart, axes, y = canvas.rows(title, risk.index, legend=marks)
-    colours = [canvas.colour(label) for _, label in risk.index]
-    axes.hlines(y, *risk.to_numpy().T, colors=colours)
-    for column, mark in zip(risk, marks.values(), strict=True):
-        axes.scatter(risk[column], y, color=colours, marker=mark.marker, clip_on=False)
-    axes.set_xlim(left=0)
-    percent_axis(axes.xaxis)
-    return chart
+    risk = data.stacked(lambda panel: panel.forecasts[columns], data.charted).dropna()
+    table = risk.set_axis(["low", "high"], axis=1).assign(value=risk["at_window"], filled=True)
+    title = "Volatility, from the estimator's own figure to the realized one (dot)"
+    return None if risk.empty else partial(ranges, title, table, percent=True)
 
 
 def turnover(data: ReportData) -> Drawing:
-    table = data.stacked(lambda panel: panel.summary)
-    notes = [f"costs {cost:.2%}" for cost in table["annual_cost"] if data.has_costs]
-    return partial(_bars, table["turnover"], notes)
-
-
-def _bars(turnover: pd.Series, notes: list[str], canvas: Canvas) -> Figure:
-    chart, axes, y = canvas.rows("Turnover a year, as a multiple of wealth", turnover.index, notes)
-    axes.barh(y, turnover, height=0.5, color=[canvas.colour(label) for _, label in turnover.index])
-    number_axis(axes)
-    return chart
+    found = data.stacked(lambda panel: panel.summary, data.charted)
+    notes = [f"costs {cost:.2%}" for cost in found["annual_cost"] if data.has_costs]
+    table = found[[]].assign(low=0, high=found["turnover"], value=found["turnover"], filled=True)
+    return partial(ranges, "Turnover a year, as a multiple of wealth", table, notes=notes)
 
 
 def weights(data: ReportData) -> Drawing | None:
