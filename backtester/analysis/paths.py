@@ -49,9 +49,7 @@ class Paths:
             ends = period_ends(period_ends(closes, metadata.books_frequency), frequency)
             # Each period runs from one of these rows to the next, so a first stub is in none.
             rows = np.flatnonzero(ends[:-1] != ends[1:]) - 1
-            end = getattr(metadata, "stretch_end", None) or metadata.config.get("data", {}).get(
-                "end"
-            )
+            end = metadata.stretch_end or metadata.config.get("data", {}).get("end")
             if stored or is_finished(closes[-1], frequency, metadata.books_frequency, end):
                 rows = np.append(rows, len(dates) - 1)
             rows = rows if len(rows) else np.array([-1])

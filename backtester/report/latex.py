@@ -98,7 +98,8 @@ def _stacked(text: str, room: float, side: str, baseline: str = "t") -> str:
 
 
 def _notes(notes: Sequence[str]) -> str:
-    text = " ".join(map(latex_text, notes))
+    # A word that is longer than a line, such as an odd label, is broken.
+    text = latex_text(" ".join(textwrap.wrap(" ".join(notes), 28, break_on_hyphens=False)))
     return text and f"\n\\par\\vspace{{0.5em}}{{\\raggedright {text}\\par}}\n"
 
 
@@ -128,15 +129,19 @@ def _within(tables: list[Cells], room: float) -> list[Cells]:
 
 
 def _widths(cells: Cells) -> np.ndarray:
-    """Of each column, with its margins and its share of its group's title."""
+    """The width of each column, with its margins and any more that its group's title needs."""
     widths = _margins(cells) + GAP
     for i, (header, *column) in enumerate(_columns(cells)):
         if cells.numeric[i]:
             lines = [*_wrapped(header, HEADER), *(text.rstrip("*†") for text in column)]
-            lines += _wrapped(cells.groups[i], HEADER) if cells.groups else []
         else:
             lines = [line for text in {header, *column} for line in _wrapped(text, LABEL)]
         widths[i] += max(map(_width, lines))
+    start = 0
+    for title, count in cells.spans():
+        needed = max(map(_width, _wrapped(title, HEADER * count))) + GAP
+        widths[start] += max(needed - widths[start : start + count].sum(), 0)
+        start += count
     return widths
 
 
@@ -160,7 +165,7 @@ def _row_heights(cells: Cells) -> list[float]:
 
 
 def _frame_height(cells: Cells) -> float:
-    """Of all but a table's rows: its rules, headers and notes, and the space below it."""
+    """The height of a table's rules, headers and notes, and the space below it."""
     headers = max(len(_wrapped(header, HEADER)) for header in cells.headers)
     titles = max((len(_wrapped(title, HEADER * n)) + 1 for title, n in cells.spans()), default=0)
     return LINE * (headers + titles) + 3.2 + _notes_height(cells.notes)
@@ -177,6 +182,6 @@ def _wrapped(text: str, room: float) -> list[str]:
 
 def _width(text: str) -> float:
     """A little more than in Computer Modern at 7 points, which is wider than at any larger size."""
-    narrow, broad = sum(map(text.count, " .,:iljt")), sum(map(text.count, "MWmw"))
+    narrow, broad = sum(map(text.count, " .,:!fijlrst")), sum(map(text.count, "MWmw"))
     wide = sum(c.isupper() or c in "%&@#=+<>-" or not c.isascii() for c in text)
-    return 0.6 * len(text) - 0.22 * narrow + 0.3 * (wide + broad)
+    return 0.6 * len(text) - 0.2 * narrow + 0.3 * (wide + broad)

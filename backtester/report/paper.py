@@ -21,6 +21,7 @@ By: TypeAlias = Literal["setting", "period"] | None
 
 WHOLE = "Whole study"
 STARS = (0.1, 0.05, 0.01)
+DEFAULT_COLUMNS = 6
 TALLEST = 52
 """In ems. A taller default table has its markets, settings or periods put across."""
 LEVELS = {
@@ -155,7 +156,8 @@ class PaperTable:
         first = ["mean_return", "annual_volatility", "target_volatility"]
         first = ["active_return", loss] if loss == "tracking_error" else first
         third = "ratio" if loss in first else loss
-        return [*known.filter(items=[*first, third, "turnover", "gross_leverage", "short_share"])]
+        rest = [third, "turnover", "gross_leverage", "short_share"]
+        return list(known.filter(items=first + rest))[:DEFAULT_COLUMNS]
 
 
 def _figures(data: ReportData, by: By) -> pd.DataFrame:
@@ -183,7 +185,7 @@ def _side_by_side(table: pd.DataFrame, level: str) -> pd.DataFrame:
 def _notes(data: ReportData, names: list[str], daggers: bool) -> list[str]:
     """Short sentences that make the table stand alone."""
     paths, versus, contest = data.paths, data.metadata.evaluation.versus, data.contest
-    test = TESTS.get(contest.method, f"the test of a typical {contest.block}")
+    test = TESTS.get(contest.method, "the cosine test")
     has_loss = bool({"loss", data.loss} & set(names))
     notes = [
         f"Annual, from {paths.frequency} returns"
@@ -198,7 +200,7 @@ def _notes(data: ReportData, names: list[str], daggers: bool) -> list[str]:
         notes.append(f"Gap: the Sharpe ratio less that of {versus}.")
     elif has_loss and versus:
         span = "over the period" if contest.method in TESTS else f"in a typical {contest.block}"
-        notes.append(f"Ratio: the measure to its left over that of {versus}, {span}.")
+        notes.append(f"Ratio: the {data.loss_name} over that of {versus}, {span}.")
     if versus and (has_loss or "sharpe" in names):
         notes.append(f"Stars: it differs from {versus} at 10%, 5% or 1%, by {test}.")
     return notes

@@ -1,5 +1,6 @@
 """Runs on different markets or objectives, in one table, chart and verdict."""
 
+import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
@@ -30,14 +31,7 @@ Run: TypeAlias = Result | str | PathLike[str]
 
 
 class Combined:
-    """Several runs, as `combine` returns them.
-
-    Examples
-    --------
-    >>> import backtester
-    >>> hasattr(backtester.Combined, "latex")
-    True
-    """
+    """Several runs, as `combine` returns them."""
 
     def __init__(self, runs: Sequence[tuple[str, ReportData]]) -> None:
         self._markets = runs
@@ -45,7 +39,12 @@ class Combined:
         self._runs = {
             market + f" ({data.metadata.objective.title})" * mixed: data for market, data in runs
         }
-        self._records = {name: data.record for name, data in self._runs.items()}
+        # Runs are pooled by their loss. Within one, the market alone is mostly name enough.
+        self._pools = []
+        for loss in dict.fromkeys(data.loss_name for _, data in runs):
+            short = {market: data.record for market, data in runs if data.loss_name == loss}
+            full = {name: d.record for name, d in self._runs.items() if d.loss_name == loss}
+            self._pools.append(short if len(short) == len(full) else full)
         self._labels = list(dict.fromkeys(s for _, data in runs for s in data.paths.strategies))
 
     @cached_property
@@ -88,9 +87,6 @@ class Combined:
         """Write the report, the chart and the tables. The folder appears whole or not at all."""
         from backtester.report.canvas import as_files
 
-        target = Path(folder).expanduser()
-        if (target / "run.json").exists():
-            raise InputError(f"{target} holds a run, which this would replace. Choose another.")
         runs = self._runs.values()
         files = page.publish(
             "combined.html",
@@ -103,12 +99,17 @@ class Combined:
             limits=list(dict.fromkeys(each for data in runs for each in data.metadata.data_limits)),
             pens=pens(self._labels),
         )
-        files |= {"summary.csv": self.summary, "comparisons.csv": pooled_comparisons(self._records)}
-        publish(target, encoded(files))
+        files |= {
+            "summary.csv": self.summary,
+            "comparisons.csv": pd.concat(map(pooled_comparisons, self._pools)),
+        }
+        names = {name: data.metadata.name for name, data in self._runs.items()}
+        files["combined.json"] = (json.dumps({"runs": names}, indent=1) + "\n").encode()
+        publish(Path(folder).expanduser(), encoded(files))
 
     @cached_property
     def _verdict(self) -> list[str]:
-        return pooled_verdict(self._records)
+        return [paragraph for pool in self._pools for paragraph in pooled_verdict(pool)]
 
     @property
     def _title(self) -> str:

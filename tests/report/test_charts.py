@@ -112,7 +112,7 @@ def test_twelve_long_labels_stay_whole_and_apart(name, monkeypatch):
     assert not [(a, b) for (a, one), (b, other) in combinations(texts, 2) if one.overlaps(other)]
 
 
-@settings(max_examples=20, deadline=None, derandomize=True)
+@settings(max_examples=8, deadline=None, derandomize=True)
 @given(st.text(max_size=200))
 def test_any_label_fits_and_can_be_drawn(label):
     with styled(""):

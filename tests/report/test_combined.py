@@ -49,7 +49,7 @@ def test_folders_of_one_name_are_told_apart_and_none_is_replaced(tmp_path, no_ch
     both.save(tmp_path / "both")
     assert set(pd.read_csv(tmp_path / "both/table.csv")["market"]) == {"east", "west"}
     assert both.verdict.partition(".")[0] in (tmp_path / "both/report.html").read_text("utf-8")
-    with pytest.raises(InputError, match="holds a run"):
+    with pytest.raises(InputError, match="another study"):
         both.save(folders[0])
     assert len(backtester.load(folders[0]).summary) == 2
 

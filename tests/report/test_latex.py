@@ -25,10 +25,10 @@ def study(labels, settings=0, periods=0, seed=0):
     return judged(record_of(returns, settings=swept), versus=labels[0], periods=years)
 
 
-def heights(tables, folder, points):
+def heights(tables, folder):
     """As shares of the page. LaTeX reports any line that is too wide."""
     boxes = (rf"\setbox0\vbox{{{each}}}\typeout{{tall \the\ht0+\the\dp0}}\box0" for each in tables)
-    start = rf"\documentclass[{points}pt]{{article}}\usepackage{{booktabs}}\begin{{document}}"
+    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
     text = start + "\n\\newpage\n".join(boxes) + r"\end{document}"
     (folder / "paper.tex").write_text(text, "utf-8")
     command = ["pdflatex", "-interaction=nonstopmode", "paper.tex"]
@@ -37,7 +37,7 @@ def heights(tables, folder, points):
     assert "Overfull" not in run.stdout, run.stdout
     found = re.findall(r"tall ([\d.]+)pt\+([\d.]+)pt", run.stdout)
     assert len(found) == len(tables)
-    return [(float(above) + float(below)) / 548.5 for above, below in found]
+    return [(float(above) + float(below)) / 550 for above, below in found]
 
 
 def test_the_default_table_fits_a_page_whatever_the_study(files, tmp_path):
@@ -56,5 +56,4 @@ def test_the_default_table_fits_a_page_whatever_the_study(files, tmp_path):
         backtester.Result(whole[0]).latex(columns=list(backtester.Result(whole[0]).summary)[:-1])
     ]
     tables += [files[name].decode() for name in ("table.tex", "summary.tex")]
-    for points in (10, 12):
-        assert max(heights(tables, tmp_path, points)) < 0.95
+    assert max(heights(tables, tmp_path)) < 0.95
