@@ -36,7 +36,7 @@ class InputError(BacktesterError):
 
     def _render_traceback_(self) -> list[str]:
         """IPython shows these lines in place of a traceback through code that is not at fault."""
-        return [f"{type(self).__name__}: {self}"]
+        return [f"InputError: {self}"]
 
 
 class NoEstimateError(InputError):

@@ -31,7 +31,16 @@ Run: TypeAlias = Result | str | PathLike[str]
 
 
 class Combined:
-    """Several runs, as `combine` returns them."""
+    """Several runs, as `combine` returns them.
+
+    Examples
+    --------
+    >>> import backtester
+    >>> oil = {"data": {"sample": "sp500", "start": 2010}, "universe": {"tickers": ["CVX", "XOM"]}}
+    >>> result = backtester.run(oil | {"strategies": {"LW": "ledoit_wolf"}})
+    >>> backtester.combine({"Oil": result}).table(across="market").columns.tolist()
+    [('Oil', 'annual_volatility')]
+    """
 
     def __init__(self, runs: Sequence[tuple[str, ReportData]]) -> None:
         self._markets = runs
