@@ -219,4 +219,6 @@ MEASURES = {
     "volatility_p10": Measure(_over_draws(0.1), "Volatility, 10%", ".2%", "min", None),
     "volatility_p90": Measure(_over_draws(0.9), "Volatility, 90%", ".2%", "min", None),
     "win_rate": Measure(win_rate, "Win rate", ".0%", "max", None),
+    # The tests give this column, so it has no function of its own.
+    "in_best_set": Measure(lambda _: None, "Best set", "s", None, None),
 }

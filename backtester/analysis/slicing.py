@@ -116,7 +116,7 @@ def some_strategies(record: Record, labels: Collection[str]) -> Record:
 
 def check_strategies(labels: Collection[str], known: Collection[str]) -> list[str]:
     """The chosen labels, in the order of the known ones."""
-    chosen = {labels} if isinstance(labels, str) else set(labels)
+    chosen = set(labels) if pd.api.types.is_list_like(labels) else {labels}
     if not chosen or not chosen <= set(known):
         raise InputError(f"strategies is {labels!r}. Choose some of {listed(map(repr, known))}.")
     return [label for label in known if label in chosen]

@@ -74,7 +74,7 @@ def _canvas(data: ReportData, labels: list[str]) -> "Canvas":
 
     record, grids = (
         data.record,
-        data.record.validation.select_dtypes(["object", "string", "category"]),
+        data.record.validation.select_dtypes(exclude=["number", "datetime"]),
     )
     columns = [record.weights["asset"], record.exposures["limit"], *(grids[name] for name in grids)]
     texts = [str(value) for column in columns for value in column.drop_duplicates()]

@@ -13,7 +13,7 @@ from backtester.analysis.summary import horizons
 from backtester.analysis.words import listed
 from backtester.engine.record import Record
 from backtester.report.columns import COLUMNS, definitions, measure_columns, shared_notes
-from backtester.report.tables import MISSING, Cells, tabulate, yes_no
+from backtester.report.tables import MISSING, Cells, tabulate
 
 MOST_ROWS = 300
 YEARS_ACROSS = 10
@@ -30,11 +30,10 @@ def summary(runs: Mapping[str, ReportData], table: pd.DataFrame | None = None) -
     names += ["max_drawdown", "turnover", *["final_wealth"] * ([*losses] == ["annual_volatility"])]
     names += ["win_rate"] * any(len(data.paths.draws) > 1 for data in runs.values())
     names += ["ruined"] * bool(own["ruined"].any())
+    names += ["in_best_set"] * (len(own.index.unique("strategy")) > 1)
     # Several runs may have different losses of their own, so their header is the plain one.
     label = losses["loss"].loss_name if [*losses] == ["loss"] and len(runs) == 1 else "loss"
     columns = {"strategy": COLUMNS["strategy"]} | measure_columns(names, label)
-    if len(own.index.unique("strategy")) > 1:
-        columns["in_best_set"] = ("Best set", yes_no)
     cells = tabulate((own if table is None else table).reset_index(), columns, ["run", "setting"])
     return cells._replace(notes=shared_notes({k: v.strategy_notes() for k, v in runs.items()}))
 

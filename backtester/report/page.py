@@ -32,7 +32,7 @@ def publish(
 ) -> Files:
     """A report's files: its charts, its summary, any table for a ``paper``, and the page."""
     files: Files = {
-        "summary.tex": latex([summary]).encode(),
+        "summary.tex": latex([summary], one_page="paper" in context).encode(),
         "summary.md": markdown(summary).encode(),
     }
     if paper := context.get("paper"):

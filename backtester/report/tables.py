@@ -73,6 +73,8 @@ def cell(value: Any, form: Form) -> str:
         return f"{value:%Y-%m-%d}"
     if not form:
         return str(value)
+    if isinstance(value, bool):
+        return yes_no(value)
     return form(value) if callable(form) else format(value, "z" + form)
 
 

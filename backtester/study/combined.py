@@ -43,8 +43,9 @@ class Combined:
     """
 
     def __init__(self, runs: Sequence[tuple[str, ReportData]]) -> None:
-        self._markets = runs
-        mixed = len({data.metadata.objective.title for _, data in runs}) > 1
+        titles = list(dict.fromkeys(data.metadata.objective.title for _, data in runs))
+        runs = sorted(runs, key=lambda run: titles.index(run[1].metadata.objective.title))
+        self._markets, mixed = runs, len(titles) > 1
         self._runs = {
             market + f" ({data.metadata.objective.title})" * mixed: data for market, data in runs
         }

@@ -116,6 +116,10 @@ def test_chosen_columns_with_settings_or_periods_across():
     assert list(Result(chosen).between(2006).table()) == columns
 
 
+def test_the_best_set_can_be_a_column():
+    assert row_of("Far", latex(record_of(RETURNS), columns=["in_best_set"]))[1] == r"no \\"
+
+
 def test_bold_is_the_best_survivor_of_each_panel_and_column():
     record = record_of({"Calm": [0.0, 0.01] * 3, "Rich": [0.1, 0.3] * 3, "Gone": [-1.0] * 6})
     text = latex(record, columns=["annual_return", "loss", "gross_leverage"], bold=True)

@@ -125,7 +125,7 @@ def test_a_square_sample_is_singular_in_every_replication():
 
 def test_a_figure_depends_on_the_seed_and_not_on_jobs_or_other_cells(monkeypatch):
     summary = simulate().summary
-    monkeypatch.setattr(runner, "SECONDS_WORTH_WORKERS", 0)
+    monkeypatch.setattr(runner, "SECONDS_BEFORE_WORKERS", 0)
     pd.testing.assert_frame_equal(
         backtester.simulate(SMALL, jobs=2).summary, summary, check_exact=True
     )

@@ -49,7 +49,7 @@ def draws(data: ReportData) -> Drawing | None:
         return None
     measure, labels = MEASURES[data.loss], data.paths.strategies
     losses = data.stacked(
-        lambda each: pd.DataFrame(np.vstack(measure.compute(each.paths)).T, labels)
+        lambda each: pd.DataFrame(np.asarray(measure.compute(each.paths))[0].T, labels)
     )
     notes = [f"wins {share(rate)}" for rate in data.summary["win_rate"][: len(losses)]]
     title = f"{capitalized(data.loss_name)} in each draw"

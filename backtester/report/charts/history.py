@@ -22,7 +22,7 @@ def drawdown(data: ReportData) -> Drawing | None:
 def rolling_volatility(data: ReportData) -> Drawing | None:
     """The windows of a stretch of time reach back before it."""
     window = history.rolling_window(data.whole_paths)
-    if len(data.whole_paths.dates) <= window:
+    if len(data.whole_paths.dates) <= window or data.whole_paths.dates[window] > data.closes[-1]:
         return None
     tables = {
         name: history.rolling_risk(panel.whole_paths).loc[data.closes[1] : data.closes[-1]]

@@ -29,7 +29,7 @@ def through_time(title: str, tables: Tables, scales: Scale | list[Scale], canvas
     tall, columns, shared = (
         18 if len(tables) == 1 else 10,
         1 + (len(tables) > 3),
-        type(scales) is str,
+        isinstance(scales, str),
     )
     chart, plots = canvas.plots(title, [*tables], legend, tall=tall, columns=columns, share=shared)
     for axes, table in zip(plots, tables.values(), strict=True):
@@ -39,7 +39,7 @@ def through_time(title: str, tables: Tables, scales: Scale | list[Scale], canvas
                 series = series[series > 0]
                 axes.plot(series[-1:], "x", color=legend[label].color, markersize=8, mew=2)
             line(axes, series, legend)
-    for axes, scale in zip(plots, [scales] if shared else scales, strict=False):
+    for axes, scale in zip(plots, [scales] if isinstance(scales, str) else scales, strict=False):
         if scale != "log":
             axes.set_ylim(bottom=min(axes.get_ylim()[0], 0))
         _y_axis(axes, scale)
@@ -62,7 +62,7 @@ def line(axes: Axes, series: pd.Series, legend: Mapping[str, Pen]) -> None:
     if pen.marker:
         count, offset = 3 if room < SMALL else 5, (list(legend).index(label) + 0.5) / len(legend)
         marked = ((np.arange(count) + offset) / count * len(y)).astype(int)
-        axes.plot(x[marked], y[marked], zorder=3, **stroke(pen) | {"linestyle": ""})
+        axes.plot(x[marked], y[marked], zorder=3, **stroke(pen._replace(linestyle="")))
 
 
 def across(
@@ -83,7 +83,7 @@ def across(
         ordered = pd.api.types.is_numeric_dtype(table.index)
         x = table.index.to_numpy() if ordered else np.arange(len(table))
         for i, label in enumerate(table):
-            style = stroke(legend[label]) | ({} if ordered else {"linestyle": ""})
+            style = stroke(legend[label] if ordered else legend[label]._replace(linestyle=""))
             places = x if ordered else x + 0.6 * ((i + 0.5) / table.shape[1] - 0.5)
             axes.plot(places, y := table[label].to_numpy(), label=label, **style)
             if bars:
