@@ -22,7 +22,6 @@ class Drift:
     def __init__(self, market: Market) -> None:
         lifetimes, self.width = Lifetimes(market), len(market.assets)
         self.delisted_at, self.alive = lifetimes.delisted_at, lifetimes.alive[:-1]
-        self.begun = np.logical_or.accumulate(self.alive | lifetimes.quoted, axis=0)
         # Only ratios of levels are used, so an asset stands still before its first quote.
         self.levels = pd.DataFrame(lifetimes.levels[:-1]).bfill().to_numpy()
 
@@ -30,9 +29,8 @@ class Drift:
         """Each asset's last cap, times the change in its price since that cap's date."""
         caps = Panel.as_known(given, closes).values.copy()
         own = given.iloc[:, : self.width]
-        rows = (0 * own).add(_base_rows(as_days(given.index), closes), axis=0)
-        base = np.nan_to_num(Panel.as_known(rows, closes).values).astype(np.intp)
-        caps[:, : self.width] *= _ratio(self.levels, np.take_along_axis(self.levels, base, axis=0))
+        base = own.mask(own.notna(), self.levels[_base_rows(as_days(given.index), closes)])
+        caps[:, : self.width] *= _ratio(self.levels, Panel.as_known(base, closes).values)
         return Panel.by_row(given.columns, caps)
 
     def cap_weights(self, caps: Panel, members: Panel | None) -> Panel:
@@ -49,10 +47,11 @@ class Drift:
         weights = np.nan_to_num(known.values)
         total, own = weights.sum(axis=1, keepdims=True), weights[:, : self.width]
         base = _base_rows(as_days(lists.index), closes)[known.latest - 1]
-        priced = own * self.begun
+        begun = np.logical_or.accumulate(self.alive, axis=0)
+        priced = own * begun
         grown = priced * _ratio(self.levels, self.levels[base])
         drifted = _scaled(grown, priced.sum(axis=1, keepdims=True)) * self.alive
-        np.copyto(own, drifted, where=self.begun)
+        np.copyto(own, drifted, where=begun)
         return Panel.by_row(lists.columns, _scaled(weights, total))
 
     def returns(self, weights: Values, delisting_return: float) -> Values:

@@ -1,5 +1,7 @@
 """What each asset was worth, when it had a quote, and when it ended."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 
@@ -33,7 +35,8 @@ class Lifetimes:
         moved[1:] &= self.levels[1:-1] != self.levels[:-2]
         moved[firsts, assets] = given[firsts, assets]
         last_move = np.where(moved, rows, np.int32(-2))
-        np.maximum.accumulate(last_move, axis=0, out=last_move)
+        for earlier, later in pairwise(last_move):  # Far quicker than accumulating down columns.
+            np.maximum(earlier, later, out=later)
         oldest = np.minimum(days.searchsorted(days - LONGEST_GAP)[:, None], rows - 1)
         # Returns are often rounded, so one month's zero does not show that the price stood still.
         fresh = days.searchsorted(days - LONGEST_GAP, "right")[:, None] if from_prices else oldest

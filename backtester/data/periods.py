@@ -67,7 +67,9 @@ class History(Lifetimes):
         self.risk_free = market.risk_free
         self.panels, self.characteristics = market.panels, market.characteristics
         self.characteristic_names = tuple(market.characteristics)
-        self._returns = None if self.from_prices else np.nan_to_num(market.values)
+        self._returns = (
+            None if self.from_prices else np.where(np.isnan(market.values), 0, market.values)
+        )
         usable = FINEST_FIRST[FINEST_FIRST.index(market.frequency) :]
         self.periods = {frequency: self._cut(frequency, market.end) for frequency in usable}
 

@@ -51,6 +51,14 @@ def bodies_of(table: Table, reading: Reading) -> list[Body]:
 def _first_date(table: Table) -> tuple[int, int] | None:
     """The column of dates, and the row at which they begin."""
     count, given = len(table.columns), len(table.head)
+    if (
+        table.is_frame
+        and count
+        and len(table.lines)
+        and not table.head[-1][0]
+        and is_written_date(table.cell(0, 0))
+    ):
+        return 0, 0
     # The usual layout needs no search, which counts in a folder of small files.
     match [row[0] for row in table.head] + (table.texts(0, 2) if count else []):
         case [name, cell, *_] if given < 2 and fold(name) == "date" and is_date(cell):
@@ -90,7 +98,7 @@ def _block_edges(table: Table, first: int) -> list[int]:
     edges = [first]
     for j, cells in enumerate(table.columns[:-1]):
         repeated = any(row[j].rstrip(digits) == name for row in labels)
-        dated = cells.type == pa.string() and is_written_date(table.texts(j, 1)[0])
+        dated = cells.type == pa.string() and len(cells) > 0 and is_written_date(table.cell(0, j))
         if j > edges[-1] + 1 and (repeated or dated):
             edges.append(j)
     return edges

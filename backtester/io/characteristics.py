@@ -1,6 +1,7 @@
 """Numbers or text for each asset, with or without dates."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -26,12 +27,12 @@ def read_characteristic(source: TableLike, name: str, reading: Reading) -> pd.Da
     parts = list(_of_funds(source, name, reading))
     tables = [] if parts else tables_at(source, reading)
     for body in (body for table in tables for body in bodies_of(table, reading) if _is_dated(body)):
-        table, labels, dates = body.table, body.table.head[-1], body.date_column
-        tickers = (
-            None
-            if column_named(table, TICKERS) in (None, dates)
-            else header_of(body, [], reading).ticker_column
-        )
+        head, dates = body.table.head, body.date_column
+        named = [number for number, row in enumerate(head) if fold(row[dates]) in DATES]
+        table = replace(body.table, head=head[: named[-1] + 1] if named else head)
+        tickers = None
+        if column_named(table, TICKERS) not in (None, dates):
+            tickers = header_of(body, [], reading).ticker_column
         if tickers is not None:
             column = value_column(table, reading.column, [name], [tickers, dates])
             parts.append(
@@ -40,10 +41,7 @@ def read_characteristic(source: TableLike, name: str, reading: Reading) -> pd.Da
         elif reading.column:
             return read_quotes(source, "characteristic", reading).checked_frame()
         else:
-            columns = [j for j, label in enumerate(labels) if label and j != dates]
-            parts.append(
-                frame_of(_values(table, columns, reading), body.days, [labels[j] for j in columns])
-            )
+            parts.append(_wide(table, body, reading))
     if not parts:
         table, names = by_ticker(source, f"ticker, {name}", reading)
         column = value_column(table, reading.column, [name], [column_named(table, TICKERS)])
@@ -73,6 +71,15 @@ def _is_dated(body: Body) -> bool:
     return not label or label in DATES or column_named(body.table, TICKERS) is None
 
 
+def _wide(table: Table, body: Body, reading: Reading) -> pd.DataFrame:
+    labels = table.head[-1]
+    columns = [j for j, label in enumerate(labels) if label and j != body.date_column]
+    numeric = [j for j in columns if not table.holds_text(j) and not table.is_empty(j)]
+    # A few columns of text beside columns of numbers are remarks.
+    columns = numeric if 2 * len(numeric) > len(columns) else columns
+    return frame_of(_values(table, columns, reading), body.days, [labels[j] for j in columns])
+
+
 def _pivot(
     table: Table, days: Days, tickers: Sequence[str] | pd.Categorical, column: int, reading: Reading
 ) -> pd.DataFrame:
@@ -92,7 +99,10 @@ def _values(table: Table, columns: list[int], reading: Reading) -> np.ndarray:
     cells = [text_of(cell) for j in columns[:50] for cell in distinct(table.columns[j])[0][:500]]
     cells = [cell for cell in cells if not is_missing(cell)]
     if 2 * sum(map(is_number, cells)) >= len(cells):
-        return Numbers(table, reading).matrix({j: table.head[-1][j] for j in columns})
+        values = Numbers(table, reading).matrix({j: table.head[-1][j] for j in columns})
+        for row, _ in np.argwhere(np.isinf(values)):
+            raise table.fault(row, "it has an infinite value. Correct the cell, or leave it blank.")
+        return values
     names = (names_in(table.columns[j]) for j in columns)
     kept = (each.remove_categories(list(filter(is_missing, each.categories))) for each in names)
     return np.column_stack([np.asarray(each, object) for each in kept])

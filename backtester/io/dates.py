@@ -34,7 +34,7 @@ def is_date(text: str) -> bool:
 
 def is_written_date(text: str) -> bool:
     """A date that cannot be taken for a price or a volume."""
-    return not text.removeprefix("-").replace(".", "", 1).isdigit() and is_date(text)
+    return bool(text) and not text.removeprefix("-").replace(".", "", 1).isdigit() and is_date(text)
 
 
 def read_dates(table: Table, column: int, reading: Reading) -> Days:

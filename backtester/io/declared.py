@@ -3,21 +3,22 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from backtester.data.calendar import Days
 from backtester.errors import InputError
-from backtester.io.dates import read_dates
+from backtester.io.dates import is_date, read_dates
 from backtester.io.numbers import Numbers
 from backtester.io.settings import Reading
 from backtester.io.table import Table
-from backtester.io.vendors import LAYOUTS
+from backtester.io.vendors import layouts_of
 from backtester.io.vendors.layout import Layout, Subject
 
 SEARCHED_ROWS, MOST_COLUMNS = 2000, 200
-AS_OF = re.compile(r"(?i)\bas of\W*(.+)")
+AS_OF = re.compile(r"(?i)^.*?\bas of\W*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +45,8 @@ class Declared:
         """Each row's date: its own, or else the one after 'as of' above the header."""
         table, column = self.table, self.columns.get("date", 0)
         if "date" not in self.columns:
-            found = (AS_OF.search(" ".join(row).strip()) for row in table.head[:-1])
-            date = next((match[1] for match in found if match), "")
+            cells = (cell for row in table.head[:-1] if AS_OF.search(" ".join(row)) for cell in row)
+            date = next(filter(is_date, (AS_OF.sub("", cell) for cell in cells)), "")
             table = table.with_rows([["date"]], [[date]] * len(table.lines), table.lines)
         order = self.reading.date_order or self.layout.date_order
         days = read_dates(table, column, self.reading.model_copy(update={"date_order": order}))
@@ -70,15 +71,13 @@ class Declared:
 
 def declared_in(table: Table, subject: Subject, reading: Reading) -> Iterator[Declared]:
     """For each known header in the table, the rows from there to the next known header."""
-    layouts = [layout for layout in LAYOUTS if layout.subject == subject]
     top = table.head[-1:] or (
         table.rows(SEARCHED_ROWS) if len(table.columns) <= MOST_COLUMNS else []
     )
     headers = [
         (number, layout, {role: column for column, role in roles.items()})
         for number, row in enumerate(top)
-        for layout in layouts
-        if (roles := layout.roles(row))
+        for layout, roles in islice(layouts_of(row, subject), 1)
     ]
     stops = [number for number, _, _ in headers[1:]] + [None]
     for (number, layout, columns), stop in zip(headers, stops, strict=False):

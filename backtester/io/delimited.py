@@ -100,17 +100,22 @@ def _cells(line: str, separator: str) -> list[str]:
         return [line]
 
 
-def _width(line: str, separator: str) -> int:
-    is_plain = separator != " " and '"' not in line
-    return line.count(separator) + 1 if is_plain else len(_cells(line, separator))
+def _widths(lines: list[str], separator: str) -> list[int]:
+    return [
+        line.count(separator) + 1
+        if separator != " " and '"' not in line
+        else len(_cells(line, separator))
+        for line in lines
+        if separator in line
+    ]
 
 
 def _dialect(lines: list[str]) -> tuple[str, int]:
     """The separator that splits most lines alike, and the number of cells that it gives."""
     lines = [line.strip(" \n") for line in lines if line.strip()]
-    votes = {}
+    text, votes = "".join(lines), {}
     for separator in "\t;|, ":
-        widths = Counter(_width(line, separator) for line in lines if separator in line)
+        widths = Counter(_widths(lines, separator) if separator in text else [])
         del widths[1]
         votes[separator] = max(((count, width) for width, count in widths.items()), default=(0, 1))
     # Commas and spaces also occur inside cells, so they must win by a margin.

@@ -43,10 +43,12 @@ class Fields:
     def beside(self, asset: str, *roles: str) -> Column | None:
         """The asset's best column with one of these roles, of which the first is preferred."""
         found = [each for each in self._of_asset[asset] if each.role in roles]
+        if len(found) < 2:
+            return found[0] if found else None
         found.sort(key=lambda each: (roles.index(each.role), RANKS.get(fold(each.label), -1)))
         # A failed yfinance download adds an empty Adj Close, and then its Close is empty too.
         filled = (each for each in found if not self.table.is_empty(each.number))
-        return next(filled, found[-1]) if found else None
+        return next(filled, found[-1])
 
     def read(self, column: Column, missing: tuple[str, ...] = ()) -> NDArray[np.float64]:
         return self.numbers.column(column.number, column.label, missing)

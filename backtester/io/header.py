@@ -7,12 +7,13 @@ from itertools import accumulate
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from backtester.errors import InputError
 from backtester.io.body import Body
 from backtester.io.settings import Reading
 from backtester.io.table import Table
-from backtester.io.vendors import LAYOUTS
+from backtester.io.vendors import layouts_of
 from backtester.io.vendors.labels import (
     ALSO_NAMES,
     CALENDAR_PARTS,
@@ -57,8 +58,8 @@ class Labels:
         self.row, self.is_declared = row, False
         self.roles = [ROLES.get(fold(label), "") for label in row]
         self.units = [""] * len(row)
-        for layout in (each for each in LAYOUTS if each.subject == "quotes"):
-            for number, role in layout.roles(row).items():
+        for layout, roles in layouts_of(row, "quotes"):
+            for number, role in roles.items():
                 self.roles[number] = role
                 self.units[number] = layout.units.get(role, self.units[number])
                 self.is_declared |= len(layout.header) > 1
@@ -110,6 +111,8 @@ def _ticker_column(
     repeats = len(pd.unique(days)) < 0.75 * len(days)
     has_values = bool(names.stated) or any(role in sought for role in names.roles)
     named = [j for j in numbers if fold(names.row[j]) in TICKERS or names.roles[j] == "ticker"]
+    if table.is_frame and not repeats:
+        named = [j for j in named if not pa.types.is_floating(table.columns[j].type)]
     for j in sorted(named, key=lambda j: TICKERS.get(fold(names.row[j]), -1)):
         is_key = repeats or table.holds_text(j) or len(table.columns[j].unique()) == 1
         if (is_key or (has_values and not _could_be_ticker(names.row[j]))) and not table.is_empty(

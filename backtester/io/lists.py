@@ -155,15 +155,14 @@ def value_column(
 
 def by_ticker(source: TableLike, columns: str, reading: Reading | None) -> tuple[Table, list[str]]:
     """The rows under the fullest header with tickers, and those. ``columns`` is for a message."""
-    found = []
+    found: list[tuple[float, Table, int]] = []
     for table in headed_tables(source, reading):
         labels = table.head[-1]
+        if (column := column_named(table, TICKERS)) is not None and sum(map(bool, labels)) > 1:
+            found.append((sum(map(bool, labels)), table, column))
         # pandas leaves the header of an unnamed index blank.
-        is_index = not labels[0] and all(labels[1:]) and len(table.head) == 1
-        if (column := column_named(table, TICKERS)) is None and is_index:
-            table, column = replace(table, head=[["ticker", *labels[1:]]]), 0
-        if column is not None and (count := sum(map(bool, table.head[-1]))) > 1:
-            found.append((count, table, column))
+        elif len(table.head) == 1 < len(labels) and not labels[0] and all(labels[1:]):
+            found.append((len(labels) - 0.5, replace(table, head=[["ticker", *labels[1:]]]), 0))
     if not found:
         raise InputError(
             f"{name_of(source)}: found no header with a column of tickers. Start it with: {columns}"

@@ -51,7 +51,8 @@ class Numbers:
         """By column: the cells that had a percent sign, and are now decimals."""
         self.unread: dict[int, NDArray[np.intp]] = {}
         """By column, if lenient: the rows that hold no number, and are now NaN."""
-        self._all_bare = True
+        self.all_bare = True
+        """Whether every cell so far has been a plain number or blank."""
 
     def fractions(self, number: int) -> NDArray[np.float64]:
         """A column in decimals, whether its cells or its name have the percent sign."""
@@ -77,9 +78,10 @@ class Numbers:
             values[:, place] = self.column(column, label, missing)
         return values
 
-    def cells(self, number: int, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+    def cells(self, number: int, rows: list[int]) -> NDArray[np.float64]:
         """Only these rows of a column, and NaN where one holds no number."""
-        column = self.table.columns[number].take(rows)
+        whole = self.table.columns[number]
+        column = pa.chunked_array([[whole[row].as_py() for row in rows]], whole.type)
         if self.table.separator in (",", "") and (values := _plain(column)) is not None:
             return values
         few = Numbers(replace(self.table, columns=[column]), self.reading, lenient=True)
@@ -91,9 +93,9 @@ class Numbers:
         if column.type != pa.string():
             return column.cast(pa.float64(), safe=False).to_numpy()
         # A cast is slow to fail, so a table's first failure ends this shortcut.
-        values = _plain(column) if self._all_bare else None
+        values = _plain(column) if self.all_bare else None
         if values is None:
-            self._all_bare = False
+            self.all_bare = False
             column = _blanked(column, pc.is_in(column, _blanks(missing)))
             values = _plain(column)
         usual = self.table.separator in (",", "") and self.reading.decimal_mark is None

@@ -22,6 +22,7 @@ from backtester.io.vendors.labels import (
 
 Values = NDArray[np.float64]
 
+NEVER = -(10**9)
 POWERS = {"split_divisor": -1, "price_factor": 1, "dividend_factor": 1}
 
 
@@ -83,32 +84,36 @@ def last_trades(values: Values, fields: Fields) -> Iterator[tuple[str, np.dateti
 
     The price is NaN for an index, and 0 where the quotes themselves are that price.
     """
-    end = np.datetime64(getattr(fields.reading, "end", None) or date.max)
-    order = np.argsort(fields.days, kind="stable")
-    order = order[fields.days[order] <= end]
-    currency_row = _currency_row(fields)
-    for place, column in enumerate(fields.chosen):
+    table, dates = fields.table, fields.body.date_column
+    units = next((row for row in table.head if ROLES.get(fold(row[dates])) == "currency"), None)
+    for column, assets, rows in _last_rows(values, fields):
+        prices = [np.nan if column.role in INDICES else 0.0] * len(rows)
         traded = fields.beside(column.asset, *TRADED) if fields.content == "prices" else None
-        traded = None if traded is column and column.role != "unadjusted_price" else traded
-        rows = order[~np.isnan(values[:, place])[order]]
-        if fields.tickers is None:
-            assets, rows = [column.asset][: len(rows)], rows[-1:]
-        else:
-            rows = rows[~pd.Index(fields.tickers.codes[rows]).duplicated("last")]
-            assets = list(fields.tickers[rows])
-        prices = np.full(len(rows), np.nan if column.role in INDICES else 0.0)
-        if traded:
-            prices = np.abs(fields.numbers.cells(traded.number, rows))
+        if traded and (traded is not column or column.role == "unadjusted_price"):
+            prices = np.abs(fields.numbers.cells(traded.number, rows)).tolist()
         stated = fields.beside(column.asset, "currency")
         for asset, row, price in zip(assets, rows, prices, strict=True):
-            cell = fields.table.cell(row, (stated or traded or column).number)
-            mark = CURRENCY_MARK.search(f"{asset} ({cell})")
-            currency = cell if stated else currency_row[column.number] or (mark[0] if mark else "")
+            is_bare = fields.numbers.all_bare and not stated
+            currency = "" if is_bare else table.cell(row, (stated or column).number)
+            if not stated:
+                mark = CURRENCY_MARK.search(f"{asset} ({currency})")
+                currency = units[column.number] if units else mark[0] if mark else ""
             yield asset, fields.days[row], price, "GBp" if currency in ("GBX", "GBx") else currency
 
 
-def _currency_row(fields: Fields) -> list[str]:
-    named = (
-        x for x in fields.table.head if ROLES.get(fold(x[fields.body.date_column])) == "currency"
-    )
-    return next(named, [""] * len(fields.table.columns))
+def _last_rows(values: Values, fields: Fields) -> Iterator[tuple[Column, list[str], list[int]]]:
+    """For each chosen column: its assets, and the row of each one's last quote by ``data.end``."""
+    end = np.datetime64(getattr(fields.reading, "end", None) or date.max)
+    days = np.where(fields.days <= end, fields.days.view(np.int64), NEVER)
+    if fields.tickers is None:
+        order, quoted = np.argsort(days)[::-1], ~np.isnan(values) & (days > NEVER)[:, None]
+        lasts = order[quoted[order].argmax(axis=0)] if len(days) else []
+        for column, row, is_quoted in zip(fields.chosen, lasts, quoted.any(axis=0), strict=False):
+            if is_quoted:
+                yield column, [column.asset], [row]
+        return
+    days, codes = np.where(np.isnan(values[:, 0]), NEVER, days), fields.tickers.codes
+    latest = np.full(len(fields.tickers.categories), NEVER + 1)
+    np.maximum.at(latest, codes, days)
+    rows = np.flatnonzero(days == latest[codes])
+    yield fields.chosen[0], list(fields.tickers[rows]), rows.tolist()

@@ -63,15 +63,14 @@ def share_prices(market: Market, whole: Quotes) -> pd.Series:
     if market.kind == "returns":
         return prices
     # Series that were rebased begin at one value, as real prices do not.
-    values = whole.frame.to_numpy()
-    firsts = pd.Series(values[np.isnan(values).argmin(axis=0), np.arange(values.shape[1])]).dropna()
+    firsts = whole.frame.iloc[0].dropna()
     if not (len(firsts) > 1 and any(2 * (firsts == base).sum() > len(firsts) for base in BASES)):
-        last = len(market.dates) - 1 - np.isnan(market.values)[::-1].argmin(axis=0)
-        prices[:] = market.values[last, np.arange(len(prices))]
-    stated = {asset: price for (_, asset), price in sorted(whole.share_prices.items())}
-    return pd.Series(
-        {asset: stated.get(asset, prices[asset]) for asset in prices.index}, name="price"
-    )
+        last = market.values[-1].copy()
+        for asset in np.flatnonzero(np.isnan(last)):
+            last[asset] = market.values[~np.isnan(market.values[:, asset]), asset][-1]
+        prices[:] = last
+    stated = pd.Series({asset: each for (_, asset), each in sorted(whole.share_prices.items())})
+    return prices.mask(prices.index.isin(stated.index), stated).astype(float)
 
 
 def _quoted(frame: pd.DataFrame) -> NDArray[np.bool_]:

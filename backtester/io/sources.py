@@ -100,11 +100,12 @@ def cap_quotes(series: Series, settings: DataSettings, assets: Sequence[str]) ->
     """Market caps, of which those of these assets are checked."""
     source, reading = table_or_field(series, settings)
     quotes = read_quotes(source, "market_cap", reading)
-    is_used = np.isin(as_spelled_in(assets, quotes.frame.columns), assets)
+    is_used = pd.Index(as_spelled_in(assets, quotes.frame.columns)).isin(assets)
     used = replace(quotes, frame=quotes.frame.loc[:, is_used])
     wrong = (used.frame.to_numpy() < 0) | np.isinf(used.frame.to_numpy())
     refuse_faults(used, wrong_cells(used, wrong, "a market cap must be positive and finite"))
-    return replace(quotes, frame=quotes.frame.where((quotes.frame > 0) & (quotes.frame < np.inf)))
+    caps = quotes.frame.to_numpy()
+    return replace(quotes, frame=quotes.frame.where((caps > 0) & (caps < np.inf)))
 
 
 def _column(assets: Quotes, unit: str | None, series: Series) -> Quotes:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, SupportsInt
 
@@ -153,9 +154,13 @@ class Table:
         cells = self.columns[column]
         if cells.type != pa.string() or not len(cells):
             return False
-        if self.cell(-1, column).lstrip("-").replace(".", "", 1).isdigit():
+        if (cells[-1].as_py() or "").lstrip("-").replace(".", "", 1).isdigit():
             return False
-        texts = [x for x in map(text_of, cells.drop_null()[:50].to_pylist()) if not is_missing(x)]
+        first = cells.drop_null()[:50]
+        with suppress(pa.ArrowInvalid):
+            first.cast(pa.float64())
+            return False
+        texts = [text for text in map(text_of, first.to_pylist()) if not is_missing(text)]
         return 2 * sum(bool(_WORD_OR_DATE.match(text)) for text in texts) > len(texts)
 
     def texts(self, column: int, limit: int | None = None) -> list[str]:

@@ -97,8 +97,7 @@ def test_a_new_layout_is_one_declaration(tmp_path, monkeypatch):
         {"Kind": "kind", "Symbol": "ticker", "Qty": "shares"},
         skip={"kind": "Lot"},
     )
-    for module in "header", "declared":
-        monkeypatch.setattr(f"backtester.io.{module}.LAYOUTS", [*vendors.LAYOUTS, quotes, account])
+    monkeypatch.setattr(vendors, "LAYOUTS", [*vendors.LAYOUTS, quotes, account])
     table = long(TR=100 * RETURNS, Bid=PRICES[1:]).rename(columns={"Instrument": "Paper"})
     assert_same(read_returns(returns=write(tmp_path, table.to_csv(index=False))), RETURNS)
     text = "Note,a\n" * 40 + 'Kind,Symbol,Qty\nSummary,KO,"1,200.5"\nLot,KO,700\n'
@@ -137,6 +136,12 @@ def test_a_frames_columns_are_its_assets(assets):
     prices = walk(assets=assets)
     assert_same(read_returns(prices=prices), prices.pct_change()[1:])
     assert read_weights(0 * prices[:1] + 0.25)["asset"].tolist() == assets
+
+
+def test_a_frames_index_is_its_dates_whatever_its_columns_are_called():
+    prices = (45_000 + 100 * walk(assets=["TIME", "KO", "Stock"]).round()).rename_axis(None)
+    prices = prices.assign(TIME=45_000.0 + np.arange(60), Stock=5.0)
+    assert_same(read_returns(prices=prices), prices.pct_change()[1:])
 
 
 def test_a_file_whose_columns_may_be_fields_or_assets_is_asked_about(tmp_path):

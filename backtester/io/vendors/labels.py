@@ -125,6 +125,8 @@ def fold(label: str) -> str:
 
     Every way to call a price adjusted comes to one name, and so does every way to deny it.
     """
+    if len(label) < 5 and label.isascii() and label.isalnum():
+        return label.lower()
     label = re.sub(r"^\d\. |[\u0300-\u036f]", "", unicodedata.normalize("NFKD", label).lower())
     bare = re.sub(r"(?<=\w)\s*[(\[].*[)\]]$", "", label)
     for words in (each.replace("_", " ") for each in (label[:80], bare[:80])):

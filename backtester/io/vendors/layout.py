@@ -1,7 +1,7 @@
 """What a vendor's file is declared to hold."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple, TypeAlias
@@ -26,20 +26,13 @@ class Layout:
     """By role: a pattern for the whole cell of a row that is no position."""
     date_order: Literal["day_first", "month_first"] | None = None
 
-    def roles(self, labels: Sequence[str]) -> dict[int, str]:
-        """Each known column's role, or nothing if these labels are not this layout's header."""
-        keys = [_key(label) for label in labels]
-        if not self._required.issubset(keys):
-            return {}
-        return {column: self._roles[key] for column, key in enumerate(keys) if key in self._roles}
+    @cached_property
+    def required(self) -> set[str]:
+        return set(map(key_of, self.header))
 
     @cached_property
-    def _required(self) -> set[str]:
-        return set(map(_key, self.header))
-
-    @cached_property
-    def _roles(self) -> dict[str, str]:
-        return {_key(label): role for label, role in {**self.optional, **self.header}.items()}
+    def roles(self) -> dict[str, str]:
+        return {key_of(label): role for label, role in {**self.optional, **self.header}.items()}
 
 
 class Rate(NamedTuple):
@@ -52,5 +45,5 @@ class Rate(NamedTuple):
 
 
 @lru_cache(maxsize=1 << 17)
-def _key(label: str) -> str:
+def key_of(label: str) -> str:
     return re.sub(r"[\s_]", "", label.casefold())
