@@ -1,7 +1,7 @@
 """All that a decision may know: the past, as of one row."""
 
 from collections.abc import Hashable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -47,11 +47,11 @@ class View:
         history, closes = self.history, self.closes(window)[: length + 1]
         dates = history.dates[closes[1:]]
         known: dict[str, Any] = {}
-        aligned = window.can_align(history.benchmark_frequency, history.frequency)
-        if history.benchmark is not None and aligned:
+        aligns = partial(window.can_align, source=history.frequency)
+        if history.benchmark is not None and aligns(history.benchmark_frequency):
             returns = _as_seen(compound(history.benchmark, closes), window)
             known["benchmark"] = pd.Series(returns, dates, name="benchmark", copy=True)
-        if history.factors is not None:
+        if history.factors is not None and aligns(history.factors_frequency):
             returns = _as_seen(compound(history.factors.to_numpy(), closes), window)
             known["factors"] = pd.DataFrame(returns, dates, history.factors.columns, copy=True)
         if caps := history.panels.get("market_caps"):

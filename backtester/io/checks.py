@@ -100,11 +100,7 @@ def check_returns(quotes: Quotes, frequency: Frequency, reading: Reading) -> Non
         )
     if not quotes.in_decimals or reading.unit == "log":
         unsigned = ~frame.columns.isin([*quotes.signed, *flags]) & ~levels
-        _check_size(
-            quotes.source, values if unsigned.all() else values[:, unsigned], frequency, reading
-        )
-        if not quotes.fields and not reading.unit:
-            _check_each_size(quotes, unsigned & (counts >= ENOUGH_VALUES), frequency, reading)
+        _check_size(quotes, unsigned, frequency, reading)
     rule = "a return must be finite and not below -100% (for percentages, set unit to percent)"
     faults = wrong_cells(quotes, impossible(values, "returns"), rule) | {
         asset: f"{asset} is large and hardly ever negative, like a price. Give its returns."
@@ -114,40 +110,40 @@ def check_returns(quotes: Quotes, frequency: Frequency, reading: Reading) -> Non
 
 
 def _check_size(
-    source: str, returns: NDArray[np.float64], frequency: Frequency, reading: Reading
-) -> None:
-    size, largest = typical_size(returns), 0.3
-    if np.count_nonzero(~np.isnan(returns)) >= ENOUGH_VALUES:
-        # Over a year, risk adds up as the root of time, and interest as time itself.
-        is_interest = np.count_nonzero(returns < 0) < 0.05 * np.count_nonzero(returns > 0)
-        largest = LARGEST_TYPICAL_YEAR / ROWS_A_YEAR[frequency] ** (1 if is_interest else 0.5)
-    if reading.unit == "log" and size > 2 * largest:
-        raise InputError(f"{source} seems to hold log returns in percent. Divide them by 100.")
-    if reading.unit != "log" and size > largest:
-        raise InputError(
-            f"{source} may be in percent: its typical {frequency} return is {size:.3g}. "
-            + reading.remedy("unit", "percent or decimal")
-        )
-
-
-def _check_each_size(
     quotes: Quotes, checked: NDArray[np.bool_], frequency: Frequency, reading: Reading
 ) -> None:
-    """Ask about a column that is too large for decimals, and far larger than those that are not."""
-    sample = quotes.frame.to_numpy()[:: len(quotes.frame) // 500 + 1]
-    sizes, moves = np.abs(sample), np.count_nonzero(np.abs(sample) > 0, axis=0)
-    is_interest = np.count_nonzero(sample < 0, axis=0) < 0.05 * moves
-    largest = LARGEST_TYPICAL_YEAR / ROWS_A_YEAR[frequency] ** np.where(is_interest, 1, 0.5)
-    is_large = checked & (2 * np.count_nonzero(sizes > largest, axis=0) > moves)
-    if is_large.any():
-        far = np.where(is_interest, 0, FAR_LARGER * typical_size(sample[:, ~is_large]))
-        is_large &= (2 * np.count_nonzero(sizes > far, axis=0) > moves) & (moves >= FEWEST_FLAGS)
-    if is_large.any():
+    """Ask about a table, or a few of its columns, whose returns are too large for decimals."""
+    sample = quotes.frame.to_numpy()[:: len(quotes.frame) // 500 + 1, checked]
+    size, largest = typical_size(sample), _largest_typical(sample.reshape(-1, 1), frequency)[0]
+    if reading.unit == "log":
+        if size > 2 * largest:
+            raise InputError(
+                f"{quotes.source} seems to hold log returns in percent. Divide them by 100."
+            )
+        return
+    remedy = reading.remedy("unit", "percent or decimal")
+    if size > largest:
         raise InputError(
-            f"{quotes.source}: {some(quotes.frame.columns[is_large])} may be in percent, among "
-            "columns in decimals. If so, divide it by 100. Otherwise: "
-            + reading.remedy("unit", "decimal")
+            f"{quotes.source} may be in percent: its typical {frequency} return is {size:.3g}. {remedy}"
         )
+    sizes, limits = np.abs(sample), _largest_typical(sample, frequency)
+    half = np.maximum(np.count_nonzero(sizes > 0, axis=0), ENOUGH_VALUES) / 2
+    is_large = np.count_nonzero(sizes > limits, axis=0) > half
+    # The columns of one field share a unit, and a wild stock is not far wilder than the others.
+    if is_large.any() and not quotes.fields:
+        far = np.where(limits < largest, 0, FAR_LARGER * typical_size(sample[:, ~is_large]))
+        if len(odd := quotes.frame.columns[checked][is_large & ((sizes > far).sum(axis=0) > half)]):
+            raise InputError(
+                f"{quotes.source}: {some(odd)} may be in percent, among columns in decimals. If so, "
+                "divide it by 100. Otherwise: " + reading.remedy("unit", "decimal")
+            )
+
+
+def _largest_typical(returns: NDArray[np.float64], frequency: Frequency) -> NDArray[np.float64]:
+    """By column. Over a year, risk adds up as the root of time, and interest as time itself."""
+    is_interest = (returns < 0).sum(axis=0) < 0.05 * (returns > 0).sum(axis=0)
+    largest = LARGEST_TYPICAL_YEAR / ROWS_A_YEAR[frequency] ** np.where(is_interest, 1, 0.5)
+    return np.where((~np.isnan(returns)).sum(axis=0) >= ENOUGH_VALUES, largest, 0.3)
 
 
 def impossible(values: NDArray[np.float64], kind: Kind) -> NDArray[np.bool_]:

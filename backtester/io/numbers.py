@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property
 from typing import SupportsInt
@@ -81,9 +82,11 @@ class Numbers:
     def cells(self, number: int, rows: list[int]) -> NDArray[np.float64]:
         """Only these rows of a column, and NaN where one holds no number."""
         whole = self.table.columns[number]
-        column = pa.chunked_array([[whole[row].as_py() for row in rows]], whole.type)
-        if self.table.separator in (",", "") and (values := _plain(column)) is not None:
-            return values
+        cells = [whole[row].as_py() for row in rows]
+        if self.table.separator in (",", "") and self.reading.decimal_mark is None:
+            with suppress(ValueError):
+                return np.array(cells, float)
+        column = pa.chunked_array([cells], whole.type)
         few = Numbers(replace(self.table, columns=[column]), self.reading, lenient=True)
         few._mark = self._mark
         return few.column(0, "")

@@ -69,8 +69,10 @@ def share_prices(market: Market, whole: Quotes) -> pd.Series:
         for asset in np.flatnonzero(np.isnan(last)):
             last[asset] = market.values[~np.isnan(market.values[:, asset]), asset][-1]
         prices[:] = last
-    stated = pd.Series({asset: each for (_, asset), each in sorted(whole.share_prices.items())})
-    return prices.mask(prices.index.isin(stated.index), stated).astype(float)
+    stated = pd.Series(
+        {asset: each for (_, asset), each in sorted(whole.share_prices.items())}, dtype=float
+    )
+    return prices.mask(prices.index.isin(stated.index), stated)
 
 
 def _quoted(frame: pd.DataFrame) -> NDArray[np.bool_]:

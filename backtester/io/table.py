@@ -144,9 +144,9 @@ class Table:
         return self.with_rows(rows[: header + 1], rows[header + 1 :], self.lines[header + 1 : stop])
 
     def is_empty(self, column: int) -> bool:
-        cells = self.columns[column].drop_null()
-        return len(cells) == 0 or not (
-            text_of(cells[0].as_py()) or any(map(text_of, cells.unique().to_pylist()))
+        cells = self.columns[column]
+        return not (len(cells) and self.cell(-1, column)) and not any(
+            map(text_of, cells.unique().to_pylist())
         )
 
     def holds_text(self, column: int) -> bool:

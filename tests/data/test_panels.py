@@ -127,6 +127,12 @@ def test_a_faulty_characteristic_is_named(source, message):
         history(x=source)
 
 
+def test_factors_that_are_coarser_than_the_window_are_not_in_its_context():
+    monthly = PRICES.resample("ME").last()
+    view = View(History(market_of(PRICES, factors=monthly)), 45, np.arange(3))
+    assert view.context(WINDOW, 20, 0.1).factors is None
+
+
 def test_the_users_order_is_kept_and_is_not_in_the_fingerprint():
     shuffled, chosen = market_of(PRICES.iloc[:, ::-1]), market_of(PRICES, tickers=["ko", "BRKB"])
     assert (shuffled.user_rank.tolist(), chosen.user_rank.tolist()) == ([2, 1, 0], [1, 0])
