@@ -31,7 +31,7 @@ def read_characteristic(source: TableLike, name: str, reading: Reading) -> pd.Da
         named = [number for number, row in enumerate(head) if fold(row[dates]) in DATES]
         table = replace(body.table, head=head[: named[-1] + 1] if named else head)
         tickers = None
-        if column_named(table, TICKERS) not in (None, dates):
+        if column_named(table, TICKERS) not in (None, dates) or pd.Index(body.days).has_duplicates:
             tickers = header_of(body, [], reading).ticker_column
         if tickers is not None:
             column = value_column(table, reading.column, [name], [tickers, dates])
@@ -104,5 +104,8 @@ def _values(table: Table, columns: list[int], reading: Reading) -> np.ndarray:
             raise table.fault(row, "it has an infinite value. Correct the cell, or leave it blank.")
         return values
     names = (names_in(table.columns[j]) for j in columns)
-    kept = (each.remove_categories(list(filter(is_missing, each.categories))) for each in names)
+    # NA is also North America.
+    kept = (
+        x.set_categories([y for y in x.categories if y == "NA" or not is_missing(y)]) for x in names
+    )
     return np.column_stack([np.asarray(each, object) for each in kept])

@@ -124,7 +124,8 @@ def _check_size(
     remedy = reading.remedy("unit", "percent or decimal")
     if size > largest:
         raise InputError(
-            f"{quotes.source} may be in percent: its typical {frequency} return is {size:.3g}. {remedy}"
+            f"{quotes.source} may be in percent: its typical {frequency} return is {size:.3g}. "
+            + remedy
         )
     sizes, limits = np.abs(sample), _largest_typical(sample, frequency)
     half = np.maximum(np.count_nonzero(sizes > 0, axis=0), ENOUGH_VALUES) / 2
@@ -134,8 +135,8 @@ def _check_size(
         far = np.where(limits < largest, 0, FAR_LARGER * typical_size(sample[:, ~is_large]))
         if len(odd := quotes.frame.columns[checked][is_large & ((sizes > far).sum(axis=0) > half)]):
             raise InputError(
-                f"{quotes.source}: {some(odd)} may be in percent, among columns in decimals. If so, "
-                "divide it by 100. Otherwise: " + reading.remedy("unit", "decimal")
+                f"{quotes.source}: {some(odd)} may be in percent, among columns in decimals. "
+                "If so, divide it by 100. Otherwise: " + reading.remedy("unit", "decimal")
             )
 
 

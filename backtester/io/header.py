@@ -1,7 +1,7 @@
 """What each column of a table of dated rows holds, and of which asset."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -132,15 +132,17 @@ def _are_fields(
 ) -> bool:
     """Whether a row's labels are fields, and not assets. A file that could be either is refused."""
     row, roles = labels.row, labels.roles
-    known = {row[j]: roles[j] for j in numbers if roles[j]}
+    known = {row[j]: roles[j] for j in numbers if roles[j] not in ("", "currency")}
     values = {label: role for label, role in known.items() if role in (*QUOTES, *sought)}
     values |= {row[j]: roles[j] for j in labels.stated}
     words = {label for label in known if not _could_be_ticker(label)}
-    if not values or (table.is_frame and not words):
+    if not (values or labels.is_declared) or (table.is_frame and not words):
         return False
     if any(fold(x) not in ALSO_NAMES or x == reading.column for x in words.intersection(values)):
         return True
-    unknown = {row[j] for j in numbers if row[j] and not roles[j] and not table.holds_text(j)}
+    unknown = {
+        row[j] for j in numbers if row[j] and row[j] not in known and not table.holds_text(j)
+    }
     if table.is_frame and (unknown or len(numbers) == len(table.head) == 1):
         return False
     # Beside CLOSE, VOL is a field. Beside Close, it is a ticker.
@@ -190,7 +192,8 @@ def _row_of_fields(
 
 
 def _spanning(row: list[str]) -> list[str]:
-    return list(accumulate(row, lambda left, cell: cell or left))
+    names: Iterable[str] = accumulate(row, lambda left, cell: cell or left)
+    return list(names)
 
 
 def _datastream_codes(
@@ -214,7 +217,7 @@ def _datastream_codes(
 def _joined_names(
     names: list[str], numbers: list[int], sought: Collection[str], stated: str | None
 ) -> dict[int, tuple[str, str]]:
-    """Columns named like AAPL.Close, if all are, or if some asset has two such columns."""
+    """Columns named like AAPL.Close, if all are, or if most are and cannot be names of assets."""
     named = [j for j in numbers if names[j]]
     pairs = {j: pair for j in named if (pair := _asset_and_field(names[j]))}
     roles = {j: ROLES[fold(field)] for j, (_, field) in pairs.items()}
@@ -225,7 +228,9 @@ def _joined_names(
         field == stated for _, field in pairs.values()
     )
     has_twins = len({asset for asset, _ in pairs.values()}) < len(pairs)
-    is_joined = len(pairs) == len(named) or (has_twins and 2 * len(pairs) > len(named))
+    is_joined = len(pairs) == len(named) or (
+        (has_twins or adjusted) and 2 * len(pairs) > len(named)
+    )
     return dict(sorted(pairs.items())) if has_values and is_joined else {}
 
 
@@ -236,7 +241,6 @@ def _asset_and_field(label: str) -> tuple[str, str] | None:
     bare = re.sub(r"(?<=[ ._(])[Aa]dj$", "adjusted", label.strip("()' "))
     cuts = [(bare[: x.start()], bare[x.end() :]) for x in re.finditer(r"[ ._:|,'-]+", bare[:80])]
     pairs = [each for each in (*cuts, *(cut[::-1] for cut in cuts)) if fold(each[1]) in ROLES]
-    pairs = [each for each in pairs if not _could_be_ticker(each[1]) or len(each[0]) > 2]
     return max(pairs, key=lambda pair: (not _could_be_ticker(pair[1]), len(pair[1])), default=None)
 
 

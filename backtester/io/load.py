@@ -19,7 +19,7 @@ from backtester.data.tickers import as_spelled_in
 from backtester.errors import InputError
 from backtester.io.characteristics import read_characteristic
 from backtester.io.folders import read_quotes
-from backtester.io.membership import SURVIVORSHIP, is_bundled, outdated, spells_of
+from backtester.io.membership import SURVIVORSHIP, outdated, spells_of
 from backtester.io.quotes import Quotes, frame_of
 from backtester.io.rates import constant_rate, risk_free_growth
 from backtester.io.reference import benchmark_growth, factor_growths
@@ -61,10 +61,9 @@ def load_market(
     yahoo = _yahoo(settings, refresh, session)
     whole = asset_quotes(settings, tickers, spells, yahoo)
     aligned = Alignment(_market(whole, settings, tickers), settings.dated)
-    inputs = [settings.prices, settings.returns, settings.corrections]
-    inputs += [] if is_bundled(membership) else [membership]
+    inputs = (settings.prices, settings.returns, settings.corrections, membership)
     files = [file for each in inputs if isinstance(each, Path) for file in files_at(each)]
-    if spells:
+    if membership is not None:
         aligned.note(*outdated(membership, aligned.market.dates[-1]))
         aligned.add_members(spells)
     _add_panels(aligned, settings, files)

@@ -1,13 +1,17 @@
 """Spells in an index, from a table or from the bundled S&P 500."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
+from backtester.data.calendar import DAY, as_days
 from backtester.data.membership import Spell
 from backtester.errors import InputError
 from backtester.io.dates import is_date, read_dates
 from backtester.io.lists import by_ticker, column_named
 from backtester.io.settings import BUNDLED, Reading, TableLike, for_another_file
+from backtester.io.unpack import frame_in
 from backtester.io.vendors.labels import ENDS, MISSING, STARTS
 
 EVER, FOREVER = np.datetime64("1700-01-01"), np.datetime64("2200-01-01")
@@ -26,6 +30,8 @@ def spells_of(membership: TableLike, reading: Reading | None = None) -> list[Spe
     """From rows of ticker, start and end, both included. A blank leaves that side open."""
     if is_bundled(membership):
         return _sp500()
+    if (frame := frame_in(membership)) is not None and isinstance(frame.index, pd.DatetimeIndex):
+        return list(_runs_of_true(frame.sort_index()))
     table, tickers = by_ticker(membership, "ticker, start_date, end_date", reading)
     sides = []
     for side, names, if_open in (("start", STARTS, EVER), ("end", ENDS, FOREVER)):
@@ -42,6 +48,17 @@ def spells_of(membership: TableLike, reading: Reading | None = None) -> list[Spe
     for row in np.flatnonzero(sides[0] > sides[1]).tolist():
         raise table.fault(row, f"{tickers[row]}'s spell ends before it starts. Swap the dates.")
     return [Spell((ticker,), *days) for ticker, *days in zip(tickers, *sides, strict=True)]
+
+
+def _runs_of_true(frame: pd.DataFrame) -> Iterator[Spell]:
+    """From dates by tickers. A row holds until the day before the next."""
+    if not (frame.isna() | frame.isin([0, 1])).all(axis=None):
+        raise InputError("universe.membership has dates by tickers. Fill it with True and False.")
+    days = np.append(as_days(frame.index.tz_localize(None)), FOREVER)
+    for ticker, column in frame.items():
+        edges = np.flatnonzero(np.diff(column.isin([1]).to_numpy(), prepend=False, append=False))
+        for start, stop in edges.reshape(-1, 2):
+            yield Spell((str(ticker),), days[start], days[stop] - DAY)
 
 
 def _sp500() -> list[Spell]:

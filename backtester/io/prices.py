@@ -108,9 +108,8 @@ def _last_rows(values: Values, fields: Fields) -> Iterator[tuple[Column, list[st
     if fields.tickers is None:
         order, quoted = np.argsort(days)[::-1], ~np.isnan(values) & (days > NEVER)[:, None]
         lasts = order[quoted[order].argmax(axis=0)] if len(days) else []
-        for column, row, is_quoted in zip(fields.chosen, lasts, quoted.any(axis=0), strict=False):
-            if is_quoted:
-                yield column, [column.asset], [row]
+        for place in np.flatnonzero(quoted.any(axis=0)):
+            yield fields.chosen[place], [fields.chosen[place].asset], [lasts[place]]
         return
     days, codes = np.where(np.isnan(values[:, 0]), NEVER, days), fields.tickers.codes
     latest = np.full(len(fields.tickers.categories), NEVER + 1)

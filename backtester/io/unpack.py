@@ -17,6 +17,7 @@ import pandas as pd
 import pyarrow as pa
 
 from backtester.errors import InputError
+from backtester.io.dates import is_written_date
 from backtester.io.delimited import read_delimited
 from backtester.io.settings import InMemory, Reading, TableLike, names_a_file
 from backtester.io.table import Table
@@ -70,6 +71,14 @@ def name_of(source: TableLike) -> str:
 def tables_at(source: TableLike, reading: Reading) -> Iterator[Table]:
     """A DataFrame's table, or those of a file, a folder or a glob."""
     if (frame := frame_in(source)) is not None:
+        index = frame.index
+        is_dated = index.dtype.kind == "M" or any(map(is_written_date, map(str, index[:1])))
+        if (
+            frame.shape[1] == index.nlevels == 1
+            and not is_dated
+            and not isinstance(index, pd.RangeIndex)
+        ):
+            frame = frame.rename_axis("ticker")
         yield Table.of_frame(frame, "the DataFrame", "")
         return
     for file in files_at(Path(str(source))):

@@ -144,6 +144,22 @@ def test_a_frames_index_is_its_dates_whatever_its_columns_are_called():
     assert_same(read_returns(prices=prices), prices.pct_change()[1:])
 
 
+@pytest.mark.parametrize(
+    ("header", "assets"),
+    [
+        ("OPEN,HIGH,LOW,LAST,VOL", "data"),
+        ("KO_LAST,KO_VOL,PG_LAST,PG_VOL", "KO,PG"),
+        ("KO Adj Close,PG Adj Close,VIX", "KO,PG"),
+        ("Oil Price,Gold Price,SPY", "Oil Price,Gold Price,SPY"),
+        ("Price Index,Currency,Bonds", "Price Index,Currency,Bonds"),
+        ("LOW,VOL,NAV", "LOW,VOL,NAV"),
+    ],
+)
+def test_a_files_header_names_fields_or_assets(tmp_path, header, assets):
+    path = write(tmp_path, walk(assets=header.split(",")).to_csv())
+    assert list(read_returns(prices=path)) == assets.split(",")
+
+
 def test_a_file_whose_columns_may_be_fields_or_assets_is_asked_about(tmp_path):
     path = write(tmp_path, walk(assets=["Price", "Volume", "Trades"]).to_csv(), "KO.csv")
     with pytest.raises(InputError, match=r"rename Volume.*data\.column"):

@@ -70,10 +70,11 @@ def test_a_text_for_each_asset(tmp_path, source):
         ALPHA[::-1],
         LONG,
         LONG.reset_index(),
+        ALPHA.stack(),
         ALPHA.to_csv(),
         LONG.to_csv(sep=";", decimal=","),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_dated_numbers_count_from_their_date(tmp_path, source):
     known = history(alpha=write(tmp_path, source) if isinstance(source, str) else source)
@@ -131,6 +132,20 @@ def test_factors_that_are_coarser_than_the_window_are_not_in_its_context():
     monthly = PRICES.resample("ME").last()
     view = View(History(market_of(PRICES, factors=monthly)), 45, np.arange(3))
     assert view.context(WINDOW, 20, 0.1).factors is None
+
+
+def test_a_series_is_by_ticker_whatever_it_holds():
+    prices = PRICES.set_axis([10001, 10002, 10003], axis=1)
+    given = {"size": pd.Series({10001: 20240102, 10003: 5}), "region": pd.Series({10002: "NA"})}
+    known = History(market_of(prices, characteristics=given)).characteristics_at(0)
+    assert known["size"].dropna().to_dict() == {"10001": 20240102, "10003": 5}
+    assert known["region"].dropna().to_dict() == {"10002": "NA"}
+
+
+def test_a_membership_may_be_a_frame_of_true_and_false():
+    members = (PRICES.pct_change() > 0)[::7]
+    expected = members.reindex(PRICES.index, method="ffill")
+    np.testing.assert_array_equal(market_of(PRICES, membership=members).members, expected)
 
 
 def test_the_users_order_is_kept_and_is_not_in_the_fingerprint():

@@ -93,7 +93,8 @@ STARTS = _names("startdate start from added dateadded mbrstartdt")
 ENDS = _names("enddate end to thru removed dateremoved ending mbrenddt")
 PORTFOLIOS = _names("strategy setting draw")
 ALSO_NAMES = _names(
-    "close last price nav kurs slot ultimo return returns totalreturn ret prc mcap allocation"
+    "close last price nav kurs slot ultimo return returns totalreturn ret prc mcap allocation "
+    "priceindex"
 )
 """Fields that an asset may be called too."""
 CURRENCY_MARK = re.compile(

@@ -8,11 +8,11 @@ FRENCH_CODES = (-99.99, -999.0)
 INVESTING = "Change %"
 """A column of Investing.com, which dates a week at its start."""
 
-_RANGE = {"Open": "other", "High": "other", "Low": "other"}
 LAYOUTS = [
-    Layout("Yahoo and Stooq", "quotes", {"Close": "price"} | _RANGE),
+    Layout(
+        "Yahoo, Stooq and Investing.com", "quotes", dict.fromkeys(["Open", "High", "Low"], "other")
+    ),
     Layout("Yahoo and Stooq", "quotes", {"Close": "price", "Volume": "other"}),
-    Layout("Investing.com", "quotes", {"Price": "price"} | _RANGE),
     Layout("Tushare", "quotes", {"close": "unadjusted_price", "adj_factor": "price_factor"}),
 ]
 RATES = [

@@ -28,6 +28,7 @@ LAYOUTS = [
         for price, factor in _MID_QUOTES.items()
     ),
     Layout("CRSP", "quotes", {"PRC": "unadjusted_price", "RET": "total_return"}),
+    Layout("CRSP", "quotes", {"PRC": "unadjusted_price", "VOL": "other"}),
     Layout("CRSP", "quotes", {"RET": "total_return", "RETX": "other"}),
     Layout("Compustat", "quotes", {"trt1m": "total_return"}, units={"total_return": "percent"}),
     *(
