@@ -73,11 +73,8 @@ def tables_at(source: TableLike, reading: Reading) -> Iterator[Table]:
     if (frame := frame_in(source)) is not None:
         index = frame.index
         is_dated = index.dtype.kind == "M" or any(map(is_written_date, map(str, index[:1])))
-        if (
-            frame.shape[1] == index.nlevels == 1
-            and not is_dated
-            and not isinstance(index, pd.RangeIndex)
-        ):
+        is_numbered = index.equals(pd.RangeIndex(len(index)))
+        if frame.shape[1] == index.nlevels == 1 and not is_dated and not is_numbered:
             frame = frame.rename_axis("ticker")
         yield Table.of_frame(frame, "the DataFrame", "")
         return
