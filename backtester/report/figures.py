@@ -72,10 +72,8 @@ def _span(record: Record, period: Period) -> tuple[Any, Any]:
 def _canvas(data: ReportData, labels: list[str]) -> "Canvas":
     from backtester.report.canvas import Canvas
 
-    record, grids = (
-        data.record,
-        data.record.validation.select_dtypes(exclude=["number", "datetime"]),
-    )
+    record = data.record
+    grids = record.validation.select_dtypes(exclude=["number", "datetime"])
     columns = [record.weights["asset"], record.exposures["limit"], *(grids[name] for name in grids)]
     texts = [str(value) for column in columns for value in column.drop_duplicates()]
     texts += [*data.metadata.settings, *grids]

@@ -19,7 +19,7 @@ MOST_ROWS = 300
 YEARS_ACROSS = 10
 EVENTS_FIRST = ("ruined", "turnover_cap_raised", "order_lapsed", "forced_sale", "ended")
 PLAIN_LIMITS = ("max_assets", "max_benchmark_multiple", "max_leverage")
-"""The others are shares of wealth."""
+"""Limits that are counts or multiples. The others are shares of wealth."""
 
 
 def summary(runs: Mapping[str, ReportData], table: pd.DataFrame | None = None) -> Cells:
@@ -118,9 +118,8 @@ def _measures(table: pd.DataFrame, section: str) -> Cells:
     """A section's measures with their definitions, but for those that are zero throughout."""
     names = [name for name in table.filter(items=_section(section)) if table[name].any()]
     columns = {"strategy": COLUMNS["strategy"]} | measure_columns(names)
-    return tabulate(_first_rows(table[names]), columns, ["setting"])._replace(
-        notes=definitions(names)
-    )
+    cells = tabulate(_first_rows(table[names]), columns, ["setting"])
+    return cells._replace(notes=definitions(names))
 
 
 def _pairs(data: ReportData) -> Cells:
@@ -151,7 +150,7 @@ def _distinct_events(events: pd.DataFrame) -> pd.DataFrame:
     """Each event once, with the strategies that met it, the gravest kinds first."""
     keys = ["kind", "date", "asset"]
     met = events.drop_duplicates([*keys, "strategy"])
-    # Not groupby, which would take a turn through pandas for each event.
+    # A groupby would be far slower, since nearly every event is a group of its own.
     merged: dict[tuple, tuple[str, list[str]]] = {}
     for *event, detail, label in met[[*keys, "detail", "strategy"]].itertuples(index=False):
         merged.setdefault(tuple(event), (detail, []))[1].append(label)

@@ -62,8 +62,9 @@ class PaperTable:
         self.runs: dict[str, dict[str, ReportData]] = defaultdict(dict)
         for market, data in runs:
             self.runs[data.metadata.objective.title][market] = data
+        whole = WHOLE if not by and any(data.periods for _, data in runs) else ""
         self.figures = {
-            title: pd.concat({m: _figures(data, by) for m, data in own.items()}, names=["market"])
+            title: pd.concat({m: _figures(d, by, whole) for m, d in own.items()}, names=["market"])
             for title, own in self.runs.items()
         }
         index = pd.concat(each.index.to_frame() for each in self.figures.values())
@@ -110,9 +111,7 @@ class PaperTable:
         names, (data, *_) = self._names(title, across), self.runs[title].values()
         texts = pd.DataFrame(self._texts(self.figures[title], names, data))
         tested = "Gap" if data.loss == "sharpe" else "Ratio"
-        headers = {
-            name: each[0] for name, each in measure_columns(MEASURES, data.loss_name).items()
-        }
+        headers = {k: label for k, (label, _) in measure_columns(MEASURES, data.loss_name).items()}
         texts = texts.rename(columns=headers | {"loss": headers[data.loss], "tested": tested})
         texts = _side_by_side(texts, across) if across else texts
         columns = {i: (header, str) for i, header in enumerate(texts.columns.get_level_values(-1))}
@@ -139,9 +138,8 @@ class PaperTable:
             elif key == "sharpe":
                 texts[name] += stars["sharpe_stars"]
             if key == data.loss and "tested" in figures:
-                texts["tested"] = (
-                    figures["tested"].apply(cell, form=".3f").replace(MISSING, "") + stars["stars"]
-                )
+                tested = figures["tested"].apply(cell, form=".3f").replace(MISSING, "")
+                texts["tested"] = tested + stars["stars"]
         return texts
 
     def _loss(self, title: str) -> str:
@@ -149,10 +147,10 @@ class PaperTable:
 
     def _names(self, title: str, across: str | None) -> list[str]:
         loss, known = self._loss(title), self.figures[title]
-        if self.options.columns or across:
-            return [
-                *dict.fromkeys(self.options.columns or [loss if len(self.runs) == 1 else "loss"])
-            ]
+        if self.options.columns:
+            return list(dict.fromkeys(self.options.columns))
+        if across:
+            return [loss if len(self.runs) == 1 else "loss"]
         first = ["mean_return", "annual_volatility", "target_volatility"]
         first = ["active_return", loss] if loss == "tracking_error" else first
         third = "ratio" if loss in first else loss
@@ -160,17 +158,17 @@ class PaperTable:
         return list(known.filter(items=first + rest))[:DEFAULT_COLUMNS]
 
 
-def _figures(data: ReportData, by: By) -> pd.DataFrame:
-    """Every measure and test, by setting, period and strategy. A level that it lacks is ""."""
+def _figures(data: ReportData, by: By, whole: str) -> pd.DataFrame:
+    """Every measure and test, by setting, period and strategy. ``whole`` names the whole study."""
     periods = {} if by == "setting" else data.periods
-    periods = periods if by and periods else {WHOLE * bool(periods): data} | periods
+    periods = periods if by and periods else {whole: data} | periods
     tables = {}
     for name, each in periods.items():
         tables[name] = table = each.named_summary.assign(loss=each.named_summary[each.loss])
         if data.metadata.evaluation.versus:
             tests = pd.concat(map(standings, each.contests.values())).set_axis(table.index)
             table["tested"] = tests["tested"]
-            for prefix in ["", "sharpe_"][: 1 + (data.loss != "sharpe")]:
+            for prefix in [""] if data.loss == "sharpe" else ["", "sharpe_"]:
                 p_values = table[f"{prefix}p_value"] = tests[f"{prefix}p_value"]
                 table[f"{prefix}stars"] = ["*" * sum(p < x for x in STARS) for p in p_values]
     found = pd.concat(tables, names=["period"]).swaplevel(0, 1)

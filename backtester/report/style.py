@@ -80,7 +80,7 @@ def styled(text: str, style: Style = "report", points: float = 10) -> Iterator[N
         for file in _font_files():
             missing -= _among(missing, file)
         rcParams["font.family"] = [*rcParams["font.family"], *_families_with(missing)]
-        # Publishers refuse the default, Type 3. But matplotlib embeds no other outlines rightly.
+        # Publishers refuse the default, Type 3. But Type 42 works for TrueType fonts alone.
         kind = 42 if all(map(_is_truetype, _font_files())) else 3
         rcParams["pdf.fonttype"] = rcParams["ps.fonttype"] = kind
         yield

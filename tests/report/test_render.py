@@ -11,6 +11,7 @@ import pytest
 
 import backtester
 from backtester.analysis import verdict
+from backtester.analysis.measures import MEASURES, Measure
 from backtester.engine.record import TRACKING_ERROR
 from backtester.report import render
 from backtester.report.charts import CHARTS
@@ -201,6 +202,19 @@ def test_the_page_follows_the_objective():
     parity = page_of(under_parity(record, {"A": [0.375] * 20, "B": [0.125] * 20})).text
     assert all(words in parity for words in ("Risk parity", "Risk gap", "0.375", "0.333"))
     assert "Sharpe ratio less its rival's" in page_of(with_metadata(record, objective=SHARPE)).text
+
+
+def test_a_new_measure_is_one_function_and_one_entry(monkeypatch, no_charts):
+    def worst_return(paths):
+        """Worst is the lowest return of one period."""
+        return np.fmin.reduce(paths.values, axis=-1, initial=np.nan)
+
+    monkeypatch.setitem(MEASURES, "worst_return", Measure(worst_return, "Worst", ".2%", "max"))
+    result = backtester.Result(record_of({"A": [0.1, -0.0123, 0.2]}))
+    assert result.summary.loc["A", "worst_return"] == -0.0123
+    for text in (page_of(result.record).text, result.latex(columns=["worst_return"])):
+        assert "1.23" in text
+        assert worst_return.__doc__ in text
 
 
 def test_a_study_shorter_than_one_judged_period_has_a_report():
