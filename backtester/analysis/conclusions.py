@@ -93,15 +93,14 @@ def _sweep(each: list[Contest]) -> list[str]:
         return _findings(first)
     names = np.array(first.labels)
     (leader, led), *others = sorted(places.items(), key=lambda item: -len(item[1]))
-    where = f"all {len(each)}" if len(led) == len(each) else f"{len(led)} of {len(each)}"
-    leads = [f"{leader} had {_superlative(first)} in {where} settings"]
+    leads = [f"{leader} had {_superlative(first)} in {len(led)} of {len(each)} settings"]
     said = [f"{listed([*leads, *(f'{name} in {len(own)}' for name, own in others)])}."]
     kept = np.array([contest.in_best_set for contest in each])
     tested = np.array([np.isin(range(len(names)), contest.ranking) for contest in each])
     if always := listed(names[kept.all(axis=0)], joined_by="or"):
-        said.append(f"In every setting, the best may be {always}.")
+        said.append(f"The tests never rule out {always}.")
     if never := listed(names[(tested & ~kept).all(axis=0)]):
-        said.append(f"The tests rule out {never} in every setting.")
+        said.append(f"In every setting, the tests rule out {never}.")
     if not others:
         said += _range(first.paths, first.labels.index(leader))
     return said if len(names) > 1 else said[-1:]

@@ -123,8 +123,8 @@ def check(record):
     found = pd.Series([check_one_setting(each) for each in panels(record, "setting").values()])
     assert dict(leaders(record)[["leader", "count"]].to_numpy()) == dict(found.value_counts())
     kept, text = summarize(record)["in_best_set"].astype(bool).groupby("strategy"), " ".join(said)
-    assert named(r"rule out (.+?) in every setting", text) <= set(kept.any().index[~kept.any()])
-    assert named(r"the best may be (.+?)\.", text) <= set(kept.all().index[kept.all()])
+    assert named(r"the tests rule out (.+?)\.", text) <= set(kept.any().index[~kept.any()])
+    assert named(r"never rule out (.+?)\.", text) <= set(kept.all().index[kept.all()])
     assert named(r"^(.+?) had the", text) <= set(found.mode())
     return None
 

@@ -99,7 +99,7 @@ def test_a_sweep_counts_each_settings_leader_and_ranks_on_no_mean():
     record = rebalanced(returns, settings=SWEEP)
     assert verdict(record) == [
         "B had the least volatility in 2 of 3 settings and A in 1.",
-        "The tests rule out C in every setting.",
+        "In every setting, the tests rule out C.",
     ]
     assert leaders(record).to_numpy().tolist() == [
         ["A", "N = 1", 1, ""],
