@@ -186,7 +186,7 @@ def _margin(contest: Contest, rivals: list[int]) -> list[str]:
 
 
 def _horizon(contest: Contest) -> list[str]:
-    places = defaultdict(list)
+    places: dict[str, list[str]] = defaultdict(list)
     for each in contest.paths.horizons:
         ranking = ranked(whole_period_loss(each)[0].mean(axis=0), contest.ranking)
         if ranking and len(each.dates) >= FEWEST_AT_A_HORIZON:
