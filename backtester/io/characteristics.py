@@ -98,7 +98,7 @@ def _values(table: Table, columns: list[int], reading: Reading) -> np.ndarray:
     """Rows by these columns. They are text if words outnumber numbers; a few words are faults."""
     cells = [text_of(cell) for j in columns[:50] for cell in distinct(table.columns[j])[0][:500]]
     cells = [cell for cell in cells if not is_missing(cell)]
-    if 2 * sum(map(is_number, cells)) >= len(cells):
+    if not columns or 2 * sum(map(is_number, cells)) >= max(len(cells), 1):
         values = Numbers(table, reading).matrix({j: table.head[-1][j] for j in columns})
         for row, _ in np.argwhere(np.isinf(values)):
             raise table.fault(row, "it has an infinite value. Correct the cell, or leave it blank.")
