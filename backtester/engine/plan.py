@@ -219,7 +219,7 @@ def _external(strategy: Strategy, config: StudySettings, history: History) -> Ex
     with _about("strategies", strategy.label, "weights"):
         if isinstance(source, dict):
             return fixed_weights(source, history)
-        weights = dated_weights(read_weights(source, config.data), history)
+        weights = dated_weights(read_weights(source, config.data, history.assets.tolist()), history)
     if (history.dates[-1] - (last := history.dates[max(weights.by_row)])).days > STALE_DAYS:
         log.warning(f"{strategy.label} has no new weights after {last:%Y-%m-%d}.")
     return weights

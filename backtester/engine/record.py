@@ -91,10 +91,6 @@ class RunMetadata(BaseModel):
     unrecorded: list[str] = []
     """What ``config`` lacks to run the study again, as sentences."""
 
-    @property
-    def active(self) -> bool:
-        return self.objective.loss == "tracking_error"
-
 
 @dataclass(frozen=True, eq=False)
 class Record:
