@@ -53,4 +53,5 @@ class Nearest(Variance):
     wanted: Array
 
     def origin(self, limits: Limits) -> Array:
-        return self.wanted
+        """Given the budget, a common shift moves no optimum. This one makes 1/N's origin zero."""
+        return self.wanted - self.wanted.min()
