@@ -1,4 +1,4 @@
-"""`python -m benchmarks.inference [tests] [markets] [objectives] [pooled] [series]` rewrites
+"""`python -m benchmarks.inference [tests] [markets] [objectives] [series]` rewrites
 docs/inference.md's tables.
 
 The placebo needs the evaluation data under BACKTESTER_SHARED. With --keep FOLDER, its portfolios'
@@ -218,12 +218,8 @@ def objectives_table(folder):
         for name in OBJECTIVES
         if name != "variance"
     }
-    return by_family("Objective", families)
-
-
-def pooled_table(folder):
-    rows = by_family("Runs", {name: [judged(own, folder)] for name, own in POOLS.items()})
-    return [(name, *figures) for name, _, *figures in rows]
+    pools = {name: [judged(runs, folder)] for name, runs in POOLS.items()}
+    return by_family("Objective, or pooled runs", families | pools)
 
 
 def two_series(pairs, method):
@@ -265,20 +261,22 @@ def series_table(_):
         ("Equal Sharpe ratios, independent series", sharpe_test, separate, 1, MEAN),
         ("Sharpe ratio 0.1 a period higher", sharpe_test, alike, 1, [[MEAN], [MEAN + 0.1]]),
     ]
-    yield "Truth", "Returns", *METHODS
+    lengths = (120, 500)
+    yield "Truth", *(f"{method}, {length} returns" for length in lengths for method in METHODS)
     for name, test, process, scale, mean in cases:
-        for length in (120, 500):
+        p_values = []
+        for length in lengths:
             pairs = process(np.random.default_rng(0), SIMULATIONS, 2, length) * scale + mean
-            p_values = [
+            p_values += [
                 [test(*pair, method=method, seed=i).p_value for i, pair in enumerate(pairs)]
                 for method in METHODS
             ]
-            yield name, str(length), *map(rate, np.less(p_values, LEVEL))
+        yield name, *map(rate, np.less(p_values, LEVEL))
 
 
 if __name__ == "__main__":
     tables = {"tests": tests_table, "markets": markets_table, "objectives": objectives_table}
-    tables |= {"pooled": pooled_table, "series": series_table}
+    tables |= {"series": series_table}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(tables))
     parser.add_argument("--keep", type=Path)
