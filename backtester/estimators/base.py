@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import re
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
@@ -11,8 +12,11 @@ from numpy.typing import ArrayLike
 from backtester.estimators.context import Context
 from backtester.estimators.estimate import Estimate
 from backtester.estimators.observations import Observations
+from backtester.estimators.scales.robust import varying
 from backtester.estimators.user_matrix import UserMatrix
 from backtester.settings import SettingError, Settings
+
+__all__ = ["Estimate", "Estimator", "Observations"]
 
 
 class Estimator(Settings):
@@ -87,35 +91,44 @@ class Estimator(Settings):
     @property
     def is_outside(self) -> bool:
         """Whether a fit runs code from outside this package."""
-        return _foreign(self) or any(part.is_outside for part in self.parts)
+        return _defined_outside(self) or any(part.is_outside for part in self.parts)
 
     @property
     def uses_context(self) -> bool:
         """Whether it reads more of ``data.context`` than ``assets`` and ``previous``."""
-        return _foreign(self) or any(part.uses_context for part in self.parts)
+        return _defined_outside(self) or any(part.uses_context for part in self.parts)
 
     @property
     def uses_factors(self) -> bool:
         """Whether it reads ``context.factors``, as any outside code with a context may."""
-        return _foreign(self) or any(part.uses_factors for part in self.parts)
+        return _defined_outside(self) or any(part.uses_factors for part in self.parts)
 
     @property
     def is_recursive(self) -> bool:
         """Whether a fit needs the ``state`` of the one before."""
         return self.recursive or any(part.is_recursive for part in self.parts)
 
+    @property
+    def needs_scales(self) -> bool:
+        """Whether it divides by each asset's scale, so that no asset may be constant."""
+        return False
+
     def check_shape(self, rows: int, assets: int) -> None:
         """Raise ``NoEstimateError`` if no data of this shape could give an estimate."""
+        for part in self.parts:
+            part.check_shape(rows, assets)
 
     def check_rows(self, data: Observations) -> None:
         """Raise ``NoEstimateError`` if these rows give no estimate. Far cheaper than a fit."""
+        if self.needs_scales:
+            varying(data)
         for part in self.parts:
             part.check_rows(data)
 
     @property
     def checks_rows(self) -> bool:
         """Whether ``check_rows`` can refuse anything, so that it is worth showing every window."""
-        own = type(self).check_rows is not Estimator.check_rows
+        own = self.needs_scales or type(self).check_rows is not Estimator.check_rows
         return own or any(part.checks_rows for part in self.parts)
 
     def replace(self, **parameters: Any) -> Self:
@@ -135,8 +148,16 @@ class Estimator(Settings):
         cut = {k: _cut(v, assets) for k, v in vars(self).items() if issubclass(type(v), nested)}
         return self.model_copy(update=cut) if cut else self
 
+    @classmethod
+    def __get_pydantic_json_schema__(cls, schema: Any, handler: Any) -> Any:
+        """An editor's help on a parameter is its entry in the class's docstring."""
+        stated = handler.resolve_ref_schema(handler(schema))
+        for key, text in re.findall(r"^(\w+) : .*((?:\n +.+)+)", inspect.getdoc(cls) or "", re.M):
+            stated["properties"].get(key, {})["description"] = " ".join(text.split())
+        return stated
 
-def _foreign(estimator: Estimator) -> bool:
+
+def _defined_outside(estimator: Estimator) -> bool:
     return not type(estimator).__module__.startswith("backtester.")
 
 

@@ -7,9 +7,7 @@ from typing import Self
 import numpy as np
 from pydantic import PositiveFloat, model_validator
 
-from backtester.estimators.base import Estimator
-from backtester.estimators.estimate import Estimate
-from backtester.estimators.observations import Observations
+from backtester.estimators.base import Estimate, Estimator, Observations
 from backtester.estimators.registry import AnyEstimator
 from backtester.linalg import Array, Dense, LowRank, Matrix, diagonal_plus_low_rank
 from backtester.settings import SettingError
@@ -46,9 +44,7 @@ class Blend(Estimator):
     source = "after Jagannathan and Ma (2003), Journal of Finance 58(4)"
 
     estimators: tuple[AnyEstimator, ...]
-    """Names, or entries of the form {estimator: name, parameter: value}."""
     weights: tuple[PositiveFloat, ...] | None = None
-    """One for each estimator, on any scale. Default: equal."""
 
     @model_validator(mode="after")
     def _check_counts(self) -> Self:
@@ -58,10 +54,6 @@ class Blend(Estimator):
             cause = f"there are {len(self.weights)} for {len(self.estimators)} estimators."
             raise SettingError(f"{cause} Give one for each.", ("weights",))
         return self
-
-    def check_shape(self, rows: int, assets: int) -> None:
-        for estimator in self.estimators:
-            estimator.check_shape(rows, assets)
 
     def estimate(self, data: Observations) -> Estimate:
         states = data.context.previous or [None] * len(self.estimators)

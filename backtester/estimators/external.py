@@ -11,10 +11,8 @@ import pandas as pd
 
 from backtester.errors import InputError, NumericalError
 from backtester.estimators import entries
-from backtester.estimators.base import Estimator
+from backtester.estimators.base import Estimate, Estimator, Observations
 from backtester.estimators.context import Context
-from backtester.estimators.estimate import Estimate
-from backtester.estimators.observations import Observations
 from backtester.linalg import Array, Dense
 from backtester.settings import SettingError
 

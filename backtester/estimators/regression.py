@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from backtester.errors import InputError, NoEstimateError
-from backtester.estimators.base import Estimator
+from backtester.estimators.base import Estimate, Estimator
 from backtester.estimators.context import Context
-from backtester.estimators.estimate import Estimate
 from backtester.estimators.subset.mrcd import LOOSE_CONDITION, MRCD
 from backtester.linalg import Array, Dense
 

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from backtester.estimators.base import Estimator
-from backtester.estimators.estimate import Estimate
-from backtester.estimators.observations import Observations
+from backtester.estimators.base import Estimate, Estimator, Observations
 from backtester.linalg import diagonal_plus_low_rank
 
 

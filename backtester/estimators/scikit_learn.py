@@ -1,7 +1,7 @@
 """Our estimators behind scikit-learn's interface. Needs the ``sklearn`` extra."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Self
 
@@ -75,8 +75,7 @@ class SklearnCovariance(EmpiricalCovariance):
                 key.removeprefix("estimator__").replace("__", "."): value
                 for key, value in parameters.items()
             }
-            with _as_value_error():
-                self.estimator = build(self.estimator).replace(**dotted)
+            self.estimator = build(self.estimator).replace(**dotted)
         return self
 
     def get_metadata_routing(self) -> MetadataRequest:
@@ -93,19 +92,13 @@ class SklearnCovariance(EmpiricalCovariance):
             assets = None if isinstance(X, pd.DataFrame) else context.assets
             state = context.previous and context.previous.estimate_.state
             context = replace(context, assets=assets, previous=state)
-        with _as_value_error():
+        try:
             self.estimate_ = build(self.estimator).fit(labelled, context)
+        except InputError as error:
+            raise ValueError(str(error)) from error
         self.location_, self.covariance_ = self.estimate_.location, self.estimate_.covariance
         self.info_ = self.estimate_.info
         return self
-
-
-@contextmanager
-def _as_value_error() -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise ValueError(str(error)) from error
 
 
 def _nested(estimator: Estimator, path: str) -> Iterator[tuple[str, Any]]:

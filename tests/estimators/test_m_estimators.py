@@ -1,8 +1,7 @@
 """What the M-estimators have in common."""
 
 import tracemalloc
-from functools import partial
-from itertools import combinations, count, islice, pairwise
+from itertools import combinations, count, pairwise
 
 import numpy as np
 import pytest
@@ -12,9 +11,8 @@ from hypothesis import strategies as st
 import backtester
 from backtester.errors import NoEstimateError, NumericalError
 from backtester.estimators import Cauchy, FactorT, Huber, StudentT, Tyler
-from backtester.estimators.m_estimators.hat import RowSpace
 from backtester.estimators.m_estimators.iteration import converge
-from backtester.estimators.m_estimators.leverage import Leverages, balance
+from backtester.estimators.m_estimators.newton import CHOLESKY, QR, ROW_SPACE, minimize
 from backtester.estimators.m_estimators.penalty import STRENGTHS
 from backtester.estimators.m_estimators.subspaces import crowded_subspaces
 from backtester.estimators.m_estimators.targets import single_index_correlation
@@ -117,17 +115,30 @@ def test_the_cauchy_estimate_breaks_down_at_one_row_in_p_plus_one():
     assert spread(18) < 100 < 1e4 < spread(22)
 
 
+def objective_and_leverages(x, weights, kappa, beta):
+    """As leverage.py states them, with the I."""
+    centred = x if beta is None else x - weights @ x / weights.sum()
+    scatter = np.eye(x.shape[1]) + centred.T * weights @ centred
+    distances = np.vecdot(centred, np.linalg.solve(scatter, centred.T).T)
+    objective = np.linalg.slogdet(scatter)[1] + (beta or 0) * np.log(weights.sum())
+    return objective - kappa @ np.log(weights), weights * (distances + (beta or 0) / weights.sum())
+
+
 @given(shapes, seeds, st.sampled_from([None, 0.6, 1.0, 4.0]))
-def test_newtons_objective_falls_from_a_poor_start(shape, seed, beta):
-    x = heavy_tailed(*shape, seed)
-    kappa = np.full(len(x), (0.4 * min(len(x) - 1, shape[1]) + (beta or 0)) / len(x))
-    problem = Leverages(partial(RowSpace, x @ x.T, beta is not None), kappa, True, beta)
-    start = 3 * np.random.default_rng(seed).normal(size=len(x))
-    path = [problem.objective(problem.at(u)) for u, _ in islice(problem.newton(start), 30)]
-    assert all(later <= earlier + 1e-10 for earlier, later in pairwise(path))
-    weights, convergence = balance(x, kappa, np.exp(start), "", ridge=True, beta=beta)
-    assert problem.at(np.log(weights)).residual < 2e-9
-    assert convergence.residual <= 1e-9
+@pytest.mark.parametrize("route", [ROW_SPACE, CHOLESKY, QR])
+def test_newtons_objective_falls_from_a_poor_start(route, shape, seed, beta):
+    x, (n, p) = heavy_tailed(*shape, seed), shape
+    kappa = np.full(n, (0.4 * min(n - 1, p) + (beta or 0)) / n)
+    start = np.exp(3 * np.random.default_rng(seed).normal(size=n))
+    columns = x.T if beta is None else np.vstack([x.T, np.ones(n)])
+    matrix = x @ x.T if route == ROW_SPACE else columns.copy()
+    problem = route, matrix, p, beta is not None, (beta or 1.0) - 1, kappa
+    path = [minimize(problem, start, limit)[0] for limit in (*range(12), 200)]
+    objectives, leverages = zip(
+        *(objective_and_leverages(x, w, kappa, beta) for w in path), strict=True
+    )
+    assert all(later <= earlier + 1e-9 for earlier, later in pairwise(objectives))
+    np.testing.assert_allclose(leverages[-1], kappa, rtol=1e-8)
 
 
 @given(st.integers(2, 9), st.integers(2, 5), seeds)

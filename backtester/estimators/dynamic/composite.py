@@ -4,17 +4,16 @@ The constants were chosen on data up to 2002 and then frozen, so that later year
 Changing one spends that test: see docs/choosing-an-estimator.md.
 """
 
+from typing import ClassVar
+
 import numpy as np
 
-from backtester.estimators.base import Estimator
+from backtester.estimators.base import Estimate, Estimator, Observations
 from backtester.estimators.dynamic.clusters import Clusters, find_clusters, unit_length
 from backtester.estimators.dynamic.time_varying import HALF_LIVES_IN_A_WINDOW, expected_sizes
-from backtester.estimators.estimate import Estimate
-from backtester.estimators.observations import Observations
 from backtester.estimators.sample import Sample
-from backtester.estimators.scales.robust import varying
+from backtester.estimators.scales.robust import z_scores
 from backtester.estimators.scales.ties import NOISE
-from backtester.estimators.scales.z_scores import z_scores
 from backtester.estimators.shrinkage.qis import Spectrum, shrunk, spectrum
 from backtester.linalg import Array, LowRank, diagonal_plus_low_rank
 
@@ -84,9 +83,7 @@ class Composite(Estimator):
 
     name = "composite"
     source = "after De Nard, Ledoit and Wolf (2021), Journal of Financial Econometrics 19(2)"
-
-    def check_rows(self, data: Observations) -> None:
-        varying(data)
+    needs_scales: ClassVar[bool] = True
 
     def estimate(self, data: Observations) -> Estimate:
         if data.p == 1 or data.n == 2:

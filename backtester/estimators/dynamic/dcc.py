@@ -1,14 +1,13 @@
 """DCC-NL: GARCH volatilities, and correlations that revert to a nonlinearly shrunk target."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from backtester.errors import NoEstimateError
-from backtester.estimators.base import Estimator
+from backtester.estimators.base import Estimate, Estimator, Observations
 from backtester.estimators.dynamic.garch import fit_garch
-from backtester.estimators.estimate import Estimate
-from backtester.estimators.observations import Observations
-from backtester.estimators.scales.robust import varying
-from backtester.estimators.scales.z_scores import z_scores
+from backtester.estimators.scales.robust import z_scores
 from backtester.estimators.shrinkage.qis import QIS
 from backtester.linalg import Array, Dense
 
@@ -75,19 +74,14 @@ class DCCNL(Estimator):
 
     name = "dcc_nl"
     source = "Engle, Ledoit and Wolf (2019), Journal of Business & Economic Statistics 37(2)"
-
-    @property
-    def uses_context(self) -> bool:
-        return True
+    uses_context: ClassVar[bool] = True
+    needs_scales: ClassVar[bool] = True
 
     def check_shape(self, rows: int, assets: int) -> None:
         if rows < MIN_ROWS:
             raise NoEstimateError(
                 f"dcc_nl needs at least {MIN_ROWS} rows, and has {rows}. Lengthen the window."
             )
-
-    def check_rows(self, data: Observations) -> None:
-        varying(data)
 
     def estimate(self, data: Observations) -> Estimate:
         self.check_shape(data.n, data.p)

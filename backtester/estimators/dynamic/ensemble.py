@@ -9,7 +9,7 @@ from contextlib import suppress
 import numpy as np
 
 from backtester.errors import NoEstimateError
-from backtester.estimators.base import Estimator
+from backtester.estimators.base import Estimate, Estimator, Observations
 from backtester.estimators.blend import Blend
 from backtester.estimators.dynamic.composite import Composite
 from backtester.estimators.dynamic.overlapping import Overlapping
@@ -18,11 +18,8 @@ from backtester.estimators.dynamic.time_varying import (
     TimeVarying,
     devolatilized,
 )
-from backtester.estimators.estimate import Estimate
 from backtester.estimators.m_estimators.targets import whiten
-from backtester.estimators.observations import Observations
-from backtester.estimators.scales.robust import is_constant, varying
-from backtester.estimators.scales.z_scores import z_scores
+from backtester.estimators.scales.robust import is_constant, varying, z_scores
 from backtester.estimators.shrinkage.ledoit_wolf import LedoitWolf
 from backtester.estimators.shrinkage.qis import beside_cash
 from backtester.estimators.shrinkage.rcnl import RCNL

@@ -3,9 +3,7 @@
 import numpy as np
 from pydantic import Field
 
-from backtester.estimators.base import Estimator
-from backtester.estimators.estimate import Estimate
-from backtester.estimators.observations import Observations
+from backtester.estimators.base import Estimate, Estimator, Observations
 from backtester.linalg import diagonal_plus_low_rank
 
 
@@ -27,7 +25,6 @@ class EWMA(Estimator):
     source = "after J.P. Morgan and Reuters (1996), RiskMetrics Technical Document"
 
     half_life: float = Field(60, gt=0)
-    """The age, in rows, at which a row counts half as much as the newest."""
 
     def estimate(self, data: Observations) -> Estimate:
         mean = data.values.mean(axis=0)

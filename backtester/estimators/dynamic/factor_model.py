@@ -1,14 +1,14 @@
 """Observed factors, around any estimator of what they leave."""
 
+from typing import ClassVar
+
 import numpy as np
 import pandas as pd
 from scipy.linalg import orth
 
 from backtester.errors import InputError, NoEstimateError
-from backtester.estimators.base import Estimator
+from backtester.estimators.base import Estimate, Estimator, Observations
 from backtester.estimators.blend import total
-from backtester.estimators.estimate import Estimate
-from backtester.estimators.observations import Observations
 from backtester.estimators.registry import AnyEstimator
 from backtester.estimators.sample import Sample
 from backtester.estimators.scales.ties import NOISE
@@ -81,17 +81,10 @@ class FactorModel(Estimator):
 
     name = "factor_model"
     source = "De Nard, Ledoit and Wolf (2021), Journal of Financial Econometrics 19(2)"
+    uses_context: ClassVar[bool] = True
+    uses_factors: ClassVar[bool] = True
 
     residual: AnyEstimator = LedoitWolf()
-    """The estimator that sees the residuals."""
-
-    @property
-    def uses_context(self) -> bool:
-        return True
-
-    @property
-    def uses_factors(self) -> bool:
-        return True
 
     def check_shape(self, rows: int, assets: int) -> None:
         if rows < 3:

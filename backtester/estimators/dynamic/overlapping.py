@@ -9,11 +9,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import Field, PositiveInt
 
 from backtester.errors import NoEstimateError
-from backtester.estimators.base import Estimator
+from backtester.estimators.base import Estimate, Estimator, Observations
 from backtester.estimators.blend import weighted_mean
 from backtester.estimators.context import DATED
-from backtester.estimators.estimate import Estimate
-from backtester.estimators.observations import Observations
 from backtester.estimators.registry import AnyEstimator
 from backtester.estimators.shrinkage.ledoit_wolf import LedoitWolf
 
@@ -78,11 +76,8 @@ class Overlapping(Estimator):
     source = "after Lo and MacKinlay (1988), Review of Financial Studies 1(1)"
 
     base: AnyEstimator = LedoitWolf()
-    """The estimator that sees the sums."""
     rows: tuple[PositiveInt, ...] = Field((1, 5), min_length=1)
-    """How many consecutive rows are summed, for each of the fits that are averaged."""
     staggered: bool = False
-    """Whether the sums of k rows are dealt into k series that do not overlap, each with its fit."""
 
     def _series(self) -> list[Sums]:
         if self.staggered:

@@ -1,14 +1,13 @@
 """Time-varying risk around any estimator: standardize, estimate, scale by the forecast."""
 
+from typing import ClassVar
+
 import numpy as np
 from pydantic import Field
 
-from backtester.estimators.base import Estimator
-from backtester.estimators.estimate import Estimate
-from backtester.estimators.observations import Observations
+from backtester.estimators.base import Estimate, Estimator, Observations
 from backtester.estimators.registry import AnyEstimator
-from backtester.estimators.scales.robust import varying
-from backtester.estimators.scales.z_scores import z_scores
+from backtester.estimators.scales.robust import z_scores
 from backtester.estimators.shrinkage.ledoit_wolf import LedoitWolf
 from backtester.linalg import Array
 
@@ -55,18 +54,10 @@ class TimeVarying(Estimator):
 
     name = "time_varying"
     source = "after Engle, Ledoit and Wolf (2019), Journal of Business & Economic Statistics 37(2)"
+    needs_scales: ClassVar[bool] = True
 
     base: AnyEstimator = LedoitWolf()
-    """The estimator that sees the standardized rows."""
     half_life: float | None = Field(None, gt=0)
-    """Of the recent volatility, in rows. Default: a sixth of the window."""
-
-    def check_shape(self, rows: int, assets: int) -> None:
-        self.base.check_shape(rows, assets)
-
-    def check_rows(self, data: Observations) -> None:
-        varying(data)
-        super().check_rows(data)
 
     def estimate(self, data: Observations) -> Estimate:
         half_life = self.half_life or data.n / HALF_LIVES_IN_A_WINDOW

@@ -1,7 +1,7 @@
 """Sun, Babu and Palomar's regularized Cauchy estimator of location and scatter."""
 
-from functools import partial
-from typing import Annotated, NamedTuple, Self
+from functools import lru_cache, partial
+from typing import Annotated, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from backtester.errors import NoEstimateError
 from backtester.estimators.context import Context
 from backtester.estimators.estimate import Estimate
-from backtester.estimators.m_estimators.centres import Centre, centred, middle
+from backtester.estimators.m_estimators.centres import Centre, Centred, centred, middle
 from backtester.estimators.m_estimators.first_guess import FirstGuess
 from backtester.estimators.m_estimators.leverage import balance
 from backtester.estimators.m_estimators.penalty import (
@@ -19,23 +19,26 @@ from backtester.estimators.m_estimators.penalty import (
     Threshold,
     variance_ratio,
 )
-from backtester.estimators.m_estimators.subspaces import (
-    Flat,
-    Subspace,
-    crowded_flats,
-    crowded_subspaces,
-)
+from backtester.estimators.m_estimators.subspaces import Subspace, crowded_flats, crowded_subspaces
 from backtester.estimators.m_estimators.targets import Target, target_plus_rows
 from backtester.estimators.observations import Observations
 from backtester.linalg import Array, Indices
 
+Subspaces: TypeAlias = tuple[Subspace, ...]
+
 
 class Geometry(NamedTuple):
+    """What every fit to one window shares, whatever its α and γ."""
+
+    around: Centred
     points: Array
     """The whitened rows less the target mean, and then the target mean itself, which is zero."""
     gram: Array | None
-    flats: list[Flat]
-    through_target: list[Subspace]
+    flats: Subspaces
+    through_target: Subspaces
+    sizes: Array
+    guess: FirstGuess
+    """Of the rows' weights, once each row is divided by the root of its size."""
 
 
 def usable(data: Observations, target_mean: Centre, target: Target) -> tuple[Observations, Indices]:
@@ -55,30 +58,49 @@ def _rows(data: Observations, *positions: int) -> Observations:
     return Observations(data.values[list(positions)], Context(assets=data.context.assets))
 
 
-def geometry(data: Observations, target_mean: Centre, target: Target) -> Geometry:
+def geometry_of(data: Observations, target_mean: Centre, target: Target) -> Geometry:
     around = data.shared(centred, target_mean, target)
     n, p = data.n, data.p
     points = np.vstack([around.whitened, np.zeros(p)])
     gram = points @ points.T if n <= p else None
     away = np.flatnonzero(around.squares)
-    at_target = n - len(away)
+    at_target, crowded = n - len(away), []
+    flats = crowded_flats(around.whitened) if n > p else []
     # Rows in general position show it in one search, and the other could then add nothing.
-    if n > p and (flats := crowded_flats(around.whitened)) == [Flat(n, p)]:
-        return Geometry(points, gram, flats, [Subspace(at_target, 0)])
-    crowded = crowded_subspaces(points[away], None if gram is None or at_target else gram[:n, :n])
-    if n <= p:
-        flats = [] if crowded == [Subspace(n, n)] else crowded_flats(around.whitened)
-    through = [Subspace(m + at_target, d) for m, d in [(0, 0), *crowded]]
-    return Geometry(points, gram, flats, through)
+    if flats != [Subspace(n, p)]:
+        known = None if gram is None or at_target else gram[:n, :n]
+        crowded = crowded_subspaces(points[away], known)
+    if n <= p and crowded != [Subspace(n, n)]:
+        flats = crowded_flats(around.whitened)
+    through = tuple(Subspace(m + at_target, d) for m, d in [(0, 0), *crowded])
+    sizes = around.squares + middle(around.squares) / p
+    guess = FirstGuess(around.whitened / np.sqrt(sizes)[:, None])
+    return Geometry(around, points, gram, tuple(flats), through, sizes, guess)
 
 
-def first_guess(
-    data: Observations, target_mean: Centre, target: Target
-) -> tuple[FirstGuess, Array]:
-    """A guess at the weights of the rows once they are brought to one size, and those sizes."""
-    around = data.shared(centred, target_mean, target)
-    sizes = around.squares + middle(around.squares) / data.p
-    return FirstGuess(around.whitened / np.sqrt(sizes)[:, None]), sizes
+@lru_cache
+def threshold(
+    n: int, p: int, flats: Subspaces, through: Subspaces, fixed: float | None, ratio: float | None
+) -> Threshold:
+    """A flat of dimension d < p must hold fewer than ((n + 2α) d + n + 2γ) / (p + 1) rows.
+
+    For one through the target mean, the 2γ is left out. γ is ``fixed``, or else ``ratio`` times α.
+    """
+    general = [Subspace(1, 0), Subspace(min(n, p), min(n, p) - 1)]
+    own = (0, ratio or 1) if fixed is None else (fixed, 0)
+    limits = [(m, d, *own, "") for m, d in [*general, *flats]]
+    limits += [(m, d, 0, 0, " and the target mean") for m, d in through]
+    thresholds = [Threshold(-np.inf, "")]
+    for m, d, gamma, per_alpha, company in limits:
+        need = (m * (p + 1) - (d + 1) * n) / 2
+        if d + per_alpha and d < p:
+            cause = f"{m if m < n else 'all'} of the {n} rows{company} lie in {d} of {p} dimensions"
+            if (m, d) in general and not company:
+                cause = f"there are {n} rows for {p} assets"
+            thresholds.append(Threshold((need - gamma) / (d + per_alpha), cause))
+        elif d == 0 and need >= gamma:
+            raise NoEstimateError(_collapse(n, p, m, None if company else need))
+    return max(thresholds)
 
 
 class Cauchy(Shrinkage):
@@ -114,11 +136,8 @@ class Cauchy(Shrinkage):
     grids = Shrinkage.grids | dict.fromkeys(("gamma", "gamma_ratio"), ("gamma_ratio", (1, 3, 10)))
 
     gamma: PenaltyWeight | None = None
-    """The weight γ of the penalty on the mean. Default: α. Below α, there may be several minima."""
     gamma_ratio: Annotated[float, Field(gt=0, le=1e3)] | None = None
-    """γ as a multiple of α."""
     target_mean: Centre = 0.0
-    """What the mean is shrunk towards: one number, one for each asset, or a centre of the rows."""
 
     @model_validator(mode="after")
     def _one_gamma(self) -> Self:
@@ -128,7 +147,8 @@ class Cauchy(Shrinkage):
 
     def check_shape(self, rows: int, assets: int) -> None:
         rank = rows - (self.target_mean in ("mean", "spatial_median"))
-        self.penalty(rows, self._threshold(rows, assets, [], [Subspace(rows, rank)]))
+        span = (Subspace(rows, rank),)
+        self.penalty(rows, threshold(rows, assets, (), span, self.gamma, self.gamma_ratio))
 
     @property
     def checks_rows(self) -> bool:
@@ -138,23 +158,20 @@ class Cauchy(Shrinkage):
         super().check_rows(data)
         if (self.alpha, self.gamma) != (None, None):
             data = usable(data, self.target_mean, self.target)[0]
-            _, _, flats, through = data.shared(geometry, self.target_mean, self.target)
-            self.penalty(data.n, self._threshold(data.n, data.p, flats, through), data)
+            self._penalty(data, data.shared(geometry_of, self.target_mean, self.target))
 
     def estimate(self, data: Observations) -> Estimate:
         row_weights = np.zeros(data.n)
         data, kept = usable(data, self.target_mean, self.target)
-        n, p = data.n, data.p
-        around = data.shared(centred, self.target_mean, self.target)
-        points, gram, flats, through = data.shared(geometry, self.target_mean, self.target)
-        alpha, strength = self.penalty(n, self._threshold(n, p, flats, through), data)
+        geometry = data.shared(geometry_of, self.target_mean, self.target)
+        n, p, (around, points, gram, *_) = data.n, data.p, geometry
+        alpha, strength = self._penalty(data, geometry)
         gamma = alpha * (self.gamma_ratio or 1) if self.gamma is None else self.gamma
         beta = (n + 2 * gamma) / (n + 2 * alpha)
-        guess, sizes = data.shared(first_guess, self.target_mean, self.target)
         # The target mean is one more row.
         kappa, start = np.empty((2, n + 1))
         kappa[:n], kappa[n] = (p + 1) / (n + 2 * alpha), 2 * gamma / (n + 2 * alpha)
-        start[:n] = guess.weights(alpha, strength) / sizes
+        start[:n] = geometry.guess.weights(alpha, strength) / geometry.sizes
         start[n] = start[:n].sum() * 2 * gamma / n
 
         used = slice(n + (gamma > 0))
@@ -165,7 +182,7 @@ class Cauchy(Shrinkage):
 
         total = weights.sum()
         shift, c = weights[:n] @ around.rows / total, beta / total
-        deviations = np.concatenate([around.rows - shift, [-shift]])[used]
+        deviations = np.concatenate([around.rows, points[-1:]])[used] - shift
         matrix = target_plus_rows(c * (alpha > 0), around.target, deviations, c * weights)
         info = {"alpha": alpha, "strength": strength, "gamma": gamma, **convergence._asdict()}
         scale = partial(variance_ratio, data, matrix)
@@ -173,28 +190,10 @@ class Cauchy(Shrinkage):
         location = around.centre + shift
         return Estimate(location, matrix, info | self.stand_ins(data), scale, row_weights)
 
-    def _threshold(self, n: int, p: int, flats: list[Flat], through: list[Subspace]) -> Threshold:
-        """A flat of dimension d < p must hold fewer than ((n + 2α) d + n + 2γ) / (p + 1) rows.
-
-        For one through the target mean, the 2γ is left out.
-        """
-        fixed, ratio = (0, self.gamma_ratio or 1) if self.gamma is None else (self.gamma, 0)
-        general = [Flat(1, 0), Flat(min(n, p), min(n, p) - 1)]
-        limits = [(m, d, fixed, ratio, "") for m, d in [*general, *flats]]
-        limits += [(m, d, 0, 0, " and the target mean") for m, d in through]
-        thresholds = [Threshold(-np.inf, "")]
-        for m, d, gamma, per_alpha, company in limits:
-            need = (m * (p + 1) - (d + 1) * n) / 2
-            if d + per_alpha and d < p:
-                cause = (
-                    f"{m if m < n else 'all'} of the {n} rows{company} lie in {d} of {p} dimensions"
-                )
-                if (m, d) in general and not company:
-                    cause = f"there are {n} rows for {p} assets"
-                thresholds.append(Threshold((need - gamma) / (d + per_alpha), cause))
-            elif d == 0 and need >= gamma:
-                raise NoEstimateError(_collapse(n, p, m, None if company else need))
-        return max(thresholds)
+    def _penalty(self, data: Observations, geometry: Geometry) -> tuple[float, float]:
+        crowded = geometry.flats, geometry.through_target
+        least = threshold(data.n, data.p, *crowded, self.gamma, self.gamma_ratio)
+        return self.penalty(data.n, least, data)
 
 
 def _collapse(n: int, p: int, m: int, least_gamma: float | None) -> str:

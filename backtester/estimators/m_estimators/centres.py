@@ -10,7 +10,7 @@ from backtester.errors import InputError, NoEstimateError
 from backtester.estimators.m_estimators.iteration import converge
 from backtester.estimators.m_estimators.targets import Target, target_matrix, whiten
 from backtester.estimators.observations import Observations
-from backtester.estimators.scales.robust import is_constant
+from backtester.estimators.scales.robust import constant_columns, is_constant
 from backtester.linalg import Array, Matrix
 
 Centre: TypeAlias = Literal["spatial_median", "median", "mean"] | float | tuple[float, ...]
@@ -28,13 +28,13 @@ class Centred(NamedTuple):
 
 
 def centred(data: Observations, centre: Centre, target: Target) -> Centred:
-    if all((row == data.values[0]).all() for row in data.values[1:]):
+    if (data.values == data.values[0]).all():
         raise NoEstimateError("The rows are all the same, so they have no scatter. Give others.")
     matrix = target_matrix(data, target)
     point = _locate(data, centre, matrix)
     rows = data.values - point
     # Otherwise the rounding noise of a fixed rate would count as a dimension.
-    if (constant := is_constant(data.values)).any():
+    if (constant := data.shared(constant_columns)).any():
         off_centre = ~is_constant(np.array([data.values[0], point]))
         rows[:, constant] = (rows[0] * off_centre)[constant]
     whitened = whiten(rows, matrix)

@@ -12,8 +12,7 @@ from scipy.linalg import eigh
 from scipy.special import gammaln
 
 from backtester.errors import NoEstimateError
-from backtester.estimators.base import Estimator
-from backtester.estimators.estimate import Estimate
+from backtester.estimators.base import Estimate, Estimator, Observations
 from backtester.estimators.m_estimators.iteration import ROUNDING_TOLERANCE, converge, extrapolated
 from backtester.estimators.m_estimators.student_t import (
     DegreesOfFreedom,
@@ -24,8 +23,7 @@ from backtester.estimators.m_estimators.student_t import (
     likeliest_nu,
     squared_distances,
 )
-from backtester.estimators.m_estimators.subspaces import Flat
-from backtester.estimators.observations import Observations
+from backtester.estimators.m_estimators.subspaces import Subspace
 from backtester.estimators.scales.robust import robust_scales, varying
 from backtester.linalg import Array, LowRank
 
@@ -151,9 +149,7 @@ class FactorT(Estimator):
     grids = {"factors": ("factors", (1, 2, 3, 5, 8))}  # noqa: RUF012
 
     factors: Annotated[int, Field(ge=1)] = 3
-    """The number of factors. No more than the number of assets are used."""
     nu: DegreesOfFreedom | None = None
-    """The degrees of freedom. Default: by maximum likelihood, among those that give an estimate."""
 
     def check_shape(self, rows: int, assets: int) -> None:
         admissible(self.nu, self._least_nu(rows, assets, 1), rows)
@@ -184,4 +180,4 @@ class FactorT(Estimator):
                 f"{self.factors} factors would fit all {n} rows exactly. "
                 "Use fewer factors, or more rows."
             )
-        return least_nu(n, p, [Flat(copies, 0), Flat(copies + absorbed, absorbed)])
+        return least_nu(n, p, [Subspace(copies, 0), Subspace(copies + absorbed, absorbed)])

@@ -22,9 +22,9 @@ class FirstGuess:
         if self.n > self.p:
             values, axes, _ = dsyevd(rows.T @ rows, lower=True)
             self.eigenvalues, self.squared_scores = np.maximum(values, 0), (rows @ axes) ** 2
-            ratios = np.outer(np.exp(LOG_WEIGHTS), self.eigenvalues)
-            on_rows, on_ridge = (ratios / (1 + ratios)).sum(axis=1), (1 / (1 + ratios)).sum(axis=1)
-            self.log_odds = np.log(on_rows / on_ridge)
+            weights = np.exp(LOG_WEIGHTS)
+            on_ridge = 1 / (1 + weights[:, None] * self.eigenvalues)
+            self.log_odds = np.log(weights * (on_ridge @ self.eigenvalues) / on_ridge.sum(axis=1))
 
     def weights(self, alpha: float, strength: float) -> Array:
         """The equal weight that gives the right mean leverage; then each row's, given the rest."""

@@ -1,65 +1,105 @@
-"""Three ways to the hat matrix of weighted rows, Hᵢⱼ = √(wᵢwⱼ) xᵢᵀ S⁻¹ xⱼ, and to log det S.
+"""The hat matrix of weighted rows, Hᵢⱼ = √(wᵢwⱼ) xᵢᵀ S⁻¹ xⱼ, and log det S, compiled.
 
-Small problems take thousands of these, so LAPACK is called directly.
+LAPACK reads each array as its transpose, so its lower triangle is the upper one here. After a
+change to this file, touch newton.py, with which numba keeps its machine code.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.blas import dsyr, dsyrk, dtrsm
-from scipy.linalg.lapack import dlauum, dtrtri
 
-from backtester.linalg import Array, cholesky_in_place
+from backtester.estimators.scales.compiled import lapack, subroutine
+from backtester.linalg import Array
 
-
-class RowSpace:
-    """H = I − M, from the n × n matrix M = (I + W^½ G W^½)⁻¹ with any mean projected out."""
-
-    def __init__(self, gram: Array, with_mean: bool, roots: Array) -> None:
-        matrix = gram.copy()
-        matrix.ravel()[:: len(gram) + 1] += roots**-2
-        root = cholesky_in_place(matrix.T)
-        self.pivots = root.diagonal() * roots
-        self.inverse = dtrtri(root, lower=True, overwrite_c=True)[0]
-        self.inverse *= 1 / roots
-        self.leverages = 1 - np.vecdot(self.inverse.T, self.inverse.T)
-        self.mean_axis = None
-        if with_mean:
-            half = self.inverse @ roots
-            length = np.sqrt(half @ half)
-            self.mean_axis = half @ self.inverse / length
-            self.leverages += self.mean_axis**2
-            self.pivots[0] *= length
-
-    def off_diagonal(self) -> Array:
-        """The lower triangle of H, up to sign, and apart from its diagonal. Call it once."""
-        m = dlauum(self.inverse, lower=True, overwrite_c=True)[0]
-        if self.mean_axis is None:
-            return m
-        return dsyr(-1.0, self.mean_axis, a=m, lower=True, overwrite_a=True)
+LOWER, UPPER, RIGHT, PLAIN, TRANSPOSED = map(ord, "LURNT")
 
 
-class AssetSpace(NamedTuple):
-    """H = Y Yᵀ, from the p × p matrix S = diag(ridge) + Σ wᵢ xᵢ xᵢᵀ."""
-
-    y: Array
-    pivots: Array
-    """Their product is √det S."""
+class Hat(NamedTuple):
+    factor: Array
+    """F. In the assets' space H = FᵀF, and in the rows' space H = I − F Fᵀ + a aᵀ."""
+    mean_axis: Array
+    """That a, which is zero unless a mean is estimated."""
     leverages: Array
+    """The diagonal of H."""
+    log_determinant: float
 
-    @classmethod
-    def by_cholesky(cls, rows: Array, ridge: Array, roots: Array) -> "AssetSpace":
-        weighted = rows * roots[:, None]
-        root = cholesky_in_place(dsyrk(1.0, weighted, beta=1.0, c=ridge, trans=True, lower=True))
-        y = dtrsm(1.0, root, weighted, side=True, lower=True, trans_a=True, overwrite_b=True)
-        return cls(y, root.diagonal(), np.vecdot(y, y))
 
-    @classmethod
-    def by_qr(cls, rows: Array, ridge: Array, roots: Array) -> "AssetSpace":
-        """Slower, but with twice the digits where S is nearly singular."""
-        q, r = np.linalg.qr(np.vstack([rows * roots[:, None], np.sqrt(ridge)]))
-        y = q[: len(rows)]
-        return cls(y, np.abs(r.diagonal()), np.vecdot(y, y))
+@subroutine
+def cholesky(matrix: Array) -> bool:
+    """Overwrite the upper triangle with its factor. False if it is not positive definite."""
+    return lapack("dpotrf", (LOWER, len(matrix), matrix, len(matrix))) == 0
 
-    def off_diagonal(self) -> Array:
-        return dsyrk(1.0, self.y, lower=True)
+
+@subroutine
+def in_row_space(gram: Array, roots: Array, with_mean: bool) -> Hat:
+    """From the n × n matrix F Fᵀ = (I + W^½ G W^½)⁻¹, where G is the rows' Gram matrix."""
+    n, factor, log_determinant = len(gram), gram.copy(), 0.0
+    for i in range(n):
+        factor[i, i] += roots[i] ** -2
+    if not cholesky(factor):
+        raise np.linalg.LinAlgError
+    lapack("dtrtri", (LOWER, PLAIN, n, factor, n))
+    leverages, mean_axis = np.ones(n), np.zeros(n)
+    for i in range(n):
+        scale = 1 / roots[i]
+        for j in range(n):
+            factor[i, j] = scale * factor[i, j] if j >= i else 0.0
+            leverages[i] -= factor[i, j] ** 2
+        log_determinant -= 2 * np.log(factor[i, i])
+    if with_mean:
+        half = roots @ factor
+        mean_axis = factor @ half / np.sqrt(half @ half)
+        log_determinant += np.log(half @ half)
+    return Hat(factor, mean_axis, leverages + mean_axis**2, log_determinant)
+
+
+@subroutine
+def in_asset_space(columns: Array, roots: Array, ridged: int, by_qr: bool) -> Hat:
+    """From a triangular root of S = Σ wᵢ xᵢ xᵢᵀ, plus 1 on its first ``ridged`` diagonal entries.
+
+    A QR factorization is slower than Cholesky's, but has twice the digits where S is near singular.
+    """
+    p, n = columns.shape
+    factor, root = np.empty((p, n)), np.zeros((p, p + n if by_qr else p))
+    for j in range(p):
+        root[j, j] = j < ridged
+        for i in range(n):
+            factor[j, i] = columns[j, i] * roots[i]
+    if by_qr:
+        for j, i in np.ndindex(p, n):
+            root[j, p + i] = factor[j, i]
+        lapack("dgeqr2", (p + n, p, root, p + n, np.empty(p), np.empty(p)))
+        lapack("dtrsm", (RIGHT, UPPER, PLAIN, PLAIN, n, p, 1.0, root, p + n, factor, n))
+    else:
+        lapack("dsyrk", (LOWER, TRANSPOSED, p, n, 1.0, factor, n, 1.0, root, p))
+        if not cholesky(root):
+            raise np.linalg.LinAlgError
+        lapack("dtrsm", (RIGHT, LOWER, TRANSPOSED, PLAIN, n, p, 1.0, root, p, factor, n))
+    leverages, log_determinant = np.zeros(n), 0.0
+    for j in range(p):
+        log_determinant += 2 * np.log(abs(root[j, j]))
+        for i in range(n):
+            leverages[i] += factor[j, i] ** 2
+    return Hat(factor, np.zeros(n), leverages, log_determinant)
+
+
+@subroutine
+def outer_product(factor: Array, row_space: bool) -> Array:
+    """The upper triangle of F Fᵀ in the rows' space, and of FᵀF in the assets'."""
+    p, n = factor.shape
+    product = factor.copy() if row_space else np.empty((n, n))
+    if row_space:
+        lapack("dlauum", (LOWER, n, product, n))
+    else:
+        lapack("dsyrk", (LOWER, PLAIN, n, p, 1.0, factor, n, 0.0, product, n))
+    return product
+
+
+@subroutine
+def squared_hat_times(factor: Array, vector: Array) -> Array:
+    """(H∘H) v in the assets' space, without building H."""
+    product, result = (factor * vector) @ factor.T @ factor, np.zeros(len(vector))
+    for j in range(len(factor)):
+        for i in range(len(vector)):
+            result[i] += product[j, i] * factor[j, i]
+    return result

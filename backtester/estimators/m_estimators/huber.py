@@ -8,8 +8,7 @@ from pydantic import Field
 from scipy.special import chdtr, chdtri
 
 from backtester.errors import NoEstimateError
-from backtester.estimators.base import Estimator
-from backtester.estimators.estimate import Estimate
+from backtester.estimators.base import Estimate, Estimator, Observations
 from backtester.estimators.m_estimators.iteration import converge
 from backtester.estimators.m_estimators.student_t import (
     least_nu_of_rows,
@@ -18,7 +17,6 @@ from backtester.estimators.m_estimators.student_t import (
     squared_distances,
     weighted_moments,
 )
-from backtester.estimators.observations import Observations
 from backtester.linalg import Array
 
 
@@ -54,7 +52,6 @@ class Huber(Estimator):
     grids = {"quantile": ("quantile", (0.5, 0.7, 0.9, 0.99))}  # noqa: RUF012
 
     quantile: Annotated[float, Field(gt=0, lt=1)] = 0.9
-    """The share of Gaussian rows that keep their full weight."""
 
     def check_shape(self, rows: int, assets: int) -> None:
         least_nu_of_shape(rows, assets)

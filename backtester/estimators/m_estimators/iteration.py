@@ -1,4 +1,4 @@
-"""The one loop that runs every M-estimator's iteration and decides whether it has converged."""
+"""The loop that runs an M-estimator's iteration, and the test of whether it has converged."""
 
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -16,6 +16,7 @@ TOLERANCE = 1e-9
 ROUNDING_TOLERANCE = 1e-6
 # A rise of the objective, a mean log-likelihood, that may be only rounding error.
 OBJECTIVE_NOISE = 1e-10
+SINGULAR = "The scatter became singular while iterating."
 
 
 class Convergence(NamedTuple):
@@ -23,24 +24,28 @@ class Convergence(NamedTuple):
     residual: float
     """The largest relative error left in the equations that define the estimate."""
 
+    def verified(self, limit: int, remedy: str, tolerance: float = TOLERANCE) -> "Convergence":
+        """Refuse too large a residual. A method that stops before its limit is stuck."""
+        stuck = self.iterations < limit
+        if self.residual <= (ROUNDING_TOLERANCE if stuck else tolerance):
+            return self
+        raise NumericalError(
+            f"The iteration did not converge: its residual is {self.residual:.1e} after "
+            f"{self.iterations} steps. {remedy}"
+        )
+
 
 def converge(
     steps: Iterator[tuple[State, float]], limit: int, remedy: str, tolerance: float = TOLERANCE
 ) -> tuple[State, Convergence]:
     """Follow (state, residual) pairs to the tolerance. A method ends them if it is stuck."""
-    iterations, residual = 0, np.inf
     try:
-        for iterations, (state, residual) in enumerate(islice(steps, limit + 1)):
+        for iterations, (state, residual) in enumerate(islice(steps, limit + 1)):  # noqa: B007
             if residual <= tolerance:
-                return state, Convergence(iterations, residual)
-        if iterations < limit and residual <= ROUNDING_TOLERANCE:
-            return state, Convergence(iterations, residual)
+                break
     except np.linalg.LinAlgError:
-        raise NumericalError(f"The scatter became singular while iterating. {remedy}") from None
-    raise NumericalError(
-        f"The iteration did not converge: its residual is {residual:.1e} after {iterations} "
-        f"steps. {remedy}"
-    )
+        raise NumericalError(f"{SINGULAR} {remedy}") from None
+    return state, Convergence(iterations, residual).verified(limit, remedy, tolerance)
 
 
 def extrapolated(

@@ -6,11 +6,10 @@ from typing import Annotated, Any, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from backtester.errors import NoEstimateError
-from backtester.estimators.base import Estimator
+from backtester.estimators.base import Estimator, Observations
 from backtester.estimators.m_estimators.subspaces import dependence
 from backtester.estimators.m_estimators.targets import Target
-from backtester.estimators.observations import Observations
-from backtester.estimators.scales.robust import is_constant, robust_scales, varying
+from backtester.estimators.scales.robust import constant_columns, robust_scales
 from backtester.linalg import Matrix
 
 PenaltyWeight = Annotated[float, Field(ge=0, le=1e9)]
@@ -31,11 +30,8 @@ class Shrinkage(Estimator):
     grids = {"alpha": ("strength", STRENGTHS), "strength": ("strength", STRENGTHS)}  # noqa: RUF012
 
     alpha: PenaltyWeight | None = None
-    """The penalty's weight α; 0 gives the plain estimator. Its range depends on the window."""
     strength: Annotated[float, Field(gt=0, lt=1)] | None = None
-    """α on a scale from 0 (the least that gives an estimate) to 1 (all target). Default 0.2."""
     target: Target = "identity"
-    """What the scatter is shrunk towards: diagonal and single_index use robust variances."""
 
     @model_validator(mode="after")
     def _one_weight(self) -> Self:
@@ -44,16 +40,12 @@ class Shrinkage(Estimator):
         return self
 
     @property
-    def checks_rows(self) -> bool:
-        return self.alpha is not None or self._needs_scales
-
-    @property
-    def _needs_scales(self) -> bool:
+    def needs_scales(self) -> bool:
         return self.target in ("diagonal", "single_index")
 
-    def check_rows(self, data: Observations) -> None:
-        if self._needs_scales:
-            varying(data)
+    @property
+    def checks_rows(self) -> bool:
+        return self.needs_scales or self.alpha is not None
 
     def penalty(
         self, rows: int, threshold: Threshold, data: Observations | None = None
@@ -74,14 +66,14 @@ class Shrinkage(Estimator):
 
     def stand_ins(self, data: Observations) -> dict[str, Any]:
         """The entry of ``info`` for a target that is built on robust scales."""
-        if not self._needs_scales:
+        if not self.needs_scales:
             return {}
         return {"zero_scale": data.shared(robust_scales).stand_ins.tolist()}
 
 
 def variance_ratio(data: Observations, scatter: Matrix) -> float:
     """The multiple of the scatter whose trace is the sum of the columns' robust variances."""
-    constant = is_constant(data.values)
+    constant = data.shared(constant_columns)
     columns = Observations(data.values[:, ~constant]) if constant.any() else data
     scales = columns.shared(robust_scales).scales
     return float(scales @ scales / scatter.diagonal().sum())

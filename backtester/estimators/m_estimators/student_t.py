@@ -9,13 +9,11 @@ from pydantic import Field
 from scipy.special import digamma
 
 from backtester.errors import NoEstimateError
-from backtester.estimators.base import Estimator
-from backtester.estimators.estimate import Estimate
+from backtester.estimators.base import Estimate, Estimator, Observations
 from backtester.estimators.m_estimators.iteration import Convergence
 from backtester.estimators.m_estimators.leverage import balance
 from backtester.estimators.m_estimators.penalty import variance_ratio
-from backtester.estimators.m_estimators.subspaces import Flat, crowded_flats, dependence
-from backtester.estimators.observations import Observations
+from backtester.estimators.m_estimators.subspaces import Subspace, crowded_flats, dependence
 from backtester.linalg import Array, Dense, Matrix
 
 LARGEST_NU = 1e4
@@ -26,13 +24,13 @@ class LeastNu(NamedTuple):
     """The likelihood has a maximum when ν is above ``nu``, because of ``flat``."""
 
     nu: float
-    flat: Flat
+    flat: Subspace
 
 
-def least_nu(n: int, p: int, flats: list[Flat]) -> LeastNu:
+def least_nu(n: int, p: int, flats: list[Subspace]) -> LeastNu:
     """A flat of dimension d < p must hold less than the share (d + ν) / (p + ν) of the rows."""
     return max(
-        LeastNu((m * p - d * n) / (n - m) if m < n else np.inf, Flat(m, d))
+        LeastNu((m * p - d * n) / (n - m) if m < n else np.inf, Subspace(m, d))
         for m, d in flats
         if d < p
     )
@@ -45,7 +43,7 @@ def least_nu_of_shape(n: int, p: int) -> LeastNu:
             f"The rows must span all {p} dimensions, and {n} span only {n - 1}. "
             "Use more rows than assets, or cauchy, which is regularized."
         )
-    return least_nu(n, p, [Flat(p, p - 1)])
+    return least_nu(n, p, [Subspace(p, p - 1)])
 
 
 def least_nu_of_rows(data: Observations) -> LeastNu:
@@ -145,7 +143,6 @@ class StudentT(Estimator):
     grids = {"nu": ("nu", (1, 2, 4, 8, 16, 64))}  # noqa: RUF012
 
     nu: DegreesOfFreedom | None = None
-    """The degrees of freedom; 1 is the Cauchy distribution. Default: by maximum likelihood."""
 
     def check_shape(self, rows: int, assets: int) -> None:
         admissible(self.nu, least_nu_of_shape(rows, assets), rows)

@@ -14,25 +14,20 @@ SQUARED_GAP = 1e-12
 
 
 class Subspace(NamedTuple):
-    rows: int
-    dimension: int
-
-
-class Flat(NamedTuple):
-    """An affine subspace."""
+    """A linear subspace or a flat, which is an affine one, and how many rows lie in it."""
 
     rows: int
     dimension: int
 
 
-def crowded_flats(rows: Array) -> list[Flat]:
+def crowded_flats(rows: Array) -> list[Subspace]:
     """The affine counterpart of ``crowded_subspaces``."""
     shifted = rows - np.sort(rows, axis=0)[len(rows) // 2]
     shifted[:, is_constant(rows)] = 0
     lengths = np.sqrt(np.vecdot(shifted, shifted))
     typical = np.sort(lengths)[len(rows) // 2] or lengths.max() or 1.0
     lifted = np.column_stack([shifted, np.full(len(rows), typical)])
-    return [Flat(m, d - 1) for m, d in crowded_subspaces(lifted)]
+    return [Subspace(m, d - 1) for m, d in crowded_subspaces(lifted)]
 
 
 def crowded_subspaces(rows: Array, gram: Array | None = None) -> list[Subspace]:

@@ -98,11 +98,8 @@ class Tyler(Shrinkage):
     )
 
     centre: Centre = "spatial_median"
-    """How the rows are centred, or their known mean: one number, or one for each asset."""
     form: Literal["kl", "wiesel", "loading"] = "kl"
-    """The Kullback-Leibler penalty, Wiesel's (the same at trace 1), or diagonal loading."""
     loading: Annotated[float, Field(gt=0, le=1)] | None = None
-    """The target's weight in diagonal loading. Default: Chen, Wiesel and Hero's closed form."""
 
     @model_validator(mode="after")
     def _weight_suits_form(self) -> Self:

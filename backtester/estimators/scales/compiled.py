@@ -3,20 +3,37 @@
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import njit, types
-from numba.extending import intrinsic
+from numba.core import cgutils
+from numba.extending import get_cython_function_address, intrinsic, register_jitable
 
 WINDOW = 16
+# Sums may be reordered, to vectorize them.
+OPTIONS: Any = {
+    "error_model": "numpy",
+    "fastmath": {"reassoc"},
+    "no_cfunc_wrapper": True,
+}
+BLAS = ("dsyrk", "dtrsm")
+LAPACK = ("dpotrf", "dpotrs", "dtrtri", "dlauum", "dgeqr2")
+
+# Kept machine code finds scipy's routines by name, since their addresses differ between processes.
+for name in BLAS + LAPACK:
+    library = "scipy.linalg.cython_blas" if name in BLAS else "scipy.linalg.cython_lapack"
+    binding.add_symbol(f"backtester_{name}", get_cython_function_address(library, name))
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile on first use, and keep the machine code. Sums may be reordered, to vectorize."""
-    options: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc"}}
+    """Compile on first use, and keep the machine code until the function's own file changes."""
     try:
-        return njit(function, cache=True, **options)
+        return njit(function, cache=True, **OPTIONS)
     except RuntimeError:  # Neither the package's folder nor the user's cache is writable.
-        return njit(function, **options)
+        return njit(function, **OPTIONS)
+
+
+# For a function that only kernels call, which compiles sooner without an entry from Python.
+subroutine: Any = register_jitable(**OPTIONS)
 
 
 def _count_beyond(_: Any, values: Any, start: Any, top: Any, gap: Any) -> Any:
@@ -40,3 +57,27 @@ def _count_beyond(_: Any, values: Any, start: Any, top: Any, gap: Any) -> Any:
 
 
 count_beyond: Any = intrinsic(_count_beyond)
+
+
+def _lapack(_: Any, name: Any, arguments: Any) -> Any:
+    """Call a routine above with every argument by reference, and return LAPACK's info."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        int32, pointers = ir.IntType(32), []
+        for kind, value in zip(arguments, cgutils.unpack_tuple(builder, values[1]), strict=True):
+            if isinstance(kind, types.Array):
+                pointers.append(context.make_array(kind)(context, builder, value).data)
+            else:  # A letter is passed as its code, which is the first byte of the integer.
+                scalar = builder.trunc(value, int32) if isinstance(kind, types.Integer) else value
+                pointers.append(cgutils.alloca_once_value(builder, scalar))
+        info = cgutils.alloca_once_value(builder, int32(0))
+        pointers += [info] if name.literal_value in LAPACK else []
+        routine = ir.FunctionType(ir.VoidType(), [pointer.type for pointer in pointers])
+        symbol = f"backtester_{name.literal_value}"
+        builder.call(cgutils.get_or_insert_function(builder.module, routine, symbol), pointers)
+        return builder.load(info)
+
+    return types.int32(name, arguments), emit
+
+
+lapack: Any = intrinsic(prefer_literal=True)(_lapack)

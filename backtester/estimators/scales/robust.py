@@ -1,4 +1,4 @@
-"""Robust scales of columns, and the correlations that they imply."""
+"""The scales of columns, most of them robust, and the correlations that they imply."""
 
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
@@ -78,13 +78,17 @@ def robust_scales(data: Observations, scale: Scale = qn) -> ColumnScales:
 
 def varying(data: Observations) -> Array:
     """The values, of which no column may be constant."""
-    if (constant := np.flatnonzero(is_constant(data.values))).size:
+    if (constant := np.flatnonzero(data.shared(constant_columns))).size:
         raise NoEstimateError(
             f"{data.names(constant)} is constant over these {data.n} rows, and this estimator "
             "divides by each asset's scale. Leave it out (data.exclude_tickers), or use "
             "ledoit_wolf, qis, tyler or cauchy with their default targets."
         )
     return data.values
+
+
+def constant_columns(data: Observations) -> Mask:
+    return is_constant(data.values)
 
 
 def is_constant(x: Array) -> Mask:
@@ -100,6 +104,12 @@ def standing_in(x: Array, scales: Array, noise: Array | float) -> ColumnScales:
         scales = scales.copy()
         scales[tied] = x[:, tied].std(axis=0, ddof=1)
     return ColumnScales(scales, tied)
+
+
+def z_scores(data: Observations) -> tuple[Array, Array]:
+    """Each column less its mean, over its standard deviation; and those deviations."""
+    deviations = varying(data).std(axis=0, ddof=1)
+    return (data.values - data.values.mean(axis=0)) / deviations, deviations
 
 
 def standardized(data: Observations) -> Array:

@@ -8,10 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from backtester.errors import NoEstimateError
-from backtester.estimators.base import Estimator
-from backtester.estimators.estimate import Estimate
-from backtester.estimators.observations import Observations
-from backtester.estimators.scales.robust import varying
+from backtester.estimators.base import Estimate, Estimator, Observations
 from backtester.linalg import Array, Dense, diagonal_plus_low_rank
 
 
@@ -101,15 +98,10 @@ class LedoitWolf(Estimator):
     )
 
     target: Literal["identity", "constant_correlation", "single_index"] = "identity"
-    """What the sample covariance is shrunk towards."""
 
     @property
-    def checks_rows(self) -> bool:
+    def needs_scales(self) -> bool:
         return self.target == "constant_correlation"
-
-    def check_rows(self, data: Observations) -> None:
-        if self.checks_rows:
-            varying(data)
 
     def estimate(self, data: Observations) -> Estimate:
         self.check_rows(data)

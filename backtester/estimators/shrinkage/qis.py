@@ -5,9 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from backtester.errors import NoEstimateError
-from backtester.estimators.base import Estimator
-from backtester.estimators.estimate import Estimate
-from backtester.estimators.observations import Observations
+from backtester.estimators.base import Estimate, Estimator, Observations
 from backtester.estimators.scales.robust import is_constant
 from backtester.linalg import Array, Dense, LowRank, Mask, Matrix, diagonal_plus_low_rank
 

@@ -1,13 +1,12 @@
 """R-C-NL: nonlinear shrinkage of rows that Tyler's weights have brought to one size."""
 
+from typing import ClassVar
+
 import numpy as np
 
-from backtester.estimators.base import Estimator
-from backtester.estimators.estimate import Estimate
-from backtester.estimators.observations import Observations
-from backtester.estimators.scales.robust import varying
+from backtester.estimators.base import Estimate, Estimator, Observations
+from backtester.estimators.scales.robust import z_scores
 from backtester.estimators.scales.ties import NOISE
-from backtester.estimators.scales.z_scores import z_scores
 from backtester.estimators.shrinkage.qis import floored, spectrum
 from backtester.linalg import Array
 
@@ -46,9 +45,7 @@ class RCNL(Estimator):
 
     name = "rcnl"
     source = "Hediger, Näf and Wolf (2023), IEEE Transactions on Signal Processing 71"
-
-    def check_rows(self, data: Observations) -> None:
-        varying(data)
+    needs_scales: ClassVar[bool] = True
 
     def estimate(self, data: Observations) -> Estimate:
         x, deviations = z_scores(data)

@@ -8,15 +8,13 @@ from pydantic import Field
 from scipy.special import chdtri
 
 from backtester.errors import NoEstimateError
-from backtester.estimators.base import Estimator
-from backtester.estimators.estimate import Estimate
+from backtester.estimators.base import Estimate, Estimator, Observations
 from backtester.estimators.m_estimators.subspaces import (
-    Flat,
+    Subspace,
     crowded_flats,
     dependence,
     dependent_columns,
 )
-from backtester.estimators.observations import Observations
 from backtester.estimators.scales.robust import robust_scales, standardized
 from backtester.estimators.subset.concentration import (
     Search,
@@ -59,9 +57,7 @@ class MCD(Estimator):
     grids: ClassVar = MRCD.grids
 
     subset: Annotated[float, Field(ge=0.5, le=1)] = DEFAULT_SUBSET
-    """The subset's size, from (rows + assets + 1) / 2 at 0.5 to all the rows at 1."""
     reweight: bool = True
-    """Whether to refit on all rows within the 97.5% χ² distance of the subset's estimate."""
 
     def check_shape(self, rows: int, assets: int) -> None:
         if rows < assets + 2:
@@ -73,7 +69,7 @@ class MCD(Estimator):
     def check_rows(self, data: Observations) -> None:
         """Ties and crowded subspaces can lead to a singular subset. Only the search can tell."""
         tied = data.shared(robust_scales).stand_ins.size or dependent_columns(data.values).size
-        if tied or crowded_flats(data.values) != [Flat(data.n, data.p)]:
+        if tied or crowded_flats(data.values) != [Subspace(data.n, data.p)]:
             self.estimate(data)
 
     def estimate(self, data: Observations) -> Estimate:

@@ -7,16 +7,14 @@ import numpy as np
 from pydantic import Field, NonNegativeInt, model_validator
 
 from backtester.errors import InputError, NoEstimateError
-from backtester.estimators.base import Estimator
-from backtester.estimators.estimate import Estimate
+from backtester.estimators.base import Estimate, Estimator, Observations
 from backtester.estimators.m_estimators.targets import (
     single_index_correlation,
     target_matrix,
     target_plus_rows,
     whiten,
 )
-from backtester.estimators.observations import Observations
-from backtester.estimators.scales.robust import robust_scales, standardized, varying
+from backtester.estimators.scales.robust import robust_scales, standardized
 from backtester.estimators.scales.ties import NOISE, ranks
 from backtester.estimators.subset.concentration import (
     Search,
@@ -88,22 +86,16 @@ class MRCD(Estimator):
 
     name = "mrcd"
     source = "Boudt, Rousseeuw, Vanduffel and Verdonck (2020), Statistics and Computing 30"
+    needs_scales: ClassVar[bool] = True
     grids: ClassVar = {"subset": ("subset", (0.5, 0.6, 0.7, 0.75, 0.8, 0.9, 1.0))}
 
     subset: Annotated[float, Field(ge=0.5, le=1)] | None = None
-    """The share of the rows to keep, rounded up. With no ``subset_rows`` either, 0.75."""
     subset_rows: Annotated[int, Field(ge=2)] | None = None
-    """The number of rows to keep, in place of ``subset``."""
     max_condition: Annotated[float, Field(gt=1, le=1e9)] = 50
-    """The condition number, relative to the target, that sets ``rho``."""
     target: Literal["identity", "equicorrelation", "single_index"] | TargetMatrix = "identity"
-    """The correlations to shrink towards. The variances that go with them are robust ones."""
     rho: Annotated[float, Field(ge=0, le=1)] | None = None
-    """A fixed weight on the target, in place of the one that ``max_condition`` gives."""
     starts: tuple[tuple[NonNegativeInt, ...], ...] | None = None
-    """Subsets to start from, as lists of row numbers, in place of the six deterministic ones."""
     exchange: bool = True
-    """Whether single rows are swapped after the C-steps, which stall on wide data."""
 
     @model_validator(mode="after")
     def _one_size(self) -> Self:
@@ -124,9 +116,6 @@ class MRCD(Estimator):
                 f"With rho: 0, {h} rows of {assets} assets have a singular covariance. "
                 "Raise rho, or leave it out."
             )
-
-    def check_rows(self, data: Observations) -> None:
-        varying(data)
 
     def estimate(self, data: Observations) -> Estimate:
         self.check_shape(data.n, data.p)

@@ -1,13 +1,12 @@
 """The orthogonalized Gnanadesikan-Kettenring estimator."""
 
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import chdtri
 
-from backtester.estimators.base import Estimator
-from backtester.estimators.estimate import Estimate
-from backtester.estimators.observations import Observations
+from backtester.estimators.base import Estimate, Estimator, Observations
 from backtester.estimators.sample import Sample
 from backtester.estimators.scales.robust import (
     pairwise_correlation,
@@ -15,7 +14,6 @@ from backtester.estimators.scales.robust import (
     standing_in,
     tau,
     tau_location_and_scale,
-    varying,
 )
 from backtester.estimators.subset.concentration import consistency_factor
 from backtester.estimators.subset.starts import PROJECTION_NOISE
@@ -43,12 +41,9 @@ class OGK(Estimator):
 
     name = "ogk"
     source = "Maronna and Zamar (2002), Technometrics 44(4)"
+    needs_scales: ClassVar[bool] = True
 
     reweight: bool = False
-    """Whether to refit on the rows within the 90% distance. Singular on wide data."""
-
-    def check_rows(self, data: Observations) -> None:
-        varying(data)
 
     def estimate(self, data: Observations) -> Estimate:
         scales, stand_ins = data.shared(robust_scales, tau)
