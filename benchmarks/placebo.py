@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.analysis.inference.typical import month_numbers
-from backtester.engine.losses import FROM_RETURNS, MONTHS_IN_BLOCK
+from backtester.engine.record import FROM_RETURNS, MONTHS_IN_BLOCK
 from backtester.portfolio.objectives import OBJECTIVES, hrp
 from backtester.portfolio.objectives.base import Outcome
 

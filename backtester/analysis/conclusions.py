@@ -8,14 +8,14 @@ import pandas as pd
 
 from backtester.analysis import flagged
 from backtester.analysis.inference.best_set import ranked
-from backtester.analysis.inference.losses import RISKS, loss_label, loss_name, whole_period_loss
+from backtester.analysis.inference.losses import loss_label, loss_name, whole_period_loss
 from backtester.analysis.inference.pairwise import Contest, contests
 from backtester.analysis.inference.pooled import pooled_contests
 from backtester.analysis.inference.typical import TrackRecords
 from backtester.analysis.labels import short_labels
 from backtester.analysis.paths import Paths
 from backtester.analysis.words import listed
-from backtester.engine.record import Record
+from backtester.engine.record import RISKS, Record
 
 FEWEST_AT_A_HORIZON = 12
 

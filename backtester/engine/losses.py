@@ -8,13 +8,11 @@ import numpy as np
 from backtester.data.periods import Rows
 from backtester.engine.book import BacktestResult
 from backtester.engine.plan import Plan
+from backtester.engine.record import FROM_RETURNS, MONTHS_IN_BLOCK
 from backtester.engine.view import View
 from backtester.linalg import Array
 from backtester.portfolio.objectives.base import Outcome
 
-FROM_RETURNS = ("volatility", "tracking_error", "sharpe")
-"""The losses that the analysis computes from the strategies' returns."""
-MONTHS_IN_BLOCK = {"daily": 1, "weekly": 3, "monthly": 6}
 FEWEST_ROWS = {"daily": 10, "weekly": 6, "monthly": 3}
 
 

@@ -11,14 +11,13 @@ from backtester.data.calendar import Days
 from backtester.data.market import FINEST_FIRST, Frequency
 from backtester.data.periods import History
 from backtester.engine.backtest import Backtest, Rebalance, Strategy
+from backtester.engine.record import RISKS
 from backtester.engine.universe import Eligibility
 from backtester.engine.view import View
 from backtester.errors import InfeasibleError, InputError, NoEstimateError
 from backtester.estimators.base import Estimator
 from backtester.portfolio import check_arithmetic, check_feasible
 from backtester.settings import SettingError, some
-
-VARIANCES = ("volatility", "tracking_error")
 
 
 def check_data(
@@ -71,7 +70,7 @@ def check_strategy(strategy: Strategy, history: History) -> None:
                 f"groups: no member is in the data, whose tickers are {some(history.assets)}. "
                 "Spell the tickers alike."
             )
-    if strategy.entry.tuning == "yang_couillet_mckay" and mandate.goal.loss.name not in VARIANCES:
+    if strategy.entry.tuning == "yang_couillet_mckay" and mandate.goal.loss.name not in RISKS:
         raise InputError(
             f"yang_couillet_mckay estimates variance, not the loss of {mandate.objective}. "
             "Tune by split or pooled."

@@ -11,6 +11,12 @@ from backtester.config.evaluation import Evaluation
 from backtester.data.market import Frequency
 from backtester.portfolio.objectives import OBJECTIVES, Objective
 
+RISKS = ("volatility", "tracking_error")
+FROM_RETURNS = (*RISKS, "sharpe")
+"""The losses that follow from a strategy's returns. ``Record.losses`` holds any other."""
+MONTHS_IN_BLOCK = {"daily": 1, "weekly": 3, "monthly": 6}
+"""By the frequency of the returns. A block needs enough of them to have a volatility."""
+
 
 class ObjectiveMetadata(BaseModel):
     """What a portfolio aims at, and the loss by which it is tuned and judged."""

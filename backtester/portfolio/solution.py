@@ -41,7 +41,7 @@ def nearest_allowed(wanted: Array, risk: Risk, limits: Limits) -> Solution:
     wanted = wanted * (limits.budget / wanted.sum())
     if limits.allows_freely(wanted, risk):
         return Solution(wanted, "none")
-    alike = replace(risk, matrix=_identity(len(wanted)), singular=False)
+    alike = Risk.of(_identity(len(wanted), risk.unit), risk.to_annual)
     near = replace(limits, objective=Nearest(wanted), max_tracking_error=np.inf)
     found = solve(alike, near)
     if limits.broken(found.weights, risk) != near.broken(found.weights):
@@ -74,5 +74,5 @@ def candidate_weights(risk: Risk, limits: Limits, guess: Array | None = None) ->
     return solve(risk, limits.convex()).weights
 
 
-def _identity(count: int) -> LowRank:
-    return LowRank(np.ones(count), np.zeros((count, 1)))
+def _identity(count: int, variance: float = 1.0) -> LowRank:
+    return LowRank(np.full(count, variance), np.zeros((count, 1)))

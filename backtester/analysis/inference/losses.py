@@ -7,11 +7,8 @@ import pandas as pd
 
 from backtester.analysis import metrics
 from backtester.analysis.paths import Paths
+from backtester.engine.record import RISKS
 from backtester.linalg import Array
-
-RISKS = ("volatility", "tracking_error")
-FROM_RETURNS = (*RISKS, "sharpe")
-"""The losses that follow from a strategy's returns. The record holds any other."""
 
 
 def loss_name(paths: Paths) -> str:

@@ -12,11 +12,11 @@ from backtester.analysis.inference import two_series
 from backtester.analysis.inference.best_set import PairTests, Test, hochberg, ranked
 from backtester.analysis.inference.cosine import cosine_test
 from backtester.analysis.inference.difference import LEVEL, Difference
-from backtester.analysis.inference.losses import FROM_RETURNS, loss_name
-from backtester.analysis.inference.typical import BLOCK_NAME, MONTHS_IN_BLOCK, TrackRecords
+from backtester.analysis.inference.losses import loss_name
+from backtester.analysis.inference.typical import BLOCK_NAME, TrackRecords
 from backtester.analysis.paths import Paths
 from backtester.data.market import FINEST_FIRST
-from backtester.engine.record import Record
+from backtester.engine.record import FROM_RETURNS, MONTHS_IN_BLOCK, Record
 from backtester.linalg import Array
 
 

@@ -10,10 +10,9 @@ from backtester.analysis import metrics
 from backtester.analysis.inference import losses
 from backtester.analysis.paths import Paths
 from backtester.data.calendar import ROWS_A_YEAR
+from backtester.engine.record import FROM_RETURNS, MONTHS_IN_BLOCK, RISKS
 from backtester.linalg import Array
 
-MONTHS_IN_BLOCK = {"daily": 1, "weekly": 3, "monthly": 6}
-"""By the frequency of the returns. A block needs enough of them to have a volatility."""
 BLOCK_NAME = {"daily": "month", "weekly": "quarter", "monthly": "half-year"}
 LEAST_NOISE, LEAST_LUCK = 0.13, 0.1
 """The floors under the ceiling on luck, calibrated on the placebo of docs/inference.md."""
@@ -37,7 +36,7 @@ class TrackRecords:
         rows = [each.window_length for each in paths.record.metadata.strategies.values()]
         self._window_rows = np.broadcast_to(rows, paths.values.shape[:3])[part][:, 0]
         self._returns, self._starts = paths.finest.judged[part], block_starts(paths.finest)
-        if losses.loss_name(paths) in losses.FROM_RETURNS:
+        if losses.loss_name(paths) in FROM_RETURNS:
             self._logs = block_log_volatilities(self._returns, self._starts)
             dates = paths.finest.dates[self._starts]
         else:
@@ -59,7 +58,7 @@ class TrackRecords:
         Within a window, luck grows with the distance between the two portfolios and with the
         noise of an estimate. Among a few unlike assets it is large even when both are small.
         """
-        if losses.loss_name(self.paths) not in losses.RISKS:
+        if losses.loss_name(self.paths) not in RISKS:
             return np.inf
         apart = block_log_volatilities(self._returns[a] - self._returns[b], self._starts)
         both = (np.logaddexp(2 * self._logs[a], 2 * self._logs[b]) - np.log(2)) / 2
