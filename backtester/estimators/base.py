@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from backtester.estimators.context import Context
 from backtester.estimators.estimate import Estimate
 from backtester.estimators.observations import Observations
-from backtester.estimators.scales.robust import varying
+from backtester.estimators.scales.robust import refuse_constant_columns
 from backtester.estimators.user_matrix import UserMatrix
 from backtester.settings import SettingError, Settings
 
@@ -121,7 +121,7 @@ class Estimator(Settings):
     def check_rows(self, data: Observations) -> None:
         """Raise ``NoEstimateError`` if these rows give no estimate. Far cheaper than a fit."""
         if self.needs_scales:
-            varying(data)
+            refuse_constant_columns(data)
         for part in self.parts:
             part.check_rows(data)
 
@@ -143,7 +143,7 @@ class Estimator(Settings):
         return changed
 
     def for_assets(self, assets: Sequence[str]) -> Self:
-        """The same, with every labelled matrix cut to these assets, in this order."""
+        """This estimator with every labelled matrix cut to these assets, in this order."""
         nested = (UserMatrix, Estimator, tuple)
         cut = {k: _cut(v, assets) for k, v in vars(self).items() if issubclass(type(v), nested)}
         return self.model_copy(update=cut) if cut else self

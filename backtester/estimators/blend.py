@@ -13,8 +13,8 @@ from backtester.linalg import Array, Dense, LowRank, Matrix, diagonal_plus_low_r
 from backtester.settings import SettingError
 
 
-def total(matrices: Sequence[Matrix]) -> Matrix:
-    """The sum, in compact form if every term is."""
+def matrix_sum(matrices: Sequence[Matrix]) -> Matrix:
+    """The matrices' sum, in compact form if every term is."""
     compact = [matrix for matrix in matrices if isinstance(matrix, LowRank)]
     if len(compact) < len(matrices):
         return Dense(np.sum([matrix.dense() for matrix in matrices], axis=0))
@@ -83,7 +83,7 @@ def weighted_mean(
     states = tuple(fit.state for fit in fits)
     return Estimate(
         shares @ np.array([fit.location for fit in fits]),
-        total(terms),
+        matrix_sum(terms),
         info | {"zero_scale": sorted(columns)},
         row_weights=_mean_row_weights(fits, shares),
         state=states if any(state is not None for state in states) else None,

@@ -85,7 +85,7 @@ def arguments_of(made: Any) -> dict[str, Any]:
     return {
         key: value
         for key, value in found.items()
-        if is_scalar(value) or key not in defaults or state(value) != state(defaults[key])
+        if is_scalar(value) or key not in defaults or comparable(value) != comparable(defaults[key])
     }
 
 
@@ -158,10 +158,10 @@ def references_in(value: Any) -> Iterator[str]:
 
 
 def fingerprint(value: Any) -> str:
-    return hashlib.sha256(repr(state(value)).encode()).hexdigest()[:16]
+    return hashlib.sha256(repr(comparable(value)).encode()).hexdigest()[:16]
 
 
-def state(value: Any, within: tuple[int, ...] = ()) -> Any:
+def comparable(value: Any, within: tuple[int, ...] = ()) -> Any:
     """All that an object holds, in a form that compares equal for equal objects."""
     if isinstance(value, np.generic):
         value = value.item()
@@ -169,7 +169,7 @@ def state(value: Any, within: tuple[int, ...] = ()) -> Any:
         return repr(value)
     if id(value) in within:
         return "itself"
-    return [state(part, (*within, id(value))) for part in _contents(value)]
+    return [comparable(part, (*within, id(value))) for part in _contents(value)]
 
 
 def _contents(value: Any) -> list[Any]:

@@ -101,7 +101,7 @@ class External(Estimator):
         return made
 
     def entry(self) -> dict[str, Any]:
-        """Its config entry. If that would build something else, ``unrecorded`` holds a hash."""
+        """The estimator's config entry. If that builds something else, it gains ``unrecorded``."""
         is_class = isinstance(self.template, type)
         if is_class:
             defaults = entries.defaults_of(self.kind).items()
@@ -112,7 +112,8 @@ class External(Estimator):
         entry = entries.entry_of(self.kind, arguments)
         with suppress(Exception):
             given = {key: entries.revived(value) for key, value in arguments.items()}
-            if entries.state(given if is_class else self.kind(**given)) == entries.state(original):
+            rebuilt = given if is_class else self.kind(**given)
+            if entries.comparable(rebuilt) == entries.comparable(original):
                 return entry
         return entry | {"unrecorded": entries.fingerprint(original)}
 

@@ -39,7 +39,7 @@ class Observations:
         self._derived: dict[Hashable, Any] = {}
 
     def within(self, context: Context) -> "Observations":
-        """The same rows, with the same memory, in a copy of this context."""
+        """These rows and what was derived from them, with a copy of this context."""
         other = copy(self)
         other.context = context.copy()
         return other

@@ -87,7 +87,7 @@ def _same(rebuilt: Any, original: Any) -> bool:
         return all(_same(getattr(rebuilt, key, None), value) for key, value in original)
     if isinstance(original, tuple) and isinstance(rebuilt, tuple):
         return all(map(_same, rebuilt, original))
-    return entries.state(rebuilt) == entries.state(original)
+    return entries.comparable(rebuilt) == entries.comparable(original)
 
 
 def unrecorded(estimator: Estimator) -> list[str]:

@@ -102,9 +102,9 @@ class SklearnCovariance(EmpiricalCovariance):
 
 
 def _nested(estimator: Estimator, path: str) -> Iterator[tuple[str, Any]]:
-    """Its parameters and those of its parts, under scikit-learn's names."""
-    outside = isinstance(estimator, External)
-    for key, value in (estimator.parameters if outside else dict(estimator)).items():
+    """The estimator's parameters and those of its parts, under scikit-learn's names."""
+    own = estimator.parameters if isinstance(estimator, External) else dict(estimator)
+    for key, value in own.items():
         yield f"{path}__{key}", value
         if isinstance(value, Estimator):
             yield from _nested(value, f"{path}__{key}")

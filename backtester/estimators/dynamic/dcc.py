@@ -14,7 +14,7 @@ from backtester.linalg import Array, Dense
 MIN_ROWS = 10
 # Between two copies of one asset the likelihood has no maximum, so such a pair is left out.
 SAME_ASSET = 0.999
-# Of a, and of the share (1 − a − b)/(1 − a), whose floor keeps the target in the forecast.
+# Bounds on a and on the share (1 − a − b)/(1 − a), whose floor keeps the target in the forecast.
 BOUNDS = np.array([[1e-6, 0.5], [1e-4, 1.0]])
 STARTS = np.array([[0.004, 0.01], [0.01, 0.05], [0.02, 0.4]])
 

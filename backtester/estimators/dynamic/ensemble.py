@@ -19,7 +19,7 @@ from backtester.estimators.dynamic.time_varying import (
     devolatilized,
 )
 from backtester.estimators.m_estimators.targets import whiten
-from backtester.estimators.scales.robust import is_constant, varying, z_scores
+from backtester.estimators.scales.robust import constant_columns, refuse_constant_columns, z_scores
 from backtester.estimators.shrinkage.ledoit_wolf import LedoitWolf
 from backtester.estimators.shrinkage.qis import beside_cash
 from backtester.estimators.shrinkage.rcnl import RCNL
@@ -72,13 +72,13 @@ class Ensemble(Estimator):
     name = "ensemble"
 
     def check_rows(self, data: Observations) -> None:
-        if is_constant(data.values).all():
-            varying(data)
+        if data.shared(constant_columns).all():
+            refuse_constant_columns(data)
 
     def estimate(self, data: Observations) -> Estimate:
         self.check_rows(data)
         mean = data.values.mean(axis=0)
-        if (is_cash := is_constant(data.values)).any():
+        if (is_cash := data.shared(constant_columns)).any():
             risky = self.estimate(Observations(data.values[:, ~is_cash]))
             return Estimate(mean, beside_cash(risky.matrix, np.zeros(data.p), is_cash), risky.info)
         share, rows = composite_share(data), summed_rows(data)

@@ -8,7 +8,7 @@ from scipy.linalg import orth
 
 from backtester.errors import InputError, NoEstimateError
 from backtester.estimators.base import Estimate, Estimator, Observations
-from backtester.estimators.blend import total
+from backtester.estimators.blend import matrix_sum
 from backtester.estimators.registry import AnyEstimator
 from backtester.estimators.sample import Sample
 from backtester.estimators.scales.ties import NOISE
@@ -35,7 +35,7 @@ def factor_returns(data: Observations) -> Array:
     return values
 
 
-def regressed(data: Observations) -> tuple[Array, Observations | None]:
+def regress_on_factors(data: Observations) -> tuple[Array, Observations | None]:
     """L, where L Lᵀ = B cov(f) Bᵀ, and the residuals, unless the factors explain every asset."""
     factors = factor_returns(data)
     if data.n < factors.shape[1] + 2:
@@ -92,18 +92,18 @@ class FactorModel(Estimator):
         self.residual.check_shape(rows, assets)
 
     def check_rows(self, data: Observations) -> None:
-        if residuals := regressed(data)[1]:
+        if residuals := regress_on_factors(data)[1]:
             self.residual.check_rows(residuals)
 
     def estimate(self, data: Observations) -> Estimate:
-        loadings, residuals = regressed(data)
+        loadings, residuals = regress_on_factors(data)
         if residuals is None:
             return Sample().estimate(data)
         fit = self.residual.estimate(residuals)
         common = LowRank(np.zeros(data.p), loadings)
         return Estimate(
             data.values.mean(axis=0),
-            total([common, fit.matrix.rescaled(np.sqrt(fit.covariance_scale))]),
+            matrix_sum([common, fit.matrix.rescaled(np.sqrt(fit.covariance_scale))]),
             fit.info_under("residual", {"factors": loadings.shape[1]}),
             row_weights=fit.row_weights,
             state=fit.state,

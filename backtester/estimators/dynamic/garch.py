@@ -10,7 +10,7 @@ import numpy as np
 
 from backtester.linalg import Array, Indices
 
-# For columns of unit variance. These bounds and the backcast are those of the arch package.
+# The bounds, for columns of unit variance, and the backcast are those of the arch package.
 LOWER = np.array([1e-8, 0.0, 0.0])
 UPPER = np.array([10.0, 1.0, 1.0])
 BACKCAST_WEIGHTS = 0.94 ** np.arange(75)
@@ -40,7 +40,7 @@ class Garch(NamedTuple):
 
 
 def fit_garch(z: Array) -> Garch:
-    """Of columns with mean 0 and variance 1."""
+    """The likeliest GARCH of each of z's columns, which have mean 0 and variance 1."""
     from backtester.estimators.dynamic.likelihoods import garch_losses, garch_variances
 
     n, p = z.shape
@@ -98,7 +98,7 @@ def _newton_steps(points: Array, gradient: Array, hessian: Array) -> tuple[Array
     free = ~(low & (gradient > 0) | high & (gradient < 0))
     units = free / np.sqrt(np.abs(np.einsum("kii->ki", hessian)) + 1e-12)
     values, axes = np.linalg.eigh(hessian * units[:, :, None] * units[:, None, :])
-    # By their sizes, so that the step leads downhill at a saddle too.
+    # The eigenvalues count by their sizes, so that the step leads downhill at a saddle too.
     along = np.einsum("ki,kij->kj", gradient * units, axes) / np.maximum(np.abs(values), 1e-8)
     steps = -units * np.einsum("kij,kj->ki", axes, along)
     steps[low & (steps < 0) | high & (steps > 0)] = 0

@@ -34,7 +34,7 @@ LOSS, W, A, B, WW, WA, WB, AA, AB, BB = range(13, 23)
 
 @kernel
 def garch_losses(squares: Array, backcasts: Array, assets: Indices, parameters: Array) -> Array:
-    """Of each asset at its own (ω, α, β): the loss, its gradient, and its Hessian's upper half.
+    """Each asset's loss at its own (ω, α, β), with its gradient and its Hessian's upper half.
 
     h is the variance, and the suffixes w, a and b mark derivatives by the three parameters.
     """

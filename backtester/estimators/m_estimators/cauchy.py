@@ -9,9 +9,9 @@ from pydantic import Field, model_validator
 from backtester.errors import NoEstimateError
 from backtester.estimators.context import Context
 from backtester.estimators.estimate import Estimate
-from backtester.estimators.m_estimators.centres import Centre, Centred, centred, middle
+from backtester.estimators.m_estimators.centres import Centre, Centred, centred, upper_median
 from backtester.estimators.m_estimators.first_guess import FirstGuess
-from backtester.estimators.m_estimators.leverage import balance
+from backtester.estimators.m_estimators.leverage import solve_row_weights
 from backtester.estimators.m_estimators.penalty import (
     REMEDY,
     PenaltyWeight,
@@ -38,10 +38,12 @@ class Geometry(NamedTuple):
     through_target: Subspaces
     sizes: Array
     guess: FirstGuess
-    """Of the rows' weights, once each row is divided by the root of its size."""
+    """A guess at the rows' weights, once each row is divided by the root of its size."""
 
 
-def usable(data: Observations, target_mean: Centre, target: Target) -> tuple[Observations, Indices]:
+def rows_to_fit(
+    data: Observations, target_mean: Centre, target: Target
+) -> tuple[Observations, Indices]:
     """The rows to fit, and their positions.
 
     The estimate would collapse onto n / (p + 1) rows that equal the target mean, as a closed
@@ -50,7 +52,7 @@ def usable(data: Observations, target_mean: Centre, target: Target) -> tuple[Obs
     away = data.shared(centred, target_mean, target).squares.nonzero()[0]
     if (data.n - len(away)) * (data.p + 1) < data.n or len(away) < 2:
         return data, np.arange(data.n)
-    rest, kept = usable(data.shared(_rows, *away.tolist()), target_mean, target)
+    rest, kept = rows_to_fit(data.shared(_rows, *away.tolist()), target_mean, target)
     return rest, away[kept]
 
 
@@ -73,7 +75,7 @@ def geometry_of(data: Observations, target_mean: Centre, target: Target) -> Geom
     if n <= p and crowded != [Subspace(n, n)]:
         flats = crowded_flats(around.whitened)
     through = tuple(Subspace(m + at_target, d) for m, d in [(0, 0), *crowded])
-    sizes = around.squares + middle(around.squares) / p
+    sizes = around.squares + upper_median(around.squares) / p
     guess = FirstGuess(around.whitened / np.sqrt(sizes)[:, None])
     return Geometry(around, points, gram, tuple(flats), through, sizes, guess)
 
@@ -87,8 +89,8 @@ def threshold(
     For one through the target mean, the 2γ is left out. γ is ``fixed``, or else ``ratio`` times α.
     """
     general = [Subspace(1, 0), Subspace(min(n, p), min(n, p) - 1)]
-    own = (0, ratio or 1) if fixed is None else (fixed, 0)
-    limits = [(m, d, *own, "") for m, d in [*general, *flats]]
+    gamma, per_alpha = (0.0, ratio or 1.0) if fixed is None else (fixed, 0.0)
+    limits = [(m, d, gamma, per_alpha, "") for m, d in [*general, *flats]]
     limits += [(m, d, 0, 0, " and the target mean") for m, d in through]
     thresholds = [Threshold(-np.inf, "")]
     for m, d, gamma, per_alpha, company in limits:
@@ -157,12 +159,12 @@ class Cauchy(Shrinkage):
     def check_rows(self, data: Observations) -> None:
         super().check_rows(data)
         if (self.alpha, self.gamma) != (None, None):
-            data = usable(data, self.target_mean, self.target)[0]
+            data = rows_to_fit(data, self.target_mean, self.target)[0]
             self._penalty(data, data.shared(geometry_of, self.target_mean, self.target))
 
     def estimate(self, data: Observations) -> Estimate:
         row_weights = np.zeros(data.n)
-        data, kept = usable(data, self.target_mean, self.target)
+        data, kept = rows_to_fit(data, self.target_mean, self.target)
         geometry = data.shared(geometry_of, self.target_mean, self.target)
         n, p, (around, points, gram, *_) = data.n, data.p, geometry
         alpha, strength = self._penalty(data, geometry)
@@ -176,7 +178,7 @@ class Cauchy(Shrinkage):
 
         used = slice(n + (gamma > 0))
         gram = None if gram is None else gram[used, used]
-        weights, convergence = balance(
+        weights, convergence = solve_row_weights(
             points[used], kappa[used], start[used], REMEDY, ridge=alpha > 0, beta=beta, gram=gram
         )
 

@@ -22,7 +22,7 @@ class Centred(NamedTuple):
     rows: Array
     """The rows less the centre. One that differs from it only by rounding is exactly zero."""
     whitened: Array
-    """The same, in coordinates where the target is the identity."""
+    """The centred rows in coordinates where the target is the identity."""
     squares: Array
     """The squared length of each whitened row."""
 
@@ -33,19 +33,18 @@ def centred(data: Observations, centre: Centre, target: Target) -> Centred:
     matrix = target_matrix(data, target)
     point = _locate(data, centre, matrix)
     rows = data.values - point
-    # Otherwise the rounding noise of a fixed rate would count as a dimension.
+    # A fixed rate's column is made exactly constant, or its rounding would count as a dimension.
     if (constant := data.shared(constant_columns)).any():
         off_centre = ~is_constant(np.array([data.values[0], point]))
         rows[:, constant] = (rows[0] * off_centre)[constant]
     whitened = whiten(rows, matrix)
     squares = np.vecdot(whitened, whitened)
-    at_centre = squares <= 1e-20 * middle(squares)
+    at_centre = squares <= 1e-20 * upper_median(squares)
     rows[at_centre] = whitened[at_centre] = squares[at_centre] = 0
     return Centred(point, matrix, rows, whitened, squares)
 
 
-def middle(values: Array) -> float:
-    """The upper median."""
+def upper_median(values: Array) -> float:
     return np.sort(values)[len(values) // 2]
 
 
@@ -59,7 +58,7 @@ def _locate(data: Observations, centre: Centre, target: Matrix) -> Array:
             if centre == "mean"
             else spatial_median_weights(whiten(x, target))
         )
-        # From a row, so that a constant column is centred to zero and not to rounding noise.
+        # The mean is measured from a row, so that a constant column is centred to exactly zero.
         origin = x[weights.argmax()]
         return origin + weights @ (x - origin)
     if isinstance(centre, tuple) and len(centre) != data.p:
@@ -81,7 +80,7 @@ def _weiszfeld(rows: Array) -> Iterator[tuple[Array, float]]:
     # Distances from inner products are accurate only about an origin within the bulk of the rows.
     rows = rows - rows[np.vecdot(rows, rows).argsort()[len(rows) // 2]]
     squares = np.vecdot(rows, rows)
-    too_near = 1e-4 * middle(squares)
+    too_near = 1e-4 * upper_median(squares)
     point = rows.mean(axis=0)
     for _ in range(60):
         squared_distances = squares + point @ point - rows @ (2 * point)

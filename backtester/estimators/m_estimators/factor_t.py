@@ -17,22 +17,22 @@ from backtester.estimators.m_estimators.iteration import ROUNDING_TOLERANCE, con
 from backtester.estimators.m_estimators.student_t import (
     DegreesOfFreedom,
     LeastNu,
-    admissible,
     covariance_scale,
     least_nu,
     likeliest_nu,
+    nu_range,
     squared_distances,
 )
 from backtester.estimators.m_estimators.subspaces import Subspace
-from backtester.estimators.scales.robust import robust_scales, varying
+from backtester.estimators.scales.robust import refuse_constant_columns, robust_scales
 from backtester.linalg import Array, LowRank
 
-# Of an asset's robust variance. Without a floor, a factor can take over one asset entirely.
+# The floor on ψ, as a share of the asset's robust variance. Without it a factor can own an asset.
 LEAST_SPECIFIC_SHARE = 0.005
-# Of the sum of squares of n typical rows.
+# The cap on one row's squared length, as a share of the sum over n typical rows.
 LARGEST_ROW_SHARE = 0.2
 TOLERANCE = 1e-8
-PATIENCE = 100
+EM_STEPS = 100
 
 
 class Iterate(NamedTuple):
@@ -99,7 +99,7 @@ def steps(z: Array, factors: int, nus: tuple[float, float]) -> Iterator[tuple[It
     while True:
         start = np.log(np.append(weights, specific))
         for fit, residual in islice(
-            extrapolated(partial(update, z, factors, nus), start), PATIENCE
+            extrapolated(partial(update, z, factors, nus), start), EM_STEPS
         ):
             yield fit, residual
         if before / 2 < residual <= ROUNDING_TOLERANCE:
@@ -152,10 +152,14 @@ class FactorT(Estimator):
     nu: DegreesOfFreedom | None = None
 
     def check_shape(self, rows: int, assets: int) -> None:
-        admissible(self.nu, self._least_nu(rows, assets, 1), rows)
+        nu_range(self.nu, self._least_nu(rows, assets, 1), rows)
 
     def check_rows(self, data: Observations) -> None:
-        admissible(self.nu, self._least_nu(data.n, data.p, most_copies(varying(data))), data.n)
+        nu_range(
+            self.nu,
+            self._least_nu(data.n, data.p, most_copies(refuse_constant_columns(data))),
+            data.n,
+        )
 
     def estimate(self, data: Observations) -> Estimate:
         scales, stand_ins = data.shared(robust_scales)
@@ -164,7 +168,7 @@ class FactorT(Estimator):
         quartiles = np.quantile(np.abs(data.values - median), 0.75, axis=0)
         scales = np.where(scales < 0.01 * quartiles, quartiles, scales)
         z = winsorized((data.values - median) / scales)
-        nus = admissible(self.nu, self._least_nu(data.n, data.p, most_copies(z)), data.n)
+        nus = nu_range(self.nu, self._least_nu(data.n, data.p, most_copies(z)), data.n)
         path = steps(z, min(self.factors, data.p), nus)
         fit, convergence = converge(path, 5_000, "Use fewer factors.", TOLERANCE)
         matrix = fit.scatter.rescaled(scales)

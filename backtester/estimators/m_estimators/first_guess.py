@@ -11,7 +11,7 @@ LOG_WEIGHTS = np.arange(-20.0, 21)
 
 
 class FirstGuess:
-    """For rows of about unit length, in S = I + Σ wᵢ xᵢ xᵢᵀ.
+    """A guess at the weights w of rows of about unit length, in S = I + Σ wᵢ xᵢ xᵢᵀ.
 
     While all the weights are equal, one eigendecomposition gives the leverages at any weight. On
     wide data that would cost more than the steps that it saves.

@@ -18,7 +18,7 @@ class Hat(NamedTuple):
     factor: Array
     """F. In the assets' space H = FᵀF, and in the rows' space H = I − F Fᵀ + a aᵀ."""
     mean_axis: Array
-    """That a, which is zero unless a mean is estimated."""
+    """The vector a above, which is zero unless a mean is estimated."""
     leverages: Array
     """The diagonal of H."""
     log_determinant: float
@@ -32,7 +32,7 @@ def cholesky(matrix: Array) -> bool:
 
 @subroutine
 def in_row_space(gram: Array, roots: Array, with_mean: bool) -> Hat:
-    """From the n × n matrix F Fᵀ = (I + W^½ G W^½)⁻¹, where G is the rows' Gram matrix."""
+    """The hat matrix by way of F Fᵀ = (I + W^½ G W^½)⁻¹, where G is the rows' Gram matrix."""
     n, factor, log_determinant = len(gram), gram.copy(), 0.0
     for i in range(n):
         factor[i, i] += roots[i] ** -2
@@ -48,14 +48,15 @@ def in_row_space(gram: Array, roots: Array, with_mean: bool) -> Hat:
         log_determinant -= 2 * np.log(factor[i, i])
     if with_mean:
         half = roots @ factor
-        mean_axis = factor @ half / np.sqrt(half @ half)
-        log_determinant += np.log(half @ half)
+        square = float(half @ half)
+        mean_axis = factor @ half / np.sqrt(square)
+        log_determinant += np.log(square)
     return Hat(factor, mean_axis, leverages + mean_axis**2, log_determinant)
 
 
 @subroutine
 def in_asset_space(columns: Array, roots: Array, ridged: int, by_qr: bool) -> Hat:
-    """From a triangular root of S = Σ wᵢ xᵢ xᵢᵀ, plus 1 on its first ``ridged`` diagonal entries.
+    """The hat matrix by way of a root of S = Σ wᵢ xᵢ xᵢᵀ + I, whose I has the size ``ridged``.
 
     A QR factorization is slower than Cholesky's, but has twice the digits where S is near singular.
     """

@@ -20,7 +20,7 @@ from backtester.estimators.m_estimators.student_t import (
 from backtester.linalg import Array
 
 
-def reweightings(z: Array, cutoff: float, consistency: float) -> Iterator[tuple[Array, float]]:
+def huber_steps(z: Array, cutoff: float, consistency: float) -> Iterator[tuple[Array, float]]:
     """The weights min(1, c²/d²), where the cutoff is c²."""
     weights = cutoff / np.maximum(np.vecdot(z, z), cutoff)
     while True:
@@ -70,7 +70,7 @@ class Huber(Estimator):
     def estimate(self, data: Observations) -> Estimate:
         self.check_rows(data)
         n, (cutoff, consistency) = data.n, self._constants(data.p)
-        steps = reweightings(data.shared(orthonormal), cutoff, consistency)
+        steps = huber_steps(data.shared(orthonormal), cutoff, consistency)
         weights, convergence = converge(steps, 20_000, "Raise quantile.")
         mean, matrix = weighted_moments(data.values, np.sqrt(weights), weights / (n * consistency))
         return Estimate(mean, matrix, convergence._asdict(), row_weights=weights)

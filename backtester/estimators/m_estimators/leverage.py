@@ -18,7 +18,7 @@ from backtester.linalg import Array
 MAX_STEPS = 200
 
 
-def balance(
+def solve_row_weights(
     rows: Array,
     kappa: Array,
     start: Array,
@@ -52,4 +52,5 @@ def balance(
         return solve(ROW_SPACE, gram) if ridge and gram is not None else solve(CHOLESKY, rows.T)
     except NumericalError:
         # Share classes and cash leave rows so near a subspace that their products lose the gap.
-        return solve(QR, np.linalg.qr(rows.T, mode="r") if len(rows) < rows.shape[1] else rows.T)
+        wide = len(rows) < rows.shape[1]
+        return solve(QR, np.asarray(np.linalg.qr(rows.T, mode="r")) if wide else rows.T)

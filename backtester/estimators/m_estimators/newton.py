@@ -110,7 +110,7 @@ def _iterate(problem: Problem, log_weights: Array) -> Iterate:
 
 @subroutine
 def _newton_step(problem: Problem, at: Iterate) -> tuple[Array, Hessian]:
-    """Where the Hessian is indefinite its concave part is left out, and failing that all of it."""
+    """The step and its Hessian, less any concave part. If all fails, a gradient step."""
     for excess in (problem.excess, 0.0):
         hessian, definite = _hessian(problem, at, excess)
         if definite:
@@ -157,7 +157,7 @@ def _hessian(problem: Problem, at: Iterate, excess: float) -> tuple[Hessian, boo
 
 @subroutine
 def _solve(hessian: Hessian, right: Array) -> Array:
-    """By the Hessian's factor or, where that is not built, by conjugate gradients."""
+    """Hessian⁻¹ right, by its Cholesky factor or, if that is not built, by conjugate gradients."""
     at, diagonal, rank_one, root = hessian
     n, rest = len(right), right.copy()
     if len(root):

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from backtester.errors import NoEstimateError
 from backtester.estimators.base import Estimator, Observations
-from backtester.estimators.m_estimators.subspaces import dependence
+from backtester.estimators.m_estimators.subspaces import dependence_note
 from backtester.estimators.m_estimators.targets import Target
 from backtester.estimators.scales.robust import constant_columns, robust_scales
 from backtester.linalg import Matrix
@@ -56,7 +56,7 @@ class Shrinkage(Estimator):
             strength = self.strength or DEFAULT_STRENGTH
             return (least / (1 - strength) - rows) / 2, strength
         if self.alpha <= threshold.alpha:
-            culprits = dependence(data, data.values) if data else ""
+            culprits = dependence_note(data, data.values) if data else ""
             raise NoEstimateError(
                 f"The {self.name.title()} estimate does not exist at alpha = {self.alpha:g}, as "
                 f"{threshold.cause}. Give alpha > {math.ceil(threshold.alpha * 1e4) / 1e4:.10g}, "

@@ -11,9 +11,9 @@ from scipy.special import digamma
 from backtester.errors import NoEstimateError
 from backtester.estimators.base import Estimate, Estimator, Observations
 from backtester.estimators.m_estimators.iteration import Convergence
-from backtester.estimators.m_estimators.leverage import balance
+from backtester.estimators.m_estimators.leverage import solve_row_weights
 from backtester.estimators.m_estimators.penalty import variance_ratio
-from backtester.estimators.m_estimators.subspaces import Subspace, crowded_flats, dependence
+from backtester.estimators.m_estimators.subspaces import Subspace, crowded_flats, dependence_note
 from backtester.linalg import Array, Dense, Matrix
 
 LARGEST_NU = 1e4
@@ -37,7 +37,7 @@ def least_nu(n: int, p: int, flats: list[Subspace]) -> LeastNu:
 
 
 def least_nu_of_shape(n: int, p: int) -> LeastNu:
-    """For an unrestricted scatter, and rows in general position."""
+    """The bound on ν for an unrestricted scatter of rows in general position."""
     if n <= p:
         raise NoEstimateError(
             f"The rows must span all {p} dimensions, and {n} span only {n - 1}. "
@@ -47,19 +47,19 @@ def least_nu_of_shape(n: int, p: int) -> LeastNu:
 
 
 def least_nu_of_rows(data: Observations) -> LeastNu:
-    """For an unrestricted scatter, and these rows."""
+    """The bound on ν for an unrestricted scatter of these rows."""
     n, p = data.n, data.p
     least = least_nu(n, p, [least_nu_of_shape(n, p).flat, *crowded_flats(data.values)])
     if least.nu == np.inf:
         raise NoEstimateError(
             f"The rows must span all {p} dimensions, and these {n} span only "
             f"{least.flat.dimension}. Use cauchy, which is regularized."
-            + dependence(data, data.values)
+            + dependence_note(data, data.values)
         )
     return least
 
 
-def admissible(nu: float | None, least: LeastNu, n: int) -> tuple[float, float]:
+def nu_range(nu: float | None, least: LeastNu, n: int) -> tuple[float, float]:
     """The range of ν to search: the given value, or one that keeps clear of the bound."""
     if nu is None:
         lowest = max(1.0, 2 * least.nu)
@@ -86,7 +86,7 @@ def likeliest_nu(distances: Callable[[float], Array], p: int, bounds: tuple[floa
         return low
     from scipy.optimize import brentq
 
-    # Upwards, since an outlier can make the fit at a large ν too ill conditioned to compute.
+    # The search runs upwards, since an outlier can make a fit at a large ν ill conditioned.
     while low < high:
         above = min(4 * low, high)
         if slope(np.log(above)) < 0:
@@ -145,20 +145,22 @@ class StudentT(Estimator):
     nu: DegreesOfFreedom | None = None
 
     def check_shape(self, rows: int, assets: int) -> None:
-        admissible(self.nu, least_nu_of_shape(rows, assets), rows)
+        nu_range(self.nu, least_nu_of_shape(rows, assets), rows)
 
     def check_rows(self, data: Observations) -> None:
-        admissible(self.nu, data.shared(least_nu_of_rows), data.n)
+        nu_range(self.nu, data.shared(least_nu_of_rows), data.n)
 
     def estimate(self, data: Observations) -> Estimate:
         n, p = data.n, data.p
-        bounds = admissible(self.nu, data.shared(least_nu_of_rows), n)
+        bounds = nu_range(self.nu, data.shared(least_nu_of_rows), n)
         z = data.shared(orthonormal)
 
         def solve(nu: float) -> tuple[Array, Convergence]:
             """The weights (ν + p) / (ν + d²), whose mean is 1."""
             kappa, start = np.full(n, (p + nu) / n), 1 / (nu + np.vecdot(z, z))
-            weights, convergence = balance(z, kappa, start, "Raise nu.", ridge=False, beta=nu)
+            weights, convergence = solve_row_weights(
+                z, kappa, start, "Raise nu.", ridge=False, beta=nu
+            )
             return weights / weights.mean(), convergence
 
         nu = likeliest_nu(lambda nu: (nu + p) / solve(nu)[0] - nu, p, bounds)

@@ -48,10 +48,10 @@ def crowded_subspaces(rows: Array, gram: Array | None = None) -> list[Subspace]:
         coordinates = coordinates[:, columns[:rank]]
     if _evenly_spread(coordinates):
         return [Subspace(n, rank)]
-    return _spans_of_leading_rows(coordinates[np.argsort(_crowding(coordinates))])
+    return _spans_of_leading_rows(coordinates[np.argsort(_log_leverage_growth(coordinates))])
 
 
-def dependence(data: Observations, rows: Array) -> str:
+def dependence_note(data: Observations, rows: Array) -> str:
     """For the end of a message: which assets put these rows on a hyperplane, if any do."""
     remedy = "(data.exclude_tickers leaves an asset out)."
     if (constant := np.flatnonzero(is_constant(rows))).size:
@@ -100,14 +100,14 @@ def _evenly_spread(rows: Array) -> bool:
     return True
 
 
-def _crowding(rows: Array) -> Array:
+def _log_leverage_growth(rows: Array) -> Array:
     """Leverages under Tyler's iteration, which tend to a row's subspace's dimension per row."""
     growth = np.zeros(len(rows))
     for _ in range(60):
         rows = np.linalg.qr(_unit(rows))[0]
         leverages = np.vecdot(rows, rows)
         growth += np.log(leverages)
-        # Any further, and rounding error would be stretched into a dimension of its own.
+        # More steps would stretch rounding error into a dimension of its own.
         if np.ptp(growth) > 30:
             break
     return growth

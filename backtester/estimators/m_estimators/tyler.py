@@ -11,7 +11,7 @@ from backtester.estimators.estimate import Estimate
 from backtester.estimators.m_estimators.centres import Centre, centred
 from backtester.estimators.m_estimators.first_guess import FirstGuess
 from backtester.estimators.m_estimators.iteration import Convergence
-from backtester.estimators.m_estimators.leverage import balance
+from backtester.estimators.m_estimators.leverage import solve_row_weights
 from backtester.estimators.m_estimators.penalty import REMEDY, Shrinkage, Threshold, variance_ratio
 from backtester.estimators.m_estimators.subspaces import Subspace, crowded_subspaces
 from backtester.estimators.m_estimators.targets import Target, target_plus_rows
@@ -52,7 +52,7 @@ def solve(z: Directions, alpha: float, strength: float) -> tuple[Array, Converge
     """The weights w for which I + Σ wᵢ zᵢ zᵢᵀ, or at α = 0 the sum alone, is the estimate."""
     n, p = z.rows.shape
     kappa, start = np.full(n, p / (n + 2 * alpha)), z.guess.weights(alpha, strength)
-    return balance(z.rows, kappa, start, REMEDY, ridge=alpha > 0, gram=z.gram)
+    return solve_row_weights(z.rows, kappa, start, REMEDY, ridge=alpha > 0, gram=z.gram)
 
 
 def chen_wiesel_hero_intensity(z: Directions) -> float:

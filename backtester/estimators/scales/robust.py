@@ -52,7 +52,7 @@ def tau(x: Array) -> Array:
 
 
 def medians(x: Array) -> Array:
-    """As ``np.median(x, axis=0)``, which is several times slower."""
+    """Each column's median, several times faster than ``np.median`` finds it."""
     ordered = _sorted_columns(x)
     return (ordered[:, (len(x) - 1) // 2] + ordered[:, len(x) // 2]) / 2
 
@@ -71,13 +71,13 @@ class ColumnScales(NamedTuple):
 
 def robust_scales(data: Observations, scale: Scale = qn) -> ColumnScales:
     """Each column's robust scale, or its standard deviation where ties make that zero."""
-    x = varying(data)
+    x = refuse_constant_columns(data)
     # Rounding noise follows a column's size, but no wild value may make a real spread pass for it.
-    return standing_in(x, scale(x), noise=1e-12 * np.minimum(np.abs(x).max(axis=0), 1e4))
+    return with_stand_ins(x, scale(x), noise=1e-12 * np.minimum(np.abs(x).max(axis=0), 1e4))
 
 
-def varying(data: Observations) -> Array:
-    """The values, of which no column may be constant."""
+def refuse_constant_columns(data: Observations) -> Array:
+    """The window's values, once no column is found to be constant."""
     if (constant := np.flatnonzero(data.shared(constant_columns))).size:
         raise NoEstimateError(
             f"{data.names(constant)} is constant over these {data.n} rows, and this estimator "
@@ -97,7 +97,7 @@ def is_constant(x: Array) -> Mask:
     return highest - lowest <= 1e-10 * np.maximum(highest, -lowest)
 
 
-def standing_in(x: Array, scales: Array, noise: Array | float) -> ColumnScales:
+def with_stand_ins(x: Array, scales: Array, noise: Array | float) -> ColumnScales:
     """The scales, with the standard deviation in place of any that is only noise."""
     tied = np.flatnonzero(scales <= noise)
     if tied.size:
@@ -108,7 +108,7 @@ def standing_in(x: Array, scales: Array, noise: Array | float) -> ColumnScales:
 
 def z_scores(data: Observations) -> tuple[Array, Array]:
     """Each column less its mean, over its standard deviation; and those deviations."""
-    deviations = varying(data).std(axis=0, ddof=1)
+    deviations = refuse_constant_columns(data).std(axis=0, ddof=1)
     return (data.values - data.values.mean(axis=0)) / deviations, deviations
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from backtester.errors import NoEstimateError
 from backtester.estimators.base import Estimate, Estimator, Observations
-from backtester.estimators.scales.robust import is_constant
+from backtester.estimators.scales.robust import constant_columns
 from backtester.linalg import Array, Dense, LowRank, Mask, Matrix, diagonal_plus_low_rank
 
 # An eigenvalue below this share of the largest is rounding error.
@@ -105,7 +105,7 @@ class QIS(Estimator):
     source = "Ledoit and Wolf (2022), Bernoulli 28(3)"
 
     def estimate(self, data: Observations) -> Estimate:
-        constant = is_constant(data.values)
+        constant = data.shared(constant_columns)
         if constant.all():
             raise NoEstimateError("Every column is constant. Give rows that differ.")
         mean, n = data.values.mean(axis=0), data.n - 1

@@ -12,7 +12,7 @@ from backtester.estimators.base import Estimate, Estimator, Observations
 from backtester.estimators.m_estimators.subspaces import (
     Subspace,
     crowded_flats,
-    dependence,
+    dependence_note,
     dependent_columns,
 )
 from backtester.estimators.scales.robust import robust_scales, standardized
@@ -84,7 +84,7 @@ class MCD(Estimator):
         except SingularSubsetError as error:
             raise NoEstimateError(
                 f"At least {h} of the {n} rows lie on a hyperplane, so their covariance is "
-                f"singular. Use mrcd.{dependence(data, data.values[error.subset])}"
+                f"singular. Use mrcd.{dependence_note(data, data.values[error.subset])}"
             ) from None
         kept = best.subset
         if self.reweight:

@@ -11,9 +11,9 @@ from backtester.estimators.sample import Sample
 from backtester.estimators.scales.robust import (
     pairwise_correlation,
     robust_scales,
-    standing_in,
     tau,
     tau_location_and_scale,
+    with_stand_ins,
 )
 from backtester.estimators.subset.concentration import consistency_factor
 from backtester.estimators.subset.starts import PROJECTION_NOISE
@@ -54,7 +54,7 @@ class OGK(Estimator):
             axes = np.linalg.eigh(pairwise_correlation(z, tau))[1]
             z, root = z @ axes, root @ axes
             centres, scales = tau_location_and_scale(z)
-            scales, _ = standing_in(z, scales, PROJECTION_NOISE)
+            scales, _ = with_stand_ins(z, scales, PROJECTION_NOISE)
             location += root @ centres
             spread = scales > PROJECTION_NOISE
             z, root = (z - centres)[:, spread] / scales[spread], (root * scales)[:, spread]
