@@ -5,8 +5,9 @@ once more.
 """
 
 import io
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -15,10 +16,11 @@ import numpy as np
 import pandas as pd
 from matplotlib import rcParams
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from PIL import Image
+from matplotlib.ticker import FixedFormatter, FixedLocator
+from matplotlib.transforms import blended_transform_factory
 
 from backtester.errors import InputError
 from backtester.report.lettering import LINE, em, fit, height, margin, width
@@ -28,11 +30,8 @@ from backtester.report.theme import BENCHMARK, COLOURS, Pen, Style, pens
 Drawing: TypeAlias = Callable[["Canvas"], Figure]
 
 EDGE = 0.06
-DPI = 220
 NARROW = 4.5
 """Below this width, labels are 8 points in place of 10."""
-RUN_LENGTH = 3
-"""zlib's strategy. On charts it packs as tightly as the default, in half the time."""
 
 
 class Chart(Figure):
@@ -165,20 +164,17 @@ class Canvas:
         tall = (max(map(height, texts)) / em() + 0.6) * (y[-1] + 1)
         left, right = margin(texts), max(margin(notes), 1.8 * em())
         chart, (axes,) = self.plots(title, tall=tall, left=left, right=right, xlabel=xlabel)
-        axes.set_yticks(y, texts, color=rcParams["text.color"])
+        label_ticks(axes.yaxis, y, texts)
+        axes.tick_params("y", labelcolor=rcParams["text.color"], gridOn=False)
         axes.set_ylim(y[-1] + 0.5, -0.5)
-        axes.grid(False, axis="y")
         axes.grid(rcParams["axes.grid"], axis="x")
-        beside: dict[str, Any] = {
-            "xycoords": (chart.transFigure, axes.transData),
-            "va": "center",
-            "size": 72 * em(),
-        }
+        beside = blended_transform_factory(chart.transFigure, axes.transData)
+        write = partial(axes.text, transform=beside, va="center", size=72 * em())
         for place, note in zip(y, notes, strict=False):
-            axes.annotate(note, (1 - EDGE / self.width, place), ha="right", **beside)
+            write(1 - EDGE / self.width, place, note, ha="right")
         for number, panel in enumerate(filter(None, panels)):
-            place = EDGE / self.width, y[numbers == number][0] - 0.9
-            axes.annotate(fit(panel, self.width - 2 * EDGE, 1), place, **beside)
+            heading = fit(panel, self.width - 2 * EDGE, 1)
+            write(EDGE / self.width, y[numbers == number][0] - 0.9, heading)
         return chart, axes, y
 
     def _flow(self, labels: list[str]) -> tuple[list[tuple[str, float, float]], float]:
@@ -200,17 +196,10 @@ class Canvas:
         return entries, top
 
 
-def as_files(job: tuple[str, Drawing, Canvas]) -> dict[str, bytes]:
-    """Draw a named chart, as a PNG and a PDF under their paths in a run's folder."""
-    name, draw, canvas = job
-    png, pdf = io.BytesIO(), io.BytesIO()
-    with styled(canvas.text):
-        chart = draw(canvas)
-        chart.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-        chart.set_dpi(DPI)
-        image = Image.frombuffer("RGBA", *FigureCanvasAgg(chart).print_to_buffer()[::-1])
-    image.convert("RGB").save(png, "png", dpi=(DPI, DPI), compress_type=RUN_LENGTH)
-    return {f"figures/{name}.png": png.getvalue(), f"figures/{name}.pdf": pdf.getvalue()}
+def label_ticks(axis: Axis, places: Iterable[float], labels: Iterable[str]) -> None:
+    """Like ``set_ticks``, which would make every tick's artists at once."""
+    axis.set_major_locator(FixedLocator(list(places)))
+    axis.set_major_formatter(FixedFormatter(list(labels)))
 
 
 def stroke(pen: Pen) -> dict[str, Any]:

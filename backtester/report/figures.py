@@ -21,8 +21,8 @@ Period: TypeAlias = str | tuple[Any, Any]
 
 def chart_files(data: ReportData, map: Callable[..., Any]) -> Iterable[dict[str, bytes]]:
     """The files of each chart that has something to show, as ``map`` yields them."""
-    from backtester.report.canvas import as_files
     from backtester.report.charts import CHARTS
+    from backtester.report.saving import as_files
 
     canvas = _canvas(data, data.paths.strategies)
     drawings = {name: plan(data) for name, plan in CHARTS.items()}

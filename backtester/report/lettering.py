@@ -48,7 +48,7 @@ def width(text: str) -> float:
     if rcParams["text.usetex"]:
         text = re.sub(r"\\[A-Za-z]+|[\\${}]", lambda code: "x" * (len(code[0]) > 1), text)
     font = FontProperties(size=10)
-    return em() * max(_points(line, font) for line in text.split("\n")) / 10
+    return em() * max(extent(line, font)[0] for line in text.split("\n")) / 10
 
 
 def height(text: str) -> float:
@@ -56,5 +56,6 @@ def height(text: str) -> float:
 
 
 @lru_cache(maxsize=4096)
-def _points(line: str, font: FontProperties) -> float:
-    return text_to_path.get_text_width_height_descent(line, font, ismath=False)[0]
+def extent(line: str, font: FontProperties) -> tuple[float, float, float]:
+    """A line's width, height and descent, in points."""
+    return text_to_path.get_text_width_height_descent(line, font, ismath=False)

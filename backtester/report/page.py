@@ -7,7 +7,6 @@ from functools import cache
 from pathlib import PurePosixPath
 from typing import Any, TypeAlias
 
-import jinja2
 import pandas as pd
 import yaml
 
@@ -57,7 +56,9 @@ def config_text(config: dict[str, Any]) -> str:
 
 
 @cache
-def _environment() -> jinja2.Environment:
+def _environment() -> Any:
+    import jinja2
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("backtester.report"),
         autoescape=True,

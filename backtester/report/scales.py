@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
 from backtester.analysis.words import day
-from backtester.report.canvas import inches
+from backtester.report.canvas import inches, label_ticks
 from backtester.report.lettering import em, fit, literal
 
 DIGIT = 0.65
@@ -31,7 +31,7 @@ def date_axis(plots: Sequence[Axes], span: pd.DatetimeIndex) -> None:
     ticks = ticks[(ticks >= start + overhang) & (ticks <= end - overhang)]
     ticks = ticks[:: int(len(ticks) * (label + 1.1) / room) + 1]
     for axes in plots:
-        axes.set_xticks(ticks, [day(when)[:letters] for when in dates.num2date(ticks)])
+        label_ticks(axes.xaxis, ticks, [day(when)[:letters] for when in dates.num2date(ticks)])
         axes.set_xlim(start, end)
 
 
@@ -70,7 +70,7 @@ def category_axis(axes: Axes, labels: Sequence[str]) -> None:
     room = inches(axes)
     needed = (min(max(map(len, labels)), 8) * DIGIT + 0.7) * em()
     shown = range(0, len(labels), int(np.ceil(len(labels) * needed / room)))
-    axes.set_xticks(shown, [fit(labels[i], room / len(shown) - 0.06, 1) for i in shown])
+    label_ticks(axes.xaxis, shown, [fit(labels[i], room / len(shown) - 0.06, 1) for i in shown])
     axes.set_xlim(-0.5, len(labels) - 0.5)
 
 

@@ -17,8 +17,9 @@ from backtester.simulation.trials import CHOICES
 
 def render(simulation: Simulation, config: dict[str, Any], versions: dict[str, str]) -> Files:
     """The report's files, by their paths in a run's folder."""
-    from backtester.report.canvas import Canvas, as_files
+    from backtester.report.canvas import Canvas
     from backtester.report.charts.simulation import errors, regularization
+    from backtester.report.saving import as_files
 
     settings, summary = simulation.settings, simulation.summary
     estimators = {shown_label(label, e): e.estimator for label, e in settings.estimators.items()}

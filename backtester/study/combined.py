@@ -95,7 +95,7 @@ class Combined:
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the report, the chart and the tables. The folder appears whole or not at all."""
-        from backtester.report.canvas import as_files
+        from backtester.report.saving import as_files
 
         runs = self._runs.values()
         files = page.publish(

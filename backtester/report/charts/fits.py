@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from backtester.analysis import fits
 from backtester.analysis.report_data import ReportData
-from backtester.report.canvas import Canvas, Drawing
+from backtester.report.canvas import Canvas, Drawing, label_ticks
 from backtester.report.charts.plots import Scale, through_time
 from backtester.report.lettering import em, fit, margin
 from backtester.report.scales import category_axis, date_axis, percent_axis
@@ -49,7 +49,7 @@ def _choices(parameters: list[fits.Tuned], canvas: Canvas) -> Figure:
         dates, sizes = choices["date"].to_numpy(), 16 * choices["share"] / choices["share"].max()
         axes.scatter(dates, choices["place"], sizes, color=colour, linewidths=0)
         step = -(-len(grid) // MOST_GRID_LABELS)
-        axes.set_yticks(range(0, len(grid), step), grid[::step])
+        label_ticks(axes.yaxis, range(0, len(grid), step), grid[::step])
         axes.set_ylim(-0.6, len(grid) - 0.4)
     date_axis(plots, canvas.span)
     return chart
@@ -76,6 +76,7 @@ def _period_weights(weights: dict[str, pd.DataFrame], canvas: Canvas) -> Figure:
         dates, weight, colour = table.index.to_numpy(), table["weight"], canvas.colour(label)
         for part, alpha in ((weight.clip(upper=1), 1), (weight.clip(lower=1), 0.25)):
             axes.fill_between(dates, 1, part.to_numpy(), step="mid", fc=colour, alpha=alpha, lw=0)
-        axes.set(ylim=(0, 2), yticks=[0, 1, 2])
+        axes.set_ylim(0, 2)
+        label_ticks(axes.yaxis, range(3), "012")
     date_axis(plots, pd.concat(weights.values()).index)
     return chart

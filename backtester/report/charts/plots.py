@@ -9,7 +9,7 @@ from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from backtester.report.canvas import Canvas, inches, stroke
+from backtester.report.canvas import Canvas, inches, label_ticks, stroke
 from backtester.report.lettering import margin
 from backtester.report.scales import category_axis, date_axis, log_axis, number_axis, percent_axis
 from backtester.report.theme import Pen
@@ -91,7 +91,7 @@ def across(
         if not ordered:
             category_axis(axes, list(table.index))
         elif (np.diff(x) > np.ptp(x) * margin(map("{:g}".format, x)) / inches(axes)).all():
-            axes.set_xticks(x, map("{:g}".format, x))
+            label_ticks(axes.xaxis, x, map("{:g}".format, x))
     for axes in plots:
         _y_axis(axes, scale)
     return chart

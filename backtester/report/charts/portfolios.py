@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from backtester.analysis import portfolios
 from backtester.analysis.report_data import ReportData
-from backtester.report.canvas import Canvas, Drawing
+from backtester.report.canvas import Canvas, Drawing, label_ticks
 from backtester.report.charts.plots import line, ranges
 from backtester.report.lettering import em, fit, literal, margin
 from backtester.report.scales import date_axis, percent_axis
@@ -57,7 +57,8 @@ def _holdings(holdings: dict[str, pd.DataFrame], canvas: Canvas) -> Figure:
         ):
             if part.any():
                 axes.add_collection(PolyCollection(_steps(edges, part), fc=colour, lw=0))
-        axes.set_yticks(range(len(heights)), assets[label], va="bottom")
+        label_ticks(axes.yaxis, range(len(heights)), assets[label])
+        axes.yaxis.majorTicks[0].label1.set_verticalalignment("bottom")
         axes.set_ylim(len(heights) - 0.85 - heights[-1].min(initial=0), -1)
     date_axis(plots, canvas.span)
     return chart
