@@ -1,4 +1,4 @@
-"""How the strategies and the benchmark fared through time. With several paths, their mean."""
+"""How the strategies and the benchmark fared through time. With draws, their mean."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -10,6 +10,7 @@ from backtester.analysis import metrics
 from backtester.analysis.paths import Paths
 from backtester.analysis.words import day
 from backtester.data.market import FINEST_FIRST
+from backtester.engine.record import Record
 from backtester.linalg import Array
 
 WORST_FALLS = 4
@@ -24,17 +25,21 @@ def closes(paths: Paths) -> pd.DatetimeIndex:
     return paths.dates.insert(0, pd.Timestamp(paths.record.metadata.first_rebalance))
 
 
-def wealth(paths: Paths) -> pd.DataFrame:
-    """At both ends of the study, and at the closes of the returns that are judged."""
-    dates = closes(paths.books)
-    table = _lines(paths.books, metrics.wealth, dates)
-    return table.loc[paths.dates.union(dates[[0, -1]])]
+def wealth(paths: Paths, setting: int = 0) -> pd.DataFrame:
+    """Wealth at both ends of the study, and at the closes of the returns that are judged."""
+    table = _lines(paths.books, setting, metrics.wealth)
+    return table.loc[paths.dates.union(table.index[[0, -1]])]
 
 
-def drawdown(paths: Paths) -> pd.DataFrame:
-    """On every row of the books, as a negative number."""
-    books = paths.books
-    return -_lines(books, lambda each: metrics.drawdown(metrics.wealth(each)), closes(books))
+def drawdown(paths: Paths, setting: int = 0) -> pd.DataFrame:
+    """The drawdown on every row of the source, as a negative number."""
+    return -_lines(paths.books, setting, lambda returns: metrics.drawdown(metrics.wealth(returns)))
+
+
+def horizons(record: Record) -> pd.DataFrame:
+    """Annual volatility, or tracking error, from ``daily``, ``weekly`` and ``monthly`` returns."""
+    paths = Paths.of(record)
+    return paths.table({each.frequency: each.risk.mean(axis=1) for each in paths.horizons})
 
 
 def rolling_window(paths: Paths) -> int:
@@ -42,7 +47,7 @@ def rolling_window(paths: Paths) -> int:
     return max(min(round(paths.periods_per_year), len(paths.dates) // 3), 3)
 
 
-def rolling_risk(paths: Paths) -> pd.DataFrame:
+def rolling_risk(paths: Paths, setting: int = 0) -> pd.DataFrame:
     """The annual volatility of the judged returns in the window that ends on each date."""
 
     def rolling(returns: Array) -> Array:
@@ -50,7 +55,9 @@ def rolling_risk(paths: Paths) -> pd.DataFrame:
         deviation = columns.rolling(rolling_window(paths)).std().to_numpy().T
         return deviation.reshape(returns.shape) * np.sqrt(paths.periods_per_year)
 
-    table = pd.DataFrame(rolling(paths.judged).mean(axis=(0, 1)).T, paths.dates, paths.strategies)
+    table = pd.DataFrame(
+        rolling(paths.judged[setting]).mean(axis=0).T, paths.dates, paths.strategies
+    )
     if paths.benchmark is not None and _has_own_risk(paths):
         table[benchmark_label(paths)] = rolling(paths.benchmark)
     return table
@@ -70,7 +77,7 @@ def in_worst_falls(paths: Paths) -> pd.DataFrame:
     """Returns from peak to trough in the benchmark's worst falls, or the average strategy's."""
     rows = paths.books if paths.books.relative is paths.books else paths.relative
     market, dates = known_benchmark(rows), closes(rows)
-    market = metrics.mean(np.vstack(list(rows.pooled)).T) if market is None else market
+    market = metrics.mean(np.vstack(np.vstack(rows.values)).T) if market is None else market
     falls = {f"{day(dates[a])} to {day(dates[b])}": slice(a, b) for a, b in worst_falls(market)}
     return _by_stretch(rows, rows.values, falls, _growth)
 
@@ -95,8 +102,9 @@ def worst_falls(market: Array) -> list[tuple[int, int]]:
     return falls
 
 
-def _lines(paths: Paths, measure: Callable[[Array], Array], dates: pd.Index) -> pd.DataFrame:
-    table = pd.DataFrame(measure(paths.pooled).mean(axis=0).T, dates, paths.strategies)
+def _lines(paths: Paths, setting: int, measure: Callable[[Array], Array]) -> pd.DataFrame:
+    means = measure(paths.values[setting]).mean(axis=0)
+    table = pd.DataFrame(means.T, closes(paths), paths.strategies)
     if paths.benchmark is not None:
         table[benchmark_label(paths)] = measure(paths.benchmark)
     return table
@@ -122,12 +130,12 @@ def _by_stretch(
     with_benchmark: bool = True,
 ) -> pd.DataFrame:
     """A row for each strategy and the benchmark, and a column for each named choice of dates."""
-    labels, returns = paths.strategies, returns.reshape(paths.pooled.shape)
+    labels = paths.strategies
     if with_benchmark and (market := known_benchmark(paths)) is not None:
-        returns = np.insert(returns, len(labels), market, axis=1)
+        returns = np.insert(returns, len(labels), market, axis=2)
         labels = [*labels, benchmark_label(paths)]
-    means = {name: metrics.mean(measure(returns[..., at]).T) for name, at in stretches.items()}
-    return pd.DataFrame(means, pd.Index(labels, name="strategy"))
+    by_draw = {name: measure(returns[..., at]).swapaxes(1, 2) for name, at in stretches.items()}
+    return paths.table({name: metrics.mean(each) for name, each in by_draw.items()}, labels)
 
 
 def _years(paths: Paths) -> dict[str, np.ndarray]:

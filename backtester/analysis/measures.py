@@ -4,10 +4,11 @@ A measure is a function of `Paths`. It gives a value for each setting, draw and 
 if the study has no such figure. Its docstring, if any, is the note under the tables that show it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from backtester.analysis import metrics
 from backtester.analysis.inference.losses import loss_name, whole_period_loss
@@ -32,6 +33,12 @@ class Measure(NamedTuple):
     best: Literal["min", "max", None] = None
     section: Literal["returns", "benchmark", "portfolios", None] = "returns"
     """Which of the page's further tables shows it."""
+
+
+def measured(paths: Paths, names: Iterable[str]) -> pd.DataFrame:
+    """A column for each of the named measures that the study has: its mean over the draws."""
+    by_draw = {name: MEASURES[name].compute(paths) for name in names}
+    return paths.table({name: x.mean(axis=1) for name, x in by_draw.items() if x is not None})
 
 
 def loss_column(paths: Paths) -> str:
@@ -108,15 +115,15 @@ def win_rate(paths: Paths) -> Array | None:
 
 def turnover(paths: Paths, column: str = "turnover") -> Array:
     """Turnover adds a year's purchases and sales, so replacing the portfolio counts as 2."""
-    trades, books = paths.record.rebalances, paths.books
-    years = metrics.periods(books.values) / books.periods_per_year
-    return metrics.ratio(paths.total(trades, trades[column]), years)
+    years = metrics.periods(paths.books.values) / paths.books.periods_per_year
+    return metrics.ratio(paths.total(paths.record.rebalances[column]), years)
 
 
 def short_share(paths: Paths) -> Array:
     """Short is the share of positions."""
-    table = paths.positions
-    return metrics.ratio(paths.total(table, table["short"]), paths.total(table, table["held"]))
+    return metrics.ratio(
+        paths.total(paths.positions["short"]), paths.total(paths.positions["held"])
+    )
 
 
 def _over_draws(quantile: float) -> Callable[[Paths], Array | None]:
@@ -129,8 +136,7 @@ def _at_rebalances(column: str, note: str | None = None) -> Callable[[Paths], Ar
     """The mean of a column of `Paths.positions`, if the study has that column."""
 
     def mean(paths: Paths) -> Array | None:
-        table = paths.positions
-        return paths.average(table, table[column]) if column in table else None
+        return paths.average(paths.positions[column]) if column in paths.positions else None
 
     mean.__doc__ = note
     return mean

@@ -33,7 +33,7 @@ def floored_log(volatility: Array) -> Array:
 
 
 def sharpe(excess: Array) -> Array:
-    """Per period."""
+    """The Sharpe ratio of one period, not annualized."""
     return ratio(mean(excess), deviation(excess))
 
 

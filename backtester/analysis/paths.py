@@ -1,8 +1,9 @@
 """A record's returns as one array, whether the study has one path or settings times draws."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -25,14 +26,14 @@ class Paths:
     values: Array
     """Settings by draws by strategies by dates. NaN after ruin."""
     draws: pd.Index
-    """Without draws, empty, and their axis has length one."""
+    """The draws' numbers. A study without draws has none, and that axis has length one."""
     dates: pd.DatetimeIndex
     reference: pd.DataFrame
     """By date: benchmark and risk_free, each if any of it is known."""
 
     @classmethod
     def of(cls, record: Record, frequency: Frequency | None = None) -> Self:
-        """By default at the frequency that is judged."""
+        """The record's returns, by default at the frequency that is judged."""
         metadata = record.metadata
         frequency = frequency or _judged_frequency(metadata)
         stored = frequency == metadata.frequency
@@ -65,17 +66,17 @@ class Paths:
 
     @cached_property
     def books(self) -> "Paths":
-        """On every row of the source, for wealth and drawdown."""
+        """The returns on every row of the source, for wealth and drawdown."""
         return self.at(self.record.metadata.books_frequency)
 
     @cached_property
     def relative(self) -> "Paths":
-        """At a frequency at which the benchmark's returns line up with the strategies'."""
+        """The returns at a frequency at which the benchmark's line up with them."""
         return self.at(_coarse_benchmark(self.record.metadata) or self.frequency)
 
     @cached_property
     def horizons(self) -> list["Paths"]:
-        """At each frequency at which the judged returns are known, the finest first."""
+        """The returns at each frequency at which they can be judged, the finest first."""
         if self.finest is not self.books:
             return [self.relative]
         coarser = FINEST_FIRST[FINEST_FIRST.index(self.books.frequency) + 1 :]
@@ -83,13 +84,13 @@ class Paths:
 
     @property
     def finest(self) -> "Paths":
-        """At the finest frequency at which the judged returns are known."""
+        """The returns at the finest frequency at which they can be judged."""
         tracked = self.active and _coarse_benchmark(self.record.metadata)
         return self.relative if tracked else self.books
 
     @property
     def settings(self) -> list[str]:
-        """Without a sweep, empty, and their axis has length one."""
+        """The settings' labels. A study without a sweep has none, and that axis has length one."""
         return list(self.record.metadata.settings)
 
     @property
@@ -107,12 +108,12 @@ class Paths:
 
     @property
     def risk_free(self) -> Array:
-        """By date: zero if the data have no rate, NaN where they have one that is unknown."""
+        """The rate on each date: zero if the data have none, and NaN where theirs is unknown."""
         return np.asarray(self.reference.get("risk_free", np.zeros(len(self.dates))), dtype=float)
 
     @property
     def benchmark(self) -> Array | None:
-        """By date, NaN where it is unknown."""
+        """The benchmark's return on each date, and NaN where it is unknown."""
         returns = self.reference.get("benchmark")
         return None if returns is None else returns.to_numpy(float)
 
@@ -127,18 +128,13 @@ class Paths:
         return self.values - np.asarray(self.benchmark) if self.active else self.values
 
     @property
-    def pooled(self) -> Array:
-        """Paths by strategies by dates."""
-        return self.values.reshape(np.prod(self.values.shape[:2]), *self.values.shape[2:])
-
-    @property
     def keys(self) -> list[str]:
         """The columns that tell one path's rows from another's."""
         return ["setting"] * bool(self.settings) + ["draw"] * bool(len(self.draws))
 
     @property
     def volatility(self) -> Array:
-        """Annual, by setting, draw and strategy."""
+        """The annual volatility, by setting, draw and strategy."""
         return metrics.deviation(self.values) * np.sqrt(self.periods_per_year)
 
     @property
@@ -170,23 +166,35 @@ class Paths:
             least=table["least"].mask((table["held"] < table["assets"]) & (table["least"] > 0), 0),
         )
 
-    @cached_property
+    @property
     def rebalance_count(self) -> Array:
-        return self.total(self.record.rebalances, 1)
+        return self.total(np.ones(len(self.record.rebalances)))
 
-    def total(self, table: pd.DataFrame, values: ArrayLike) -> Array:
-        """A value for each row of one of the record's tables, summed by setting, draw, strategy."""
+    def total(self, values: ArrayLike) -> Array:
+        """A value for each of the record's rebalances, summed by setting, draw and strategy."""
         totals = np.zeros(self.values.shape[:3])
-        who = pd.Index(self.strategies).get_indexer(table["strategy"])
-        places = (*_places(table, self.settings, self.draws), who)
-        np.add.at(totals, places, np.asarray(values, dtype=float))
+        np.add.at(totals, self._rebalance_places, np.asarray(values, dtype=float))
         return totals
 
-    def average(self, table: pd.DataFrame, values: ArrayLike) -> Array:
+    def average(self, values: ArrayLike) -> Array:
         """Like `total`, but the mean of the finite values."""
         known = np.isfinite(values := np.asarray(values, dtype=float))
-        total = self.total(table, np.where(known, values, 0))
-        return metrics.ratio(total, self.total(table, known))
+        return metrics.ratio(self.total(np.where(known, values, 0)), self.total(known))
+
+    @cached_property
+    def _rebalance_places(self) -> tuple[NDArray, ...]:
+        table = self.record.rebalances
+        strategies = pd.Index(self.strategies).get_indexer(table["strategy"])
+        return *_places(table, self.settings, self.draws), strategies
+
+    def table(self, columns: Mapping[Any, Array], labels: list[str] | None = None) -> pd.DataFrame:
+        """Arrays of settings by strategies as columns. Only a sweep's index has ``setting``."""
+        index = pd.Index(labels or self.strategies, name="strategy")
+        if self.settings:
+            index = pd.MultiIndex.from_product(
+                [self.settings, index], names=["setting", "strategy"]
+            )
+        return pd.DataFrame({name: values.ravel() for name, values in columns.items()}, index)
 
 
 def _tracks(metadata: RunMetadata) -> bool:
@@ -208,18 +216,17 @@ def _as_array(
     table: pd.DataFrame, metadata: RunMetadata, draws: pd.Index
 ) -> tuple[Array, pd.DatetimeIndex]:
     keys, settings = table.index.to_frame(index=False), list(metadata.settings)
-    dates = pd.DatetimeIndex(keys.iloc[:, -1].unique()).sort_values()
-    shape = (len(settings) or 1, len(draws) or 1, len(metadata.strategies), len(dates))
-    values, when = np.full(shape, np.nan), dates.get_indexer(keys.iloc[:, -1])
-    values[*_places(keys, settings, draws), :, when] = table[list(metadata.strategies)].to_numpy(
-        float
-    )
-    return values, dates
+    when, dates = pd.factorize(keys.iloc[:, -1], sort=True)
+    returns = table[list(metadata.strategies)].to_numpy(float)
+    values = np.full((len(settings) or 1, len(draws) or 1, returns.shape[1], len(dates)), np.nan)
+    values[*_places(keys, settings, draws), :, when] = returns
+    return values, pd.DatetimeIndex(dates)
 
 
 def _places(table: pd.DataFrame, settings: list[str], draws: pd.Index) -> tuple[NDArray, NDArray]:
-    only = np.zeros(len(table), dtype=int)
-    return (
-        pd.Index(settings).get_indexer(table["setting"]) if settings else only,
-        draws.get_indexer(table["draw"]) if len(draws) else only,
-    )
+    """Each row's place on the axis of settings, and on that of draws."""
+    setting = draw = np.zeros(len(table), dtype=int)
+    if settings:
+        codes, labels = pd.factorize(table["setting"])
+        setting = pd.Index(settings).get_indexer(labels)[codes]
+    return setting, draws.get_indexer(table["draw"]) if len(draws) else draw

@@ -14,7 +14,7 @@ BINDS = 1e-6
 
 
 def forecasts(paths: Paths) -> pd.DataFrame:
-    """By strategy, root mean squares over the rebalances, and the volatility to hold each against.
+    """Root mean squares of the volatilities that were forecast and realized at the rebalances.
 
     ``at_window`` is at the frequency that the estimator saw, since a daily covariance says
     nothing of how days add up to a month. It is NaN if the books are coarser than that.
@@ -23,14 +23,13 @@ def forecasts(paths: Paths) -> pd.DataFrame:
     names = ["forecast_volatility", "realized_volatility", "predicted_volatility"]
     table = fits.reindex(columns=names).astype(float)
     table["realized_over_forecast"] = table["realized_volatility"] / table["forecast_volatility"]
-    figures = {name: np.sqrt(paths.average(fits, table[name] ** 2)) for name in table}
+    figures = {name: np.sqrt(paths.average(table[name] ** 2)) for name in table}
     frequencies, volatility = _window_frequencies(paths), np.full(paths.values.shape[:3], np.nan)
     for frequency in FINEST_FIRST[FINEST_FIRST.index(paths.books.frequency) :]:
         if (seen := frequencies == frequency).any():
             volatility = np.where(seen[:, None], paths.at(frequency).volatility, volatility)
     figures["at_window"] = np.where(np.isnan(figures["predicted_volatility"]), np.nan, volatility)
-    means = {name: values.mean(axis=(0, 1)) for name, values in figures.items()}
-    return pd.DataFrame(means, pd.Index(paths.strategies, name="strategy"))
+    return paths.table({name: values.mean(axis=1) for name, values in figures.items()})
 
 
 def _window_frequencies(paths: Paths) -> np.ndarray:
@@ -52,31 +51,24 @@ def _window_frequencies(paths: Paths) -> np.ndarray:
 def top_holdings(paths: Paths) -> dict[str, pd.DataFrame]:
     """On the first path, dates by the assets of largest mean weight. Equal weights have none."""
     holdings = {}
-    weights = _first_path(paths.record.weights, paths)
+    weights = _first(paths.record.weights, paths, "setting", "draw")
     for strategy, own in weights.groupby("strategy", observed=True):
-        by_date = own.groupby("date")["weight"]
-        if (by_date.max() - by_date.min()).max() > 1e-9:
-            totals = own["weight"].abs().groupby(own["asset"], observed=True).sum()
-            top = totals.round(9).nlargest(TOP_HOLDINGS).index
-            table = own[own["asset"].isin(top)].pivot(
-                index="date", columns="asset", values="weight"
-            )
-            holdings[strategy] = table.reindex(index=by_date.size().index, columns=top).fillna(0)
+        table = own.pivot(index="date", columns="asset", values="weight")
+        if (table.max(axis=1) - table.min(axis=1)).max() > 1e-9:
+            top = table.abs().sum().sort_index().round(9).nlargest(TOP_HOLDINGS).index
+            holdings[strategy] = table[top].fillna(0)
     return {label: holdings[label] for label in paths.strategies if label in holdings}
 
 
 def latest_holdings(paths: Paths) -> pd.DataFrame:
-    """On the first path, each strategy's last targets, the largest first, and their forecast."""
-    keys = ["strategy", "date"]
-    fits = _first_path(paths.record.rebalances, paths).reindex(
-        columns=[*keys, "forecast_volatility"]
-    )
-    last = fits.sort_values("date", kind="stable").drop_duplicates("strategy", keep="last")
-    weights = paths.record.weights
-    held = _first_path(weights[weights["date"] >= last["date"].min()], paths).merge(last, on=keys)
-    places = pd.Index(paths.strategies).get_indexer(held["strategy"])
-    held = held.iloc[np.lexsort([-held["weight"].abs().round(9), places])]
-    return held.set_index("strategy")[["date", "asset", "weight", "forecast_volatility"]]
+    """In the first draw, each strategy's last targets, the largest first, and their forecast."""
+    keys, weights = _row_keys(paths), paths.record.weights
+    fits = _first(paths.record.rebalances, paths, "draw")
+    fits = fits.reindex(columns=[*keys, "date", "forecast_volatility"])
+    last = fits.sort_values("date", kind="stable").drop_duplicates(keys, keep="last")
+    held = _first(weights[weights["date"] >= last["date"].min()], paths, "draw").merge(last)
+    held = held.set_index(keys)[["date", "asset", "weight", "forecast_volatility"]]
+    return _in_order(held, paths, held["weight"].abs().round(9))
 
 
 def room_to_limit(value: Array, low: Array, high: Array) -> Array:
@@ -86,24 +78,24 @@ def room_to_limit(value: Array, low: Array, high: Array) -> Array:
 
 
 def limits(paths: Paths) -> pd.DataFrame:
-    """By strategy and limit: its latest standing on the first path, and its record on all.
+    """By strategy and limit: its latest standing in the first draw, and its record on all.
 
     ``binding`` and ``broken`` are shares of the rebalances.
     """
-    table, keys = paths.record.exposures, ["strategy", "limit"]
+    keys = [*_row_keys(paths), "limit"]
+    table = paths.record.exposures.reindex(columns=[*keys, "draw", "date", "value", "low", "high"])
     room = room_to_limit(*table[["value", "low", "high"]].to_numpy(float).T)
     standing = table[keys].assign(least_room=room, binding=room == 0, broken=room < 0)
     found = standing[~np.isnan(room)].groupby(keys, sort=False, observed=True)
     history = found.agg({"least_room": "min", "binding": "mean", "broken": "mean"})
-    latest = _first_path(table, paths).sort_values("date").drop_duplicates(keys, keep="last")
+    latest = _first(table, paths, "draw").sort_values("date").drop_duplicates(keys, keep="last")
     joined = history.join(latest.set_index(keys)[["value", "low", "high"]])
-    places = pd.Index(paths.strategies).get_indexer(joined.index.get_level_values(0))
-    return joined.iloc[np.lexsort([-joined["binding"].to_numpy(float), places])]
+    return _in_order(joined, paths, joined["binding"].astype(float))
 
 
 def group_exposures(paths: Paths) -> dict[str, pd.DataFrame]:
     """On the first path, each group's rows of ``Record.exposures``."""
-    table = _first_path(paths.record.exposures, paths)
+    table = _first(paths.record.exposures, paths, "setting", "draw")
     groups = table.groupby("limit", observed=True)
     return {name.removeprefix(GROUP): rows for name, rows in groups if name.startswith(GROUP)}
 
@@ -120,9 +112,21 @@ def flagged_holdings(paths: Paths) -> pd.DataFrame:
     return table.drop_duplicates(["asset", "once"]).set_index("date")[columns]
 
 
-def _first_path(table: pd.DataFrame, paths: Paths) -> pd.DataFrame:
-    """The rows of the first setting and the first draw."""
+def _first(table: pd.DataFrame, paths: Paths, *keys: str) -> pd.DataFrame:
+    """The rows of the first "setting", the first "draw", or both."""
     for key, labels in (("setting", paths.settings), ("draw", paths.draws)):
-        if len(labels) and len(table):
+        if key in keys and len(labels) and len(table):
             table = table[table[key] == labels[0]]
     return table
+
+
+def _row_keys(paths: Paths) -> list[str]:
+    return ["setting", "strategy"] if paths.settings else ["strategy"]
+
+
+def _in_order(table: pd.DataFrame, paths: Paths, size: pd.Series) -> pd.DataFrame:
+    """The rows in the config's order of settings and strategies, and then the largest first."""
+    orders = {"strategy": paths.strategies, "setting": paths.settings}
+    levels = {key: table.index.get_level_values(key) for key in reversed(_row_keys(paths))}
+    places = [pd.Index(orders[key]).get_indexer(labels) for key, labels in levels.items()]
+    return table.iloc[np.lexsort([-size, *places])]

@@ -1,6 +1,5 @@
 """What a report's tables and charts share, each part worked out when first asked for."""
 
-from collections.abc import Callable, Collection
 from functools import cached_property
 
 import numpy as np
@@ -8,22 +7,21 @@ import pandas as pd
 
 from backtester.analysis import fits, history, portfolios, slicing
 from backtester.analysis.inference.losses import loss_label
-from backtester.analysis.inference.pairwise import Contest, contests
+from backtester.analysis.inference.pairwise import Contest, contests, stacked
 from backtester.analysis.labels import short_labels
-from backtester.analysis.measures import MEASURES, loss_column
+from backtester.analysis.measures import MEASURES, loss_column, measured
 from backtester.analysis.paths import Paths
-from backtester.analysis.summary import measured
 from backtester.analysis.words import counted, listed, share
 from backtester.engine.record import Record
 
 MOST_PANELS = 12
-"""Of a sweep's settings, how many have detailed tables."""
+"""How many of a sweep's settings have a panel in the detailed tables."""
 
 
 class ReportData:
     def __init__(self, record: Record, whole: Record | None = None) -> None:
         """If the record is a stretch of time, ``whole`` is the study that it was cut from."""
-        self.record, self.metadata, self.whole = record, record.metadata, whole
+        self.record, self.metadata = record, record.metadata
         self.paths = Paths.of(record)
         self.whole_paths = Paths.of(whole) if whole else self.paths
         self.closes = history.closes(self.paths.books)
@@ -31,6 +29,11 @@ class ReportData:
         self.risk_name = "tracking error" if self.paths.active else "volatility"
         self.loss, self.loss_name = loss_column(self.paths), loss_label(self.paths)
         self.has_costs = bool(record.rebalances["cost"].any())
+        self.setting_names = short_labels(self.metadata) or [""]
+        self.panels = self.setting_names[:MOST_PANELS]
+        # Most charts show the first setting alone, unless the settings hold different universes.
+        swept = next(iter(self.metadata.settings.values()), {})
+        self.charted = self.panels[: None if any(k.startswith("universe") for k in swept) else 1]
 
     @cached_property
     def contests(self) -> dict[str, Contest]:
@@ -38,33 +41,20 @@ class ReportData:
 
     @property
     def contest(self) -> Contest:
-        """That of the first setting, which in a panel is the only one."""
+        """The first setting's contest, whose loss and test are those of all."""
         return next(iter(self.contests.values()))
 
+    def named(self, table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+        """The rows of the first settings, under these names. Without a sweep, the name is ""."""
+        if not self.paths.settings:
+            return pd.concat({"": table}, names=["setting"])
+        by_label = dict(zip(self.paths.settings, names, strict=False))
+        return table[table.index.isin(by_label, "setting")].rename(index=by_label, level="setting")
+
     @cached_property
-    def panels(self) -> dict[str, "ReportData"]:
-        """The first settings, by their short labels. Without a sweep, the study, unlabelled."""
-        panels = {}
-        labels = self.paths.settings[:MOST_PANELS]
-        for label, name in zip(labels, short_labels(self.metadata), strict=False):
-            whole = self.whole and slicing.one_setting(self.whole, label)
-            panels[name] = panel = ReportData(slicing.one_setting(self.record, label), whole)
-            panel.summary, panel.contests = self.summary.loc[label], {"": self.contests[label]}
-        return panels or {"": self}
-
-    @property
-    def charted(self) -> dict[str, "ReportData"]:
-        """The panels that most charts show: the first, unless they hold different universes."""
-        swept = next(iter(self.metadata.settings.values()), {})
-        differ = any(key.partition(".")[0] == "universe" for key in swept)
-        return self.panels if differ else dict([*self.panels.items()][:1])
-
-    def stacked(
-        self, table: Callable[["ReportData"], pd.DataFrame], panels: Collection[str] | None = None
-    ) -> pd.DataFrame:
-        """These panels' tables, or all, under a leading index level, ``setting``."""
-        tables = {name: table(self.panels[name]) for name in panels or self.panels}
-        return pd.concat(tables, names=["setting"])
+    def pairs(self) -> pd.DataFrame:
+        """The tests of every pair in each panel, whose name is in the column ``setting``."""
+        return stacked(dict(zip(self.panels, self.contests.values(), strict=False)), "setting")
 
     @cached_property
     def periods(self) -> dict[str, "ReportData"]:
@@ -74,22 +64,18 @@ class ReportData:
     @cached_property
     def summary(self) -> pd.DataFrame:
         best = np.concatenate([each.in_best_set for each in self.contests.values()])
-        return measured(self.paths).assign(in_best_set=best)
+        return measured(self.paths, MEASURES).assign(in_best_set=best)
 
     @cached_property
     def named_summary(self) -> pd.DataFrame:
         """The summary with readable names of the settings, and "" as the name without a sweep."""
-        levels = [short_labels(self.metadata) or [""], self.paths.strategies]
-        index = pd.MultiIndex.from_product(levels, names=["setting", "strategy"])
-        return self.summary.set_axis(index)
+        return self.named(self.summary, self.setting_names)
 
     def losses(self) -> pd.DataFrame:
         """Settings by strategies: the measure on which the leader is chosen. NaN if ruined."""
-        losses = self.named_summary[self.loss].where(self.named_summary["ruined"] == 0)
-        settings = losses.index.get_level_values(0)[:: len(self.paths.strategies)]
-        return pd.DataFrame(
-            np.reshape(losses.to_numpy(), (len(settings), -1)), settings, self.paths.strategies
-        )
+        losses = self.summary[self.loss].where(self.summary["ruined"] == 0).to_numpy()
+        names = self.setting_names
+        return pd.DataFrame(losses.reshape(len(names), -1), names, self.paths.strategies)
 
     @cached_property
     def benchmark_row(self) -> pd.DataFrame:

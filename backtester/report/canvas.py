@@ -80,7 +80,11 @@ class Canvas:
         with styled(self.text, style, points=8 if width < NARROW else 10):
             theirs = rcParams["axes.prop_cycle"].by_key().get("color", COLOURS)
             palette = COLOURS if style == "report" else theirs
-            return draw(replace(self, width=width, height=height, palette=palette))
+            chart = draw(replace(self, width=width, height=height, palette=palette))
+            # Ticks take their style when they are made, which would otherwise be outside this one.
+            for axes in chart.axes:
+                axes.get_xticklabels(), axes.get_yticklabels()
+            return chart
 
     @property
     def text(self) -> str:

@@ -1,6 +1,6 @@
 """The tables of a backtest's report: their figures, and how the page shows them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -9,7 +9,6 @@ from backtester.analysis import fits, forecast_scores, history, portfolios
 from backtester.analysis.conclusions import leaders
 from backtester.analysis.measures import MEASURES
 from backtester.analysis.report_data import ReportData
-from backtester.analysis.summary import horizons
 from backtester.analysis.words import listed
 from backtester.engine.record import Record
 from backtester.report.columns import COLUMNS, definitions, measure_columns, shared_notes
@@ -44,34 +43,34 @@ def leader_changes(record: Record) -> Cells:
 
 
 def frames(data: ReportData) -> dict[str, pd.DataFrame]:
-    """By name. A table with nothing to show is empty."""
-    by_panel: dict[str, Callable[[ReportData], pd.DataFrame]] = {
-        "overall": lambda panel: pd.concat([panel.summary, data.benchmark_row]),
-        "horizons": lambda panel: horizons(panel.record).dropna(axis=1, how="all"),
-        "benchmark": lambda panel: panel.summary.filter(items=_section("benchmark")),
-        "falls": lambda panel: history.in_worst_falls(panel.paths),
-        "risk_by_year": lambda panel: history.risk_by_year(panel.paths),
-        "return_by_year": lambda panel: history.return_by_year(panel.paths),
-        "portfolios": lambda panel: panel.summary.filter(items=_section("portfolios")),
-        "holdings": lambda panel: portfolios.latest_holdings(panel.paths),
-        "limits": lambda panel: portfolios.limits(panel.paths),
-        "forecasts": lambda panel: panel.forecasts.dropna(axis=1, how="all"),
-        "forecast_scores": lambda panel: forecast_scores(panel.record),
+    """The files of tables/, by name. A table with nothing to show is empty."""
+    paths, measures = data.paths, data.named_summary
+    by_setting = {
+        "horizons": history.horizons(data.record).dropna(axis=1, how="all"),
+        "benchmark": data.summary.filter(items=_section("benchmark")),
+        "falls": history.in_worst_falls(paths),
+        "risk_by_year": history.risk_by_year(paths),
+        "return_by_year": history.return_by_year(paths),
+        "portfolios": data.summary.filter(items=_section("portfolios")),
+        "holdings": portfolios.latest_holdings(paths),
+        "limits": portfolios.limits(paths),
+        "forecasts": data.forecasts.dropna(axis=1, how="all"),
+        "forecast_scores": forecast_scores(data.record),
     }
+    tables = {name: data.named(table, data.panels) for name, table in by_setting.items()}
+    overall = {name: pd.concat([measures.loc[name], data.benchmark_row]) for name in data.panels}
+    tables["overall"] = pd.concat(overall, names=["setting"])
     tuning = ["strategy", "parameter", "usual", "at_lowest", "at_highest"]
     tuned = [[getattr(each, name) for name in tuning] for each in data.tuned]
-    return {
-        name: data.stacked(table) if data.paths.settings else table(data)
-        for name, table in by_panel.items()
-    } | {
+    return {name: t if paths.settings else t.droplevel("setting") for name, t in tables.items()} | {
         "tuning": pd.DataFrame(tuned, columns=tuning).set_index("strategy"),
         "set_aside": fits.least_weighted(data.period_weights),
-        "flagged_held": portfolios.flagged_holdings(data.paths),
+        "flagged_held": portfolios.flagged_holdings(paths),
     }
 
 
 def shown(data: ReportData, found: dict[str, pd.DataFrame]) -> dict[str, Any]:
-    """The page's tables, from ``frames``. Those by year are lists of parts."""
+    """The page's tables, from ``frames``. A table by year is a list, of a part a decade."""
     plain = ("horizons", "forecasts", "forecast_scores", "tuning", "set_aside", "flagged_held")
     return {name: _cells(found[name]) for name in plain} | {
         "overall": summary({"": data}, found["overall"]),
@@ -123,7 +122,7 @@ def _measures(table: pd.DataFrame, section: str) -> Cells:
 
 
 def _pairs(data: ReportData) -> Cells:
-    pairs, contest = data.stacked(lambda panel: panel.contest.table).head(MOST_ROWS), data.contest
+    pairs, contest = data.pairs.head(MOST_ROWS).copy(), data.contest
     kind = "sharpe" if contest.is_sharpe else "ratio"
     pairs["interval"] = [
         MISSING if pd.isna(low) else f"{low:.3f} to {f'{high:.3f}' if high < 100 else '∞'}"

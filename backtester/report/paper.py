@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -23,7 +24,7 @@ WHOLE = "Whole study"
 STARS = (0.1, 0.05, 0.01)
 DEFAULT_COLUMNS = 6
 TALLEST = 52
-"""In ems. A taller default table has its markets, settings or periods put across."""
+"""A height in ems. A taller default table has its settings or periods put across."""
 LEVELS = {
     "market": "Only combined runs have markets.",
     "setting": "This study has no sweep.",
@@ -50,13 +51,13 @@ def _check_columns(names: list[str] | None, benchmark: bool, place: tuple[str, .
 
 
 class PaperTable:
-    """Of runs, each after the name of its market. Options left None are the first run's."""
+    """The table of (market, run) pairs. An option that is None comes from the first's config."""
 
     def __init__(self, runs: Sequence[tuple[str, ReportData]], by: By = None, **options: Any):
-        given = {key: value for key, value in options.items() if value is not None}
-        self.options = TableSettings(**runs[0][1].metadata.evaluation.table.model_dump() | given)
+        chosen = {key: value for key, value in options.items() if value is not None}
+        self.options = TableSettings(**runs[0][1].metadata.evaluation.table.model_dump() | chosen)
         benchmark = any("beta" in data.summary for _, data in runs)
-        _check_columns(given.get("columns") and self.options.columns, benchmark, ("columns",))
+        _check_columns(chosen.get("columns") and self.options.columns, benchmark, ("columns",))
         if by not in (None, "setting", "period"):
             raise InputError(f"A table has no panels by {by!r}. Use 'setting', 'period' or None.")
         self.runs: dict[str, dict[str, ReportData]] = defaultdict(dict)
@@ -69,7 +70,7 @@ class PaperTable:
         }
         index = pd.concat(each.index.to_frame() for each in self.figures.values())
         self.sizes = {level: index[level].nunique() for level in LEVELS if any(index[level])}
-        for level in (by, given.get("across")):
+        for level in (by, chosen.get("across")):
             if level and level not in self.sizes:
                 cause = f"by={by!r} leaves them out." if by not in (None, level) else LEVELS[level]
                 raise InputError(f"The table has no panels by {level}. {cause}")
@@ -90,22 +91,21 @@ class PaperTable:
         return _side_by_side(table, self.across) if self.across else table
 
     def latex(self) -> str:
-        """Unless the user chose its columns or what stands across, it fits a page."""
-        if self.options.columns or self.across:
-            return latex.latex(self.cells(self.across), one_page=False)
-        return latex.latex(self.cells(self.default_across()))
+        """Unless the user chose its columns or what stands across, the table fits a page."""
+        return latex.latex(self.cells, one_page=not (self.options.columns or self.across))
 
-    def default_across(self) -> str | None:
-        if self.options.columns or self.across or not self.sizes:
-            return self.across
-        if "market" in self.sizes:
-            return "market"
-        is_tall = latex.height(self.cells(None)) > TALLEST
-        return max(self.sizes, key=self.sizes.__getitem__) if is_tall else None
-
-    def cells(self, across: str | None) -> list[Cells]:
+    @cached_property
+    def cells(self) -> list[Cells]:
         """A table for each objective, since each has its own loss."""
-        return [self._cells(title, across) for title in self.runs]
+        is_default = bool(self.sizes) and not (self.options.columns or self.across)
+        across = "market" if is_default and "market" in self.sizes else self.across
+        tables = [self._cells(title, across) for title in self.runs]
+        if is_default and not across and latex.height(tables) > TALLEST:
+            return [
+                self._cells(title, max(self.sizes, key=self.sizes.__getitem__))
+                for title in self.runs
+            ]
+        return tables
 
     def _cells(self, title: str, across: str | None) -> Cells:
         names, (data, *_) = self._names(title, across), self.runs[title].values()

@@ -101,7 +101,7 @@ class Combined:
         files = page.publish(
             "combined.html",
             [as_files(("markets", *self._chart(self._labels)))],
-            self._cells(),
+            listings.summary(self._runs),
             title=self._title,
             verdict=self._verdict,
             paper=PaperTable(self._markets),
@@ -134,17 +134,14 @@ class Combined:
         )
         return markets(self._markets, shown), Canvas(self._labels, letters)
 
-    def _cells(self) -> Cells:
-        return listings.summary(self._runs)
-
     def _tables(self) -> list[Cells]:
-        return [self._cells()]
+        return [listings.summary(self._runs)]
 
     def __repr__(self) -> str:
         return f"{self._title}\n\n{self.summary}"
 
     def _repr_html_(self) -> str:
-        return notebook_html(self._title, self._verdict, PaperTable(self._markets).cells("market"))
+        return notebook_html(self._title, self._verdict, PaperTable(self._markets).cells)
 
 
 def combine(runs: Mapping[str, Run | Iterable[Run]] | Iterable[Run]) -> Combined:

@@ -201,14 +201,10 @@ class Result:
         files = record_files(self.record, home) | report.render(self.record, map)
         publish(target, encoded(files), source.path, source.inputs)
 
-    def _cells(self) -> Cells:
-        """The summary as the command prints it."""
-        return listings.summary({"": self._data})
-
     def _tables(self) -> list[Cells]:
-        """The summary and, under a sweep, which strategy leads where."""
-        swept = self.record.metadata.settings
-        return [self._cells(), listings.leader_changes(self.record)] if swept else [self._cells()]
+        """What the command prints: the summary and, under a sweep, which strategy leads where."""
+        leaders = [listings.leader_changes(self.record)] if self.record.metadata.settings else []
+        return [listings.summary({"": self._data}), *leaders]
 
     def __repr__(self) -> str:
         return f"{self.record.metadata.name}\n\n{self.summary}"

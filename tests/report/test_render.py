@@ -227,7 +227,7 @@ def test_a_study_shorter_than_one_judged_period_has_a_report():
 def test_heavy_libraries_wait_until_a_chart_is_drawn_and_pyplot_is_never_used():
     code = """
 import sys, backtester.report
-assert not {"matplotlib", "scipy.stats"} & set(sys.modules)
+assert not {"jinja2", "matplotlib", "scipy.stats"} & set(sys.modules)
 from tests.analysis.records import record_of
 backtester.report.figure(record_of({"A": [0.1, 0.2]}), "cumulative")
 assert "matplotlib.pyplot" not in sys.modules

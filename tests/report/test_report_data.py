@@ -71,7 +71,7 @@ def test_rolling_volatility_looks_back():
     paths = data_of().paths
     rolled = history.rolling_risk(paths)["A"].to_numpy()
     assert np.isnan(rolled[:4]).all()
-    assert rolled[6] == pytest.approx(paths.pooled[0, 0, 2:7].std(ddof=1) * 12**0.5)
+    assert rolled[6] == pytest.approx(paths.values[0, 0, 0, 2:7].std(ddof=1) * 12**0.5)
 
 
 def test_predicted_risk_averages_variances():

@@ -19,7 +19,7 @@ HOSTILE = Cells(["Strategy", "Return"], [[label, "-1.5%"] for label in LABELS], 
 
 
 def test_summary_table():
-    headers, rows, *_ = Result(record_of({"A": [-0.1, 0.05], "B": [-1, np.nan]}))._cells()
+    headers, rows, *_ = Result(record_of({"A": [-0.1, 0.05], "B": [-1, np.nan]}))._tables()[0]
     assert [dict(zip(headers, row, strict=True))["Ruined"] for row in rows] == ["0%", "100%"]
     assert rows[0][:5] == ["A", "-28.78%", "36.74%", "-0.82", "10.0%"]
     assert rows[1][:5] == ["B", "-100.00%", "n/a", "n/a", "100.0%"]

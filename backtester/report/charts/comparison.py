@@ -21,15 +21,12 @@ from backtester.report.scales import number_axis, percent_axis
 
 
 def volatility_ratios(data: ReportData) -> Drawing | None:
-    def against_the_leader(panel: ReportData) -> pd.DataFrame:
-        pairs = panel.contest.table.dropna(subset="p_value")
-        return pairs[pairs["strategy"].isin(pairs["strategy"][:1])].set_index("versus")
-
-    pairs, contest = data.stacked(against_the_leader), data.contest
+    pairs, contest = data.pairs.dropna(subset="p_value"), data.contest
+    pairs = pairs[pairs["strategy"] == pairs.groupby("setting")["strategy"].transform("first")]
     if pairs.empty:
         return None
-    panels = [name and f"{name}: {leader}" for (name, _), leader in pairs["strategy"].items()]
-    pairs.index = pd.MultiIndex.from_arrays([panels, pairs.index.get_level_values(-1)])
+    panels = [row.setting and f"{row.setting}: {row.strategy}" for row in pairs.itertuples()]
+    pairs.index = pd.MultiIndex.from_arrays([panels, pairs["versus"]])
     leader = "the leader" if any(panels) else pairs["strategy"].iloc[0]
     kind, word = ("sharpe", "less") if contest.is_sharpe else ("ratio", "over")
     typical = contest.method == "typical_month" and not contest.is_sharpe
@@ -47,10 +44,9 @@ def volatility_ratios(data: ReportData) -> Drawing | None:
 def draws(data: ReportData) -> Drawing | None:
     if len(data.paths.draws) < 2 or len(data.paths.dates) < 2:
         return None
-    measure, labels = MEASURES[data.loss], data.paths.strategies
-    losses = data.stacked(
-        lambda each: pd.DataFrame(np.asarray(measure.compute(each.paths))[0].T, labels)
-    )
+    measure = MEASURES[data.loss]
+    by_draw = dict(enumerate(np.asarray(measure.compute(data.paths)).swapaxes(0, 1)))
+    losses = data.named(data.paths.table(by_draw), data.panels)
     notes = [f"wins {share(rate)}" for rate in data.summary["win_rate"][: len(losses)]]
     title = f"{capitalized(data.loss_name)} in each draw"
     return partial(_dots, title, losses, notes, "%" in measure.form)

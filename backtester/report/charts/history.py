@@ -9,34 +9,38 @@ from backtester.report.charts.plots import through_time
 
 
 def cumulative(data: ReportData) -> Drawing:
-    tables = {name: history.wealth(panel.paths) for name, panel in data.charted.items()}
+    tables = {name: history.wealth(data.paths, i) for i, name in enumerate(data.charted)}
     return partial(through_time, "Growth of 1" + ", net of costs" * data.has_costs, tables, "log")
 
 
 def drawdown(data: ReportData) -> Drawing | None:
-    tables = {name: history.drawdown(panel.paths) for name, panel in data.charted.items()}
-    fell = data.summary["max_drawdown"].any()
+    tables = {name: history.drawdown(data.paths, i) for i, name in enumerate(data.charted)}
+    fell = (data.paths.books.values < 0).any()
     return partial(through_time, "Drawdown from the last peak", tables, "percent") if fell else None
 
 
 def rolling_volatility(data: ReportData) -> Drawing | None:
     """The windows of a stretch of time reach back before it."""
-    window = history.rolling_window(data.whole_paths)
-    if len(data.whole_paths.dates) <= window or data.whole_paths.dates[window] > data.closes[-1]:
+    paths, window = data.whole_paths, history.rolling_window(data.whole_paths)
+    if len(paths.dates) <= window or paths.dates[window] > data.closes[-1]:
         return None
     tables = {
-        name: history.rolling_risk(panel.whole_paths).loc[data.closes[1] : data.closes[-1]]
-        for name, panel in data.charted.items()
+        name: history.rolling_risk(paths, i).loc[data.closes[1] : data.closes[-1]]
+        for i, name in enumerate(data.charted)
     }
     title = f"Annual {data.risk_name} of the last {window} {data.paths.frequency} returns"
     return partial(through_time, title, tables, "percent")
 
 
 def concentration(data: ReportData) -> Drawing | None:
-    if data.record.rebalances["date"].nunique() < 2:
+    paths, table = data.paths, data.paths.positions
+    if table["date"].nunique() < 2:
         return None
+    by_setting = (
+        (table[table["setting"] == s] for s in paths.settings) if paths.settings else [table]
+    )
     tables = {
-        name: panel.paths.positions.pivot_table("effective", "date", "strategy", observed=True)
-        for name, panel in data.charted.items()
+        name: rows.groupby(["date", "strategy"], observed=True)["effective"].mean().unstack()
+        for name, rows in zip(data.charted, by_setting, strict=False)
     }
     return partial(through_time, "Effective number of holdings", tables, "log")

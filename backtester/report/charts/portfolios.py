@@ -9,6 +9,7 @@ from matplotlib.dates import date2num
 from matplotlib.figure import Figure
 
 from backtester.analysis import portfolios
+from backtester.analysis.measures import measured
 from backtester.analysis.report_data import ReportData
 from backtester.report.canvas import Canvas, Drawing, label_ticks
 from backtester.report.charts.plots import line, ranges
@@ -20,15 +21,14 @@ MOST_GROUPS = 24
 
 
 def predicted_risk(data: ReportData) -> Drawing | None:
-    columns = ["predicted_volatility", "at_window"]
-    risk = data.stacked(lambda panel: panel.forecasts[columns], data.charted).dropna()
+    risk = data.named(data.forecasts[["predicted_volatility", "at_window"]], data.charted).dropna()
     table = risk.set_axis(["low", "high"], axis=1).assign(value=risk["at_window"], filled=True)
     title = "Volatility, from the estimator's own figure to the realized one (dot)"
     return None if risk.empty else partial(ranges, title, table, percent=True)
 
 
 def turnover(data: ReportData) -> Drawing:
-    found = data.stacked(lambda panel: panel.summary, data.charted)
+    found = data.named(measured(data.paths, ["turnover", "annual_cost"]), data.charted)
     notes = [f"costs {cost:.2%}" for cost in found["annual_cost"] if data.has_costs]
     table = found[[]].assign(low=0, high=found["turnover"], value=found["turnover"], filled=True)
     return partial(ranges, "Turnover a year, as a multiple of wealth", table, notes=notes)
