@@ -14,7 +14,7 @@ from backtester.analysis.paths import Paths
 NOT_PARAMETERS = ("setting", "draw", "date", "strategy", "variance", "chosen", "skipped")
 REGULARIZERS = ("shrinkage", "rho", "alpha")
 FRACTIONS = ("rho", "subset", "loading")
-"""No value lies beyond 1 for these, nor beyond 0 for any parameter."""
+"""Parameters that cannot exceed 1, so a grid that ends there is long enough."""
 WORTH_A_STEP = 0.002
 """A gain in validation loss below which a longer grid would not matter."""
 
@@ -31,7 +31,7 @@ class Tuned:
     curve: pd.DataFrame
     """By place: quartiles (0.25, 0.5, 0.75) of the gap in validation loss to the best value."""
     choices: pd.DataFrame
-    """date, place, and the share of that date's fits that chose it."""
+    """Rows of a date, a place, and the share of that date's fits that chose the place."""
     at_lowest: float
     """The share of choices at that end of the grid. NaN unless it has three or more numbers."""
     at_highest: float
@@ -153,6 +153,5 @@ def least_weighted(weights: dict[str, pd.DataFrame], count: int = 3) -> pd.DataF
         .sort_values(["weight", "windows"], ascending=[True, False])["weight"][:count]
         .items()
     ]
-    return pd.DataFrame(rows, columns=["strategy", "period", "relative_weight"]).set_index(
-        "strategy"
-    )
+    table = pd.DataFrame(rows, columns=["strategy", "period", "relative_weight"])
+    return table.set_index("strategy")

@@ -45,11 +45,12 @@ class ReportData:
         return next(iter(self.contests.values()))
 
     def named(self, table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-        """The rows of the first settings, under these names. Without a sweep, the name is ""."""
+        """The rows of these settings, under their readable names. A plain study's name is empty."""
         if not self.paths.settings:
             return pd.concat({"": table}, names=["setting"])
-        by_label = dict(zip(self.paths.settings, names, strict=False))
-        return table[table.index.isin(by_label, "setting")].rename(index=by_label, level="setting")
+        by_label = dict(zip(self.paths.settings, self.setting_names, strict=True))
+        index = table.index.set_levels(table.index.levels[0].map(by_label), level=0)
+        return table.set_axis(index)[index.isin(names, level=0)]
 
     @cached_property
     def pairs(self) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """A backtest's report, and its form in a notebook."""
 
 from collections.abc import Callable, Iterable
+from itertools import groupby
 from typing import Any
 
 import pandas as pd
@@ -24,7 +25,7 @@ def render(record: Record, map: Callable[..., Iterable[Any]] = map) -> Files:
     data, metadata = ReportData(record), record.metadata
     charts, frames = chart_files(data, map), listings.frames(data)
     paper = PaperTable([("", data)])
-    assets, holdings = record.rebalances["assets"], frames["holdings"]
+    assets, holdings = record.rebalances["assets"], frames["holdings"].itertuples()
     pairs: pd.DataFrame = stacked(data.contests, "setting")
     return publish(
         "backtest.html",
@@ -40,7 +41,7 @@ def render(record: Record, map: Callable[..., Iterable[Any]] = map) -> Files:
         verdict=verdict(record),
         tables=listings.shown(data, frames),
         paper=paper,
-        holdings=holdings.reset_index().groupby(holdings.index.names, sort=False, observed=True),
+        holdings={name: list(rows) for name, rows in groupby(holdings, lambda row: row.Index)},
         findings=listings.findings(record),
         most_rows=listings.MOST_ROWS,
         most_panels=MOST_PANELS,

@@ -56,14 +56,15 @@ class Canvas:
     """What all of a study's charts share."""
 
     labels: Sequence[str]
-    """Of the strategies, whose pens go by this order."""
+    """Every strategy's label. Its place in this order gives a strategy its pen."""
     letters: str = ""
     """The user's other text that a chart may show, for which fonts must be found."""
     benchmark: str = ""
     span: pd.DatetimeIndex | None = None
+    """The first and the last date on an axis of time."""
     width: float = 6.4
     height: float | None = None
-    """None leaves it to the chart."""
+    """If this is None, each chart is as tall as its plots need."""
     palette: Sequence[Any] = COLOURS
 
     def drawn(self, draw: Drawing, size: Any = None, style: Style = "report") -> Figure:

@@ -9,7 +9,7 @@ from backtester.report.tables import Form, yes_no
 
 
 def measure_columns(names: Iterable[str], loss: str = "loss") -> dict[str, tuple[str, Form]]:
-    """``loss`` is the label of a loss that is no other measure."""
+    """Each measure's header and form. ``loss`` is the label of an objective's own loss."""
     measures = MEASURES | {"loss": MEASURES["loss"]._replace(label=capitalized(loss))}
     return {name: (measures[name].label, measures[name].form) for name in names}
 
@@ -22,6 +22,7 @@ def shared_notes(notes: Mapping[str, list[str]]) -> list[str]:
 
 
 def definitions(names: Iterable[str]) -> list[str]:
+    """The docstrings of the named measures, as notes for a table."""
     return [" ".join(note.split()) for name in names if (note := MEASURES[name].compute.__doc__)]
 
 
@@ -83,4 +84,4 @@ COLUMNS: dict[str, tuple[str, Form]] = {
     "at_lowest": ("At the lowest value", share),
     "at_highest": ("At the highest value", share),
 }
-"""In the order in which they stand in a table. The measures have their own."""
+"""The columns stand in a table in this order. A measure's header and form are in MEASURES."""

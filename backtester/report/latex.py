@@ -9,11 +9,12 @@ from backtester.report.markup import latex_text, one_line
 from backtester.report.tables import Cells
 
 PAGE = (345, 500)
-"""In points: the least text block of LaTeX's standard classes, less room for a caption."""
+"""The least text block of LaTeX's standard classes, in points, less room for a caption."""
 SMALLEST, LARGEST = 7, 10
 """The font's size, in points."""
 WIDTH, HEIGHT = (side / SMALLEST for side in PAGE)
-LINE, GAP, LABEL, HEADER, MARK = 1.2, 0.7, 11.5, 6.0, 0.5
+LINE, COLUMN_GAP, STAR_WIDTH = 1.2, 0.7, 0.5
+LABEL_WIDTH, HEADER_WIDTH = 11.5, 6.0
 CUT = "The rest does not fit a page, and is in the CSV file of the same name."
 
 
@@ -33,7 +34,7 @@ def latex(tables: Sequence[Cells], one_page: bool = True) -> str:
     lines = [
         r"\noindent\begin{minipage}{\linewidth}",
         rf"\fontsize{{{points}}}{{{LINE * points:.1f}}}\selectfont\centering",
-        rf"\setlength{{\tabcolsep}}{{{GAP / 2:g}em}}",
+        rf"\setlength{{\tabcolsep}}{{{COLUMN_GAP / 2:g}em}}",
         "\n\\par\\vspace{1em}\n".join(_tabular(each) + _notes(each.notes) for each in parts),
         _notes(notes).lstrip() + r"\end{minipage}",
     ]
@@ -51,20 +52,25 @@ def _tabular(cells: Cells) -> str:
             return rf"\addlinespace\multicolumn{{{len(cells.headers)}}}{{l}}{{{heading}}} \\"
         pairs = zip(row, cells.numeric, strict=True)
         texts = (
-            _number(text) if numeric else _stacked(text, LABEL, "l") for text, numeric in pairs
+            _number(text) if numeric else _stacked(text, LABEL_WIDTH, "l")
+            for text, numeric in pairs
         )
         return " & ".join(texts) + r" \\"
 
     sides = ["r" if numeric else "l" for numeric in cells.numeric]
     # Stars and daggers hang in a margin of their own, so that the digits stay in line.
-    margins = [rf"@{{\hspace{{{GAP + room:g}em}}}}" if room else "" for room in _margins(cells)]
+    margins = [
+        rf"@{{\hspace{{{COLUMN_GAP + room:g}em}}}}" if room else "" for room in _margins(cells)
+    ]
     titles, rules, start = [], "", 1
     for title, count in cells.spans():
-        titles.append(rf"\multicolumn{{{count}}}{{c}}{{{_stacked(title, HEADER * count, 'c')}}}")
+        titles.append(
+            rf"\multicolumn{{{count}}}{{c}}{{{_stacked(title, HEADER_WIDTH * count, 'c')}}}"
+        )
         rules += rf"\cmidrule(lr){{{start}-{start + count - 1}}}" * bool(title)
         start += count
     headers = (
-        _stacked(header, HEADER if side == "r" else LABEL, side, "b")
+        _stacked(header, HEADER_WIDTH if side == "r" else LABEL_WIDTH, side, "b")
         for header, side in zip(cells.headers, sides, strict=True)
     )
     lines = [
@@ -130,16 +136,16 @@ def _within(tables: list[Cells], room: float) -> list[Cells]:
 
 def _widths(cells: Cells) -> np.ndarray:
     """The width of each column, with its margins and any more that its group's title needs."""
-    widths = _margins(cells) + GAP
+    widths = _margins(cells) + COLUMN_GAP
     for i, (header, *column) in enumerate(_columns(cells)):
         if cells.numeric[i]:
-            lines = [*_wrapped(header, HEADER), *(text.rstrip("*†") for text in column)]
+            lines = [*_wrapped(header, HEADER_WIDTH), *(text.rstrip("*†") for text in column)]
         else:
-            lines = [line for text in {header, *column} for line in _wrapped(text, LABEL)]
+            lines = [line for text in {header, *column} for line in _wrapped(text, LABEL_WIDTH)]
         widths[i] += max(map(_width, lines))
     start = 0
     for title, count in cells.spans():
-        needed = max(map(_width, _wrapped(title, HEADER * count))) + GAP
+        needed = max(map(_width, _wrapped(title, HEADER_WIDTH * count))) + COLUMN_GAP
         widths[start] += max(needed - widths[start : start + count].sum(), 0)
         start += count
     return widths
@@ -147,7 +153,7 @@ def _widths(cells: Cells) -> np.ndarray:
 
 def _margins(cells: Cells) -> np.ndarray:
     marks = [max(len(c) - len(c.rstrip("*†")) for c in column) for column in _columns(cells)]
-    return MARK * np.array(marks) * cells.numeric
+    return STAR_WIDTH * np.array(marks) * cells.numeric
 
 
 def _columns(cells: Cells) -> list[tuple[str, ...]]:
@@ -159,15 +165,17 @@ def _row_heights(cells: Cells) -> list[float]:
     return [
         LINE * len(_wrapped(row[0], WIDTH / 2)) + 0.9
         if cells.is_heading(row)
-        else LINE * len(_wrapped(row[0], LABEL))
+        else LINE * len(_wrapped(row[0], LABEL_WIDTH))
         for row in cells.rows
     ]
 
 
 def _frame_height(cells: Cells) -> float:
     """The height of a table's rules, headers and notes, and the space below it."""
-    headers = max(len(_wrapped(header, HEADER)) for header in cells.headers)
-    titles = max((len(_wrapped(title, HEADER * n)) + 1 for title, n in cells.spans()), default=0)
+    headers = max(len(_wrapped(header, HEADER_WIDTH)) for header in cells.headers)
+    titles = max(
+        (len(_wrapped(title, HEADER_WIDTH * n)) + 1 for title, n in cells.spans()), default=0
+    )
     return LINE * (headers + titles) + 3.2 + _notes_height(cells.notes)
 
 
@@ -181,7 +189,7 @@ def _wrapped(text: str, room: float) -> list[str]:
 
 
 def _width(text: str) -> float:
-    """A little more than in Computer Modern at 7 points, which is wider than at any larger size."""
+    """The text's width, a little above that in Computer Modern at 7 points, its widest size."""
     narrow, broad = sum(map(text.count, " .,:!fijlrst")), sum(map(text.count, "MWmw"))
     wide = sum(c.isupper() or c in "%&@#=+<>-" or not c.isascii() for c in text)
     return 0.6 * len(text) - 0.2 * narrow + 0.3 * (wide + broad)

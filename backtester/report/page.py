@@ -16,10 +16,10 @@ from backtester.report.markup import markdown
 from backtester.report.tables import Cells
 
 Files: TypeAlias = dict[str, bytes | pd.DataFrame]
-"""By their paths in a run's folder. A table is for a CSV file."""
+"""Files by their paths in a run's folder. A DataFrame is written as CSV."""
 
 LONGEST_CONFIG = 100_000
-"""Characters. A user's matrix can be far longer, and nobody would read it on the page."""
+"""In characters. A user's matrix can be far longer, and nobody would read it on the page."""
 
 
 def fill(template: str, **context: Any) -> str:
@@ -49,7 +49,7 @@ def publish(
 
 
 def config_text(config: dict[str, Any]) -> str:
-    """YAML, or nothing if it would be too long."""
+    """The config as YAML, or nothing if it would be too long."""
     if len(json.dumps(config)) > LONGEST_CONFIG:
         return ""
     return yaml.safe_dump(config, sort_keys=False, allow_unicode=True, default_flow_style=None)

@@ -42,7 +42,9 @@ def as_files(job: tuple[str, Drawing, Canvas]) -> dict[str, bytes]:
         chart.set_dpi(DPI)
         width, height = map(int, chart.bbox.size)
         chart.draw(pixels := OutlineRenderer(width, height, DPI))
-    image = Image.frombuffer("RGBA", (width, height), pixels.buffer_rgba()).convert("RGB")
+    # A palette halves the time to encode, and the size. Its white is a mean, and needs mending.
+    image = Image.frombuffer("RGBA", (width, height), pixels.buffer_rgba()).quantize()
+    image.putpalette([255 if level > 252 else level for level in image.getpalette() or ()])
     image.save(png, "png", dpi=(DPI, DPI), compress_type=RUN_LENGTH)
     return {f"figures/{name}.png": png.getvalue(), f"figures/{name}.pdf": pdf.getvalue()}
 

@@ -17,7 +17,7 @@ from backtester.report.theme import INK, MUTED, RULE, Style
 LATIN = FontEntry(
     str(Path(__file__).parent / "font/DejaVuSans-Latin.ttf"), name="DejaVu Latin", size="scalable"
 )
-"""Embedding part of the whole DejaVu Sans in a PDF takes longer than drawing the chart."""
+"""DejaVu Sans's Latin letters: cutting the whole font down for each PDF is slow."""
 fontManager.ttflist.append(LATIN)
 
 OURS: dict[str, Any] = {

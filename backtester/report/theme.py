@@ -20,7 +20,7 @@ MARKERS = "os^Dv>"
 
 
 class Pen(NamedTuple):
-    """The marker tells lines apart in greyscale."""
+    """How a strategy's line is drawn. The marker tells lines apart in greyscale."""
 
     color: Any
     linestyle: str

@@ -82,10 +82,10 @@ class Distribution(Settings):
 
     @field_validator("covariance", mode="before")
     @classmethod
-    def _read(cls, given: Any, info: ValidationInfo) -> Any:
-        if isinstance(given, str | Path):
-            return io.read_matrix(beside_config(Path(given), info))
-        return given
+    def _read(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, str | Path):
+            return io.read_matrix(beside_config(Path(value), info))
+        return value
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

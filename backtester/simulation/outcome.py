@@ -19,7 +19,7 @@ KEYS = [*CELL, "estimator"]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Simulation:
-    """Each table is indexed by distribution, rows, assets and estimator."""
+    """A simulation's tables, each indexed by distribution, rows, assets and estimator."""
 
     settings: SimulationSettings
     summary: pd.DataFrame
@@ -58,7 +58,7 @@ def run_trials(settings: SimulationSettings, runner: Runner) -> Simulation:
 
 
 def _averaged(candidate: Candidate, scores: Sequence[Measurement]) -> dict[str, Any]:
-    """NaN if any replication has no estimate: a mean over the others would flatter it."""
+    """A candidate's means. One replication without an estimate makes them NaN, not flattering."""
     errors = np.array([score.error for score in scores])
     note = next((score.note for score in scores if score.note), "")
     keys = () if note else scores[0].choices

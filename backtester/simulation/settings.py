@@ -14,9 +14,7 @@ MAX_CELLS = 1000
 MAX_FITS = 5_000_000
 MAX_VALUES = 50_000_000
 
-OneOrMore = BeforeValidator(
-    lambda given: given if isinstance(given, list | tuple | range) else [given]
-)
+OneOrMore = BeforeValidator(lambda size: size if isinstance(size, list | tuple | range) else [size])
 
 
 class Size(Settings):
@@ -89,8 +87,8 @@ class SimulationSettings(Settings):
             raise SettingError(cause, ("replications",))
         widest = max(max(size.assets) for size in self.sizes)
         for label, distribution in self.distributions.items():
-            if distribution.covariance and (given := len(distribution.covariance.values)) < widest:
-                cause = f"it has {given} assets, and sizes asks for {widest}. Lower that."
+            if distribution.covariance and (held := len(distribution.covariance.values)) < widest:
+                cause = f"it has {held} assets, and sizes asks for {widest}. Lower that."
                 raise SettingError(cause, ("distributions", label, "covariance"))
             if self.error == "mse" and distribution.nu and distribution.nu <= 2:
                 cause = "there is no covariance unless nu is over 2. Raise it, or use error: kl."

@@ -27,4 +27,4 @@ CHARTS: dict[str, Callable[[ReportData], Drawing | None]] = {
     "predicted_risk": portfolios.predicted_risk,
     "turnover": portfolios.turnover,
 }
-"""The slowest come first, so that workers finish together."""
+"""The slowest charts come first, so that workers finish together."""

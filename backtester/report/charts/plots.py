@@ -16,21 +16,18 @@ from backtester.report.theme import Pen
 
 Scale: TypeAlias = Literal["plain", "percent", "log"]
 Tables: TypeAlias = Mapping[str, pd.DataFrame]
-"""By the heading of each plot. The columns are strategies."""
+"""A table for each plot, by its heading. The columns are strategies."""
 
-SMALL = 3.5
-"""Inches. In a narrower plot, daily lines would merge into a band."""
+NARROW_PLOT = 3.5
+"""A width in inches, below which daily lines would merge into a band."""
 POINTS_PER_INCH = 70
 
 
 def through_time(title: str, tables: Tables, scales: Scale | list[Scale], canvas: Canvas) -> Figure:
     """Lines over dates. Plots with one scale for all share their y axis."""
     legend = canvas.pens({label for table in tables.values() for label in table})
-    tall, columns, shared = (
-        18 if len(tables) == 1 else 10,
-        1 + (len(tables) > 3),
-        isinstance(scales, str),
-    )
+    tall, columns = 18 if len(tables) == 1 else 10, 1 + (len(tables) > 3)
+    shared = isinstance(scales, str)
     chart, plots = canvas.plots(title, [*tables], legend, tall=tall, columns=columns, share=shared)
     for axes, table in zip(plots, tables.values(), strict=True):
         for label, series in table.filter(items=legend).items():
@@ -53,14 +50,17 @@ def line(axes: Axes, series: pd.Series, legend: Mapping[str, Pen]) -> None:
     if series.empty:
         return
     x, y, pen = series.index.to_numpy(), series.to_numpy(float), legend[label]
-    if room < SMALL:
+    if room < NARROW_PLOT:
         even = np.arange(0, len(y), max(len(y) // int(room * POINTS_PER_INCH), 1))
         kept = np.union1d(even, [len(y) - 1, y.argmin(), y.argmax()])
         x, y = x[kept], y[kept]
     thickness = rcParams["lines.linewidth"] * (1 if len(y) < 30 * room else 0.65)
     axes.plot(x, y, label=label, linewidth=thickness, color=pen.color, linestyle=pen.linestyle)
     if pen.marker:
-        count, offset = 3 if room < SMALL else 5, (list(legend).index(label) + 0.5) / len(legend)
+        count, offset = (
+            3 if room < NARROW_PLOT else 5,
+            (list(legend).index(label) + 0.5) / len(legend),
+        )
         marked = ((np.arange(count) + offset) / count * len(y)).astype(int)
         axes.plot(x[marked], y[marked], zorder=3, **stroke(pen._replace(linestyle="")))
 
