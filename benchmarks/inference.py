@@ -19,7 +19,7 @@ from backtester.analysis import sharpe_test, variance_test
 from backtester.analysis.inference.difference import LEVEL
 from backtester.analysis.inference.pairwise import Contest
 from backtester.analysis.inference.typical import TrackRecords
-from backtester.analysis.paths import Paths
+from backtester.analysis.returns import ReturnPanel
 from backtester.engine.record import ObjectiveMetadata
 from backtester.portfolio.objectives import OBJECTIVES
 from benchmarks.pages import write_table
@@ -159,8 +159,8 @@ def judged(placebos, folder):
     """The product's own findings, a row for each study. Several runs are pooled."""
     rows = []
     for study in zip(*(records(each, folder) for each in placebos), strict=True):
-        paths = [Paths.of(record) for record in study]
-        equals, unequals = contest(paths, range(6)), contest(paths, [6, 7])
+        returns = [ReturnPanel.of(record) for record in study]
+        equals, unequals = contest(returns, range(6)), contest(returns, [6, 7])
         deals, tests = [(0, 1), (2, 3), (4, 5)], equals.tests
         of_deals = tests.first // 2 == tests.second // 2
         intervals = [equals.test(*deal) for deal in deals]
@@ -180,7 +180,7 @@ def judged(placebos, folder):
 
 
 def contest(runs, strategies):
-    tracks = {str(i): TrackRecords(paths, 0, strategies) for i, paths in enumerate(runs)}
+    tracks = {str(i): TrackRecords(returns, 0, strategies) for i, returns in enumerate(runs)}
     return Contest([STRATEGIES[i] for i in strategies], tracks)
 
 

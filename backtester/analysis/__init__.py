@@ -2,10 +2,9 @@
 
 from backtester.analysis.conclusions import verdict
 from backtester.analysis.history import horizons
-from backtester.analysis.inference.pairwise import comparisons
 from backtester.analysis.inference.scores import forecast_scores
 from backtester.analysis.inference.two_series import sharpe_test, variance_test
-from backtester.analysis.report_data import summarize
+from backtester.analysis.report_data import comparisons, summarize
 from backtester.analysis.slicing import between
 
 __all__ = [

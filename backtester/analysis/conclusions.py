@@ -13,7 +13,7 @@ from backtester.analysis.inference.pairwise import Contest, contests
 from backtester.analysis.inference.pooled import pooled_contests
 from backtester.analysis.inference.typical import TrackRecords
 from backtester.analysis.labels import short_labels
-from backtester.analysis.paths import Paths
+from backtester.analysis.returns import ReturnPanel
 from backtester.analysis.words import listed
 from backtester.engine.record import RISKS, Record
 
@@ -22,10 +22,14 @@ FEWEST_AT_A_HORIZON = 12
 
 def verdict(record: Record) -> list[str]:
     """Which strategy had the least loss, by how much, and which others may yet be the best."""
-    paths = Paths.of(record)
-    first, *others = contests(paths).values()
+    return verdict_of(contests(ReturnPanel.of(record)))
+
+
+def verdict_of(each: Mapping[str, Contest]) -> list[str]:
+    """The verdict, from the contest of each setting."""
+    first, *others = each.values()
     found = _sweep([first, *others]) if others else [*_findings(first), *_horizon(first)]
-    return [*found, *_ruin([first, *others]), *flagged.sentences(paths)]
+    return [*found, *_ruin([first, *others]), *flagged.sentences(first.returns)]
 
 
 def pooled_verdict(records: Mapping[str, Record]) -> list[str]:
@@ -45,10 +49,10 @@ def pooled_verdict(records: Mapping[str, Record]) -> list[str]:
     ]
 
 
-def leaders(record: Record) -> pd.DataFrame:
+def leaders(by_setting: Mapping[str, Contest]) -> pd.DataFrame:
     """For each leader of a sweep: its settings, and the rivals in any of their best sets."""
-    paths = Paths.of(record)
-    each = {label: Contest.of(paths, i) for i, label in enumerate(short_labels(record.metadata))}
+    record = next(iter(by_setting.values())).returns.record
+    each = dict(zip(short_labels(record.metadata), by_setting.values(), strict=False))
     rows, names = [], np.array(list(record.metadata.strategies))
     keys = next(iter(record.metadata.settings.values()), {})
     by_key = [np.array(short_labels(record.metadata, [key])) for key in keys]
@@ -79,11 +83,11 @@ def _figure(contest: Contest, candidate: int) -> str:
     loss = contest.loss[candidate]
     if contest.is_sharpe:
         return f"{-loss:z.2f}"
-    return f"{loss:.2%}" if loss_name(contest.paths) in RISKS else f"{loss:#.3g}"
+    return f"{loss:.2%}" if loss_name(contest.returns) in RISKS else f"{loss:#.3g}"
 
 
 def _superlative(contest: Contest) -> str:
-    return f"the {'highest' if contest.is_sharpe else 'least'} {loss_label(contest.paths)}"
+    return f"the {'highest' if contest.is_sharpe else 'least'} {loss_label(contest.returns)}"
 
 
 def _sweep(each: list[Contest]) -> list[str]:
@@ -102,21 +106,21 @@ def _sweep(each: list[Contest]) -> list[str]:
     if never := listed(names[(tested & ~kept).all(axis=0)]):
         said.append(f"In every setting, the tests rule out {never}.")
     if not others:
-        said += _range(first.paths, first.labels.index(leader))
+        said += _range(first.returns, first.labels.index(leader))
     return said if len(names) > 1 else said[-1:]
 
 
-def _range(paths: Paths, strategy: int) -> list[str]:
+def _range(returns: ReturnPanel, strategy: int) -> list[str]:
     """One strategy's settings, compared with one another."""
-    settings, name = short_labels(paths.record.metadata), paths.strategies[strategy]
-    contest = Contest(settings, {"": TrackRecords(paths, range(len(settings)), strategy)})
+    settings, name = short_labels(returns.record.metadata), returns.strategies[strategy]
+    contest = Contest(settings, {"": TrackRecords(returns, range(len(settings)), strategy)})
     if len(contest.ranking) == len(settings) and contest.tests.identical.all():
         return [f"The settings made no difference to {name}."]
     best, worst = (
         f"{_figure(contest, i)} ({settings[i]})" for i in (contest.ranking[0], contest.ranking[-1])
     )
     out = listed((settings[i] for i in contest.ranking if not contest.in_best_set[i]), most=4)
-    said = f"The {loss_label(paths)} of {name} ranged from {best} to {worst}."
+    said = f"The {loss_label(returns)} of {name} ranged from {best} to {worst}."
     return [said + (out and f" Beyond chance, it did worse with {out}.")]
 
 
@@ -124,19 +128,21 @@ def _findings(contest: Contest) -> list[str]:
     if contest.ruins.all():
         return ["No strategy survived, so none can be called the best."]
     if not contest.ranking:
-        what = "risk" if loss_name(contest.paths) in RISKS else f"the {loss_label(contest.paths)}"
+        what = (
+            "risk" if loss_name(contest.returns) in RISKS else f"the {loss_label(contest.returns)}"
+        )
         return [f"The returns are too few to measure {what}."]
     return [_headline(contest), *_best_set(contest)]
 
 
 def _headline(contest: Contest) -> str:
-    paths, leader = contest.paths, contest.ranking[0]
-    is_risk, label = loss_name(paths) in RISKS, loss_label(paths)
+    returns, leader = contest.returns, contest.ranking[0]
+    is_risk, label = loss_name(returns) in RISKS, loss_label(returns)
     name, figure = contest.labels[leader], _figure(contest, leader) + " a year" * is_risk
     if len(contest.runs) > 1:
         figure += f", as the {'geometric ' * (not contest.is_sharpe)}mean of the runs"
-    elif len(paths.draws) > 1:
-        figure += f", on average over {len(paths.draws):,} draws"
+    elif len(returns.draws) > 1:
+        figure += f", on average over {len(returns.draws):,} draws"
     if len(contest.ranking) == 1:
         return f"The {label} of {name} was {figure}, with no other strategy to compare it with."
     if is_risk:
@@ -165,7 +171,7 @@ def _best_set(contest: Contest) -> list[str]:
 
 def _margin(contest: Contest, rivals: list[int]) -> list[str]:
     """The leader against the one of these rivals that did best in the test."""
-    tests, label = contest.tests, loss_label(contest.paths)
+    tests, label = contest.tests, loss_label(contest.returns)
     rows = (tests.first == contest.ranking[0]) & np.isin(tests.second, rivals)
     rows &= ~np.isnan(tests.p_value)
     if not rows.any():
@@ -187,7 +193,7 @@ def _margin(contest: Contest, rivals: list[int]) -> list[str]:
 
 def _horizon(contest: Contest) -> list[str]:
     places: dict[str, list[str]] = defaultdict(list)
-    for each in contest.paths.horizons:
+    for each in contest.returns.horizons:
         ranking = ranked(whole_period_loss(each)[0].mean(axis=0), contest.ranking)
         if ranking and len(each.dates) >= FEWEST_AT_A_HORIZON:
             places[contest.labels[ranking[0]]].append(each.frequency)

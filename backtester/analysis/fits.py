@@ -9,7 +9,7 @@ from backtester.analysis.inference.cosine import cosine_test
 from backtester.analysis.inference.difference import LEVEL
 from backtester.analysis.inference.typical import windows_spanned
 from backtester.analysis.labels import value_name
-from backtester.analysis.paths import Paths
+from backtester.analysis.returns import ReturnPanel
 
 NOT_PARAMETERS = ("setting", "draw", "date", "strategy", "variance", "chosen", "skipped")
 REGULARIZERS = ("shrinkage", "rho", "alpha")
@@ -48,26 +48,26 @@ class Tuned:
         return self.grid[self.choices.groupby("place")["share"].sum().idxmax()]
 
 
-def tuned_parameters(paths: Paths) -> list[Tuned]:
-    record = paths.record
+def tuned_parameters(returns: ReturnPanel) -> list[Tuned]:
+    record = returns.record
     names = [name for name in record.validation if name not in NOT_PARAMETERS]
     by_strategy = dict(list(record.validation.groupby("strategy", observed=True)))
     return [
-        _tuned(strategy, name, by_strategy[strategy], paths)
-        for strategy in paths.strategies
+        _tuned(strategy, name, by_strategy[strategy], returns)
+        for strategy in returns.strategies
         if strategy in by_strategy
         for name in names
         if by_strategy[strategy][name].notna().any()
     ]
 
 
-def _tuned(strategy: str, parameter: str, candidates: pd.DataFrame, paths: Paths) -> Tuned:
+def _tuned(strategy: str, parameter: str, candidates: pd.DataFrame, returns: ReturnPanel) -> Tuned:
     place, grid, ordered = places(candidates[parameter])
-    candidates = candidates[[*paths.keys, "date", "variance", "chosen"]].assign(place=place)
-    fit = [*paths.keys, "date"]
+    candidates = candidates[[*returns.keys, "date", "variance", "chosen"]].assign(place=place)
+    fit = [*returns.keys, "date"]
     # Where several parameters are tuned together, a value is scored by its best combination.
     score = candidates.groupby([*fit, "place"], observed=True)["variance"].min()
-    metadata = paths.record.metadata
+    metadata = returns.record.metadata
     objective = metadata.strategies[strategy].objective or metadata.objective
     if relative := objective.loss in ("volatility", "tracking_error"):
         score = np.log(score.where(score > 0)) / 2
@@ -77,7 +77,7 @@ def _tuned(strategy: str, parameter: str, candidates: pd.DataFrame, paths: Paths
     low, high, chosen = offered.transform("min"), offered.transform("max"), candidates["chosen"]
     has_inside = ordered & (high - low > 1)
     open_ends = {"lowest": grid[0] != "0", "highest": grid[-1] != "1" or parameter not in FRACTIONS}
-    windows = windows_spanned(paths)[..., paths.strategies.index(strategy)].min()
+    windows = windows_spanned(returns)[..., returns.strategies.index(strategy)].min()
     ends = [end for end, is_open in open_ends.items() if ordered and is_open and len(grid) > 2]
     return Tuned(
         strategy,
@@ -123,25 +123,25 @@ def places(values: pd.Series) -> tuple[np.ndarray, list[str], bool]:
     return ranks[codes], [f"{number:g}" for number in ascending], True
 
 
-def regularization(paths: Paths) -> dict[str, pd.DataFrame]:
-    """For each kind of regularization in use, dates by strategies: the median over paths."""
-    fits = paths.record.rebalances
+def regularization(returns: ReturnPanel) -> dict[str, pd.DataFrame]:
+    """For each kind of regularization in use, dates by strategies: the median over all fits."""
+    fits = returns.record.rebalances
     tables = {
         name: fits.pivot_table(name, "date", "strategy", aggfunc="median", observed=True)
         for name in REGULARIZERS
         if name in fits and pd.api.types.is_numeric_dtype(fits[name]) and (fits[name] > 0).any()
     }
-    return {name: table.filter(items=paths.strategies) for name, table in tables.items()}
+    return {name: table.filter(items=returns.strategies) for name, table in tables.items()}
 
 
-def period_weights(paths: Paths) -> dict[str, pd.DataFrame]:
+def period_weights(returns: ReturnPanel) -> dict[str, pd.DataFrame]:
     """For each robust strategy, by period: the ``windows`` that held it and its mean ``weight``."""
-    rows = paths.record.row_weights
+    rows = returns.record.row_weights
     totals = rows.assign(weight=rows["weight"] * rows["windows"])
     sums = totals.groupby(["strategy", "period"], observed=True)[["weight", "windows"]].sum()
     sums["weight"] /= sums["windows"]
     robust = set(rows["strategy"].unique())
-    return {label: sums.loc[label] for label in paths.strategies if label in robust}
+    return {label: sums.loc[label] for label in returns.strategies if label in robust}
 
 
 def least_weighted(weights: dict[str, pd.DataFrame], count: int = 3) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import pandas as pd
 from backtester.analysis import metrics
 from backtester.analysis.inference.losses import whole_period_loss
 from backtester.analysis.labels import short_labels
-from backtester.analysis.paths import Paths
+from backtester.analysis.returns import ReturnPanel
 from backtester.analysis.words import counted, day, listed, share
 
 MATTERS, UNSEATS = 0.01, 0.001
@@ -18,46 +18,47 @@ HEAVY = 0.1
 MOVES_NAMED = 4
 
 
-def sentences(paths: Paths) -> list[str]:
+def sentences(returns: ReturnPanel) -> list[str]:
     """Nothing, unless flagged moves or pinned stocks weigh on the result."""
-    held, is_pinned = paths.record.flagged, paths.record.flagged["kind"] == "pinned"
-    return _on_moves(held[~is_pinned], paths) + _on_pins(held[is_pinned], paths)
+    held, is_pinned = returns.record.flagged, returns.record.flagged["kind"] == "pinned"
+    return _on_moves(held[~is_pinned], returns) + _on_pins(held[is_pinned], returns)
 
 
-def _on_moves(moves: pd.DataFrame, paths: Paths) -> list[str]:
+def _on_moves(moves: pd.DataFrame, returns: ReturnPanel) -> list[str]:
     if moves.empty:
         return []
-    mended = _without(moves, paths)
-    was, now = paths.risk.mean(axis=1), mended.risk.mean(axis=1)
-    survived = ~metrics.ruined(paths.books.values).any(axis=1)
+    mended = _without(moves, returns)
+    was, now = returns.risk.mean(axis=1), mended.risk.mean(axis=1)
+    survived = ~metrics.ruined(returns.books.values).any(axis=1)
     changes = np.nan_to_num(np.abs(metrics.ratio(now, was) - 1)) * survived
-    losses = np.array([whole_period_loss(each).mean(axis=1) for each in (paths, mended)])
+    losses = np.array([whole_period_loss(each).mean(axis=1) for each in (returns, mended)])
     old, new = np.where(survived & ~np.isnan(losses), losses.round(9), np.inf).argmin(axis=2)
     changes *= changes > np.where(old != new, UNSEATS, MATTERS)[:, None]
     if not changes.any():
         return []
     setting, strategy = most = np.unravel_index(changes.argmax(), changes.shape)
-    if paths.settings:
-        moves = moves[moves["setting"] == paths.settings[setting]]
+    if returns.settings:
+        moves = moves[moves["setting"] == returns.settings[setting]]
     worst = moves.sort_values("contribution", key=abs, ascending=False)
     names = [
         f"{move.asset} {move.contribution / move.weight:+.0%} on {day(move.date)}"
         for move in worst.drop_duplicates(["asset", "date"]).itertuples()
     ]
-    lead = f", and {paths.strategies[new[setting]]} would lead" * (old != new).item(setting)
+    lead = f", and {returns.strategies[new[setting]]} would lead" * (old != new).item(setting)
+    risk = "tracking error" if returns.active else "volatility"
+    name = returns.strategies[strategy] + _where(returns, int(setting))
     return [
         f"Without {counted(len(names), 'move')} that the audit flags "
-        f"({listed(names, MOVES_NAMED)}), the {'tracking error' if paths.active else 'volatility'} "
-        f"of {paths.strategies[strategy]}{_where(paths, int(setting))} would be {now[most]:.2%}, "
+        f"({listed(names, MOVES_NAMED)}), the {risk} of {name} would be {now[most]:.2%}, "
         f"not {was[most]:.2%}{lead}.",
         "`backtester check --corrections FILE` proposes mendings for faults in the data.",
     ]
 
 
-def _without(moves: pd.DataFrame, paths: Paths) -> Paths:
+def _without(moves: pd.DataFrame, returns: ReturnPanel) -> ReturnPanel:
     """The study with these moves taken out of its books, and its weights as they were."""
-    record, metadata = paths.record, paths.record.metadata
-    parts = moves.groupby([*paths.keys, "date", "strategy"], observed=True)["contribution"].sum()
+    record, metadata = returns.record, returns.record.metadata
+    parts = moves.groupby([*returns.keys, "date", "strategy"], observed=True)["contribution"].sum()
     books = record.books - parts.unstack().reindex_like(record.books).fillna(0)
     source = {"frequency": metadata.books_frequency, "periods_per_year": metadata.books_per_year}
     changed = replace(
@@ -67,23 +68,23 @@ def _without(moves: pd.DataFrame, paths: Paths) -> Paths:
         returns=books,
         reference=record.books_reference,
     )
-    return Paths.of(changed, paths.frequency)
+    return ReturnPanel.of(changed, returns.frequency)
 
 
-def _on_pins(pins: pd.DataFrame, paths: Paths) -> list[str]:
+def _on_pins(pins: pd.DataFrame, returns: ReturnPanel) -> list[str]:
     """No stock is named: prices alone cannot tell whether there was an offer."""
-    keys = ["strategy", "date", *paths.keys[: bool(paths.settings)]]
+    keys = ["strategy", "date", *returns.keys[: bool(returns.settings)]]
     weights = pins["weight"].abs().groupby([pins[key] for key in keys], observed=True).sum()
-    weights /= len(paths.draws) or 1
+    weights /= len(returns.draws) or 1
     if not (weights >= HEAVY).any():
         return []
     strategy, date, *setting = weights.idxmax()
-    where = _where(paths, paths.settings.index(*setting)) if setting else ""
+    where = _where(returns, returns.settings.index(*setting)) if setting else ""
     return [
         f"On {day(date)}, {strategy}{where} held {share(weights.max())} in stocks whose prices had "
         "turned unusually calm. flagged.csv lists them, and universe.skip_pinned keeps them out."
     ]
 
 
-def _where(paths: Paths, setting: int) -> str:
-    return f" with {short_labels(paths.record.metadata)[setting]}" if paths.settings else ""
+def _where(returns: ReturnPanel, setting: int) -> str:
+    return f" with {short_labels(returns.record.metadata)[setting]}" if returns.settings else ""

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.analysis import metrics
-from backtester.analysis.paths import Paths
+from backtester.analysis.returns import ReturnPanel
 from backtester.analysis.words import day
 from backtester.data.market import FINEST_FIRST
 from backtester.engine.record import Record
@@ -16,66 +16,71 @@ from backtester.linalg import Array
 WORST_FALLS = 4
 
 
-def benchmark_label(paths: Paths) -> str:
-    return f"{paths.record.metadata.benchmark_name or 'Index'} (benchmark)"
+def benchmark_label(returns: ReturnPanel) -> str:
+    return f"{returns.record.metadata.benchmark_name or 'Index'} (benchmark)"
 
 
-def closes(paths: Paths) -> pd.DatetimeIndex:
+def closes(returns: ReturnPanel) -> pd.DatetimeIndex:
     """The dates of wealth: the first rebalance, then those of the returns."""
-    return paths.dates.insert(0, pd.Timestamp(paths.record.metadata.first_rebalance))
+    return returns.dates.insert(0, pd.Timestamp(returns.record.metadata.first_rebalance))
 
 
-def wealth(paths: Paths, setting: int = 0) -> pd.DataFrame:
+def wealth(returns: ReturnPanel, setting: int = 0) -> pd.DataFrame:
     """Wealth at both ends of the study, and at the closes of the returns that are judged."""
-    table = _lines(paths.books, setting, metrics.wealth)
-    return table.loc[paths.dates.union(table.index[[0, -1]])]
+    table = _lines(returns.books, setting, metrics.wealth)
+    return table.loc[returns.dates.union(table.index[[0, -1]])]
 
 
-def drawdown(paths: Paths, setting: int = 0) -> pd.DataFrame:
+def drawdown(returns: ReturnPanel, setting: int = 0) -> pd.DataFrame:
     """The drawdown on every row of the source, as a negative number."""
-    return -_lines(paths.books, setting, lambda returns: metrics.drawdown(metrics.wealth(returns)))
+    return -_lines(returns.books, setting, lambda each: metrics.drawdown(metrics.wealth(each)))
 
 
 def horizons(record: Record) -> pd.DataFrame:
     """Annual volatility, or tracking error, from ``daily``, ``weekly`` and ``monthly`` returns."""
-    paths = Paths.of(record)
-    return paths.table({each.frequency: each.risk.mean(axis=1) for each in paths.horizons})
+    return risk_by_horizon(ReturnPanel.of(record))
 
 
-def rolling_window(paths: Paths) -> int:
+def risk_by_horizon(returns: ReturnPanel) -> pd.DataFrame:
+    return returns.table({each.frequency: each.risk.mean(axis=1) for each in returns.horizons})
+
+
+def rolling_window(returns: ReturnPanel) -> int:
     """A year of returns, or a third of a short study."""
-    return max(min(round(paths.periods_per_year), len(paths.dates) // 3), 3)
+    return max(min(round(returns.periods_per_year), len(returns.dates) // 3), 3)
 
 
-def rolling_risk(paths: Paths, setting: int = 0) -> pd.DataFrame:
+def rolling_risk(returns: ReturnPanel, setting: int = 0) -> pd.DataFrame:
     """The annual volatility of the judged returns in the window that ends on each date."""
 
-    def rolling(returns: Array) -> Array:
-        columns = pd.DataFrame(returns.reshape(-1, returns.shape[-1]).T)
-        deviation = columns.rolling(rolling_window(paths)).std().to_numpy().T
-        return deviation.reshape(returns.shape) * np.sqrt(paths.periods_per_year)
+    def rolling(values: Array) -> Array:
+        columns = pd.DataFrame(values.reshape(-1, values.shape[-1]).T)
+        deviation = columns.rolling(rolling_window(returns)).std().to_numpy().T
+        return deviation.reshape(values.shape) * np.sqrt(returns.periods_per_year)
 
     table = pd.DataFrame(
-        rolling(paths.judged[setting]).mean(axis=0).T, paths.dates, paths.strategies
+        rolling(returns.judged[setting]).mean(axis=0).T, returns.dates, returns.strategies
     )
-    if paths.benchmark is not None and _has_own_risk(paths):
-        table[benchmark_label(paths)] = rolling(paths.benchmark)
+    if returns.benchmark is not None and _has_own_risk(returns):
+        table[benchmark_label(returns)] = rolling(returns.benchmark)
     return table
 
 
-def risk_by_year(paths: Paths) -> pd.DataFrame:
+def risk_by_year(returns: ReturnPanel) -> pd.DataFrame:
     """The annual volatility of the judged returns, a column a year."""
-    table = _by_stretch(paths, paths.judged, _years(paths), metrics.deviation, _has_own_risk(paths))
-    return table * np.sqrt(paths.periods_per_year)
+    table = _by_stretch(
+        returns, returns.judged, _years(returns), metrics.deviation, _has_own_risk(returns)
+    )
+    return table * np.sqrt(returns.periods_per_year)
 
 
-def return_by_year(paths: Paths) -> pd.DataFrame:
-    return _by_stretch(paths.books, paths.books.values, _years(paths.books), _growth)
+def return_by_year(returns: ReturnPanel) -> pd.DataFrame:
+    return _by_stretch(returns.books, returns.books.values, _years(returns.books), _growth)
 
 
-def in_worst_falls(paths: Paths) -> pd.DataFrame:
+def in_worst_falls(returns: ReturnPanel) -> pd.DataFrame:
     """Returns from peak to trough in the benchmark's worst falls, or the average strategy's."""
-    rows = paths.books if paths.books.relative is paths.books else paths.relative
+    rows = returns.books if returns.books.relative is returns.books else returns.relative
     market, dates = known_benchmark(rows), closes(rows)
     market = metrics.mean(np.vstack(np.vstack(rows.values)).T) if market is None else market
     falls = {f"{day(dates[a])} to {day(dates[b])}": slice(a, b) for a, b in worst_falls(market)}
@@ -102,45 +107,49 @@ def worst_falls(market: Array) -> list[tuple[int, int]]:
     return falls
 
 
-def _lines(paths: Paths, setting: int, measure: Callable[[Array], Array]) -> pd.DataFrame:
-    means = measure(paths.values[setting]).mean(axis=0)
-    table = pd.DataFrame(means.T, closes(paths), paths.strategies)
-    if paths.benchmark is not None:
-        table[benchmark_label(paths)] = measure(paths.benchmark)
+def _lines(returns: ReturnPanel, setting: int, measure: Callable[[Array], Array]) -> pd.DataFrame:
+    means = measure(returns.values[setting]).mean(axis=0)
+    table = pd.DataFrame(means.T, closes(returns), returns.strategies)
+    if returns.benchmark is not None:
+        table[benchmark_label(returns)] = measure(returns.benchmark)
     return table
 
 
-def _has_own_risk(paths: Paths) -> bool:
+def _has_own_risk(returns: ReturnPanel) -> bool:
     """Whether the benchmark has a volatility to set beside the strategies' at this frequency."""
-    metadata = paths.record.metadata
+    metadata = returns.record.metadata
     own = metadata.benchmark_frequency or metadata.books_frequency
-    return not paths.active and FINEST_FIRST.index(own) <= FINEST_FIRST.index(paths.frequency)
+    return not returns.active and FINEST_FIRST.index(own) <= FINEST_FIRST.index(returns.frequency)
 
 
-def known_benchmark(paths: Paths) -> Array | None:
+def known_benchmark(returns: ReturnPanel) -> Array | None:
     """The benchmark, if it is known on every date, so that its figures are comparable."""
-    return None if paths.benchmark is None or np.isnan(paths.benchmark).any() else paths.benchmark
+    return (
+        None
+        if returns.benchmark is None or np.isnan(returns.benchmark).any()
+        else returns.benchmark
+    )
 
 
 def _by_stretch(
-    paths: Paths,
-    returns: Array,
+    returns: ReturnPanel,
+    values: Array,
     stretches: Mapping[str, Any],
     measure: Callable[[Array], Array],
     with_benchmark: bool = True,
 ) -> pd.DataFrame:
     """A row for each strategy and the benchmark, and a column for each named choice of dates."""
-    labels = paths.strategies
-    if with_benchmark and (market := known_benchmark(paths)) is not None:
-        returns = np.insert(returns, len(labels), market, axis=2)
-        labels = [*labels, benchmark_label(paths)]
-    by_draw = {name: measure(returns[..., at]).swapaxes(1, 2) for name, at in stretches.items()}
-    return paths.table({name: metrics.mean(each) for name, each in by_draw.items()}, labels)
+    labels = returns.strategies
+    if with_benchmark and (market := known_benchmark(returns)) is not None:
+        values = np.insert(values, len(labels), market, axis=2)
+        labels = [*labels, benchmark_label(returns)]
+    by_draw = {name: measure(values[..., at]).swapaxes(1, 2) for name, at in stretches.items()}
+    return returns.table({name: metrics.mean(each) for name, each in by_draw.items()}, labels)
 
 
-def _years(paths: Paths) -> dict[str, np.ndarray]:
+def _years(returns: ReturnPanel) -> dict[str, np.ndarray]:
     """Each year's dates. The name of a year that is not covered in full has a star."""
-    years, full = paths.dates.year, 0.95 * paths.periods_per_year
+    years, full = returns.dates.year, 0.95 * returns.periods_per_year
     counts = years.value_counts().sort_index()
     return {f"{year}{'*' * (count < full)}": years == year for year, count in counts.items()}
 

@@ -1,6 +1,6 @@
 """The measures that the summary, the page, the terminal and LaTeX show.
 
-A measure is a function of `Paths`. It gives a value for each setting, draw and strategy, or None
+A measure is a function of a `ReturnPanel`. It gives a value by setting, draw and strategy, or None
 if the study has no such figure. Its docstring, if any, is the note under the tables that show it.
 """
 
@@ -12,7 +12,7 @@ import pandas as pd
 
 from backtester.analysis import metrics
 from backtester.analysis.inference.losses import loss_name, whole_period_loss
-from backtester.analysis.paths import Paths
+from backtester.analysis.returns import ReturnPanel
 from backtester.linalg import Array
 
 TAIL = 0.05
@@ -26,7 +26,7 @@ LOSS_COLUMNS = {
 
 
 class Measure(NamedTuple):
-    compute: Callable[[Paths], Array | None]
+    compute: Callable[[ReturnPanel], Array | None]
     label: str
     form: str
     """A format specification, such as ".2%"."""
@@ -35,123 +35,129 @@ class Measure(NamedTuple):
     """Which of the page's further tables shows it."""
 
 
-def measured(paths: Paths, names: Iterable[str]) -> pd.DataFrame:
+def measured(returns: ReturnPanel, names: Iterable[str]) -> pd.DataFrame:
     """A column for each of the named measures that the study has: its mean over the draws."""
-    by_draw = {name: MEASURES[name].compute(paths) for name in names}
-    return paths.table({name: x.mean(axis=1) for name, x in by_draw.items() if x is not None})
+    by_draw = {name: MEASURES[name].compute(returns) for name in names}
+    return returns.table({name: x.mean(axis=1) for name, x in by_draw.items() if x is not None})
 
 
-def loss_column(paths: Paths) -> str:
+def loss_column(returns: ReturnPanel) -> str:
     """The measure on which the leader is chosen."""
-    return LOSS_COLUMNS.get(loss_name(paths), "loss")
+    return LOSS_COLUMNS.get(loss_name(returns), "loss")
 
 
-def loss(paths: Paths) -> Array | None:
-    return whole_period_loss(paths) if loss_column(paths) == "loss" else None
+def loss(returns: ReturnPanel) -> Array | None:
+    return whole_period_loss(returns) if loss_column(returns) == "loss" else None
 
 
-def final_wealth(paths: Paths) -> Array:
-    return paths.books.wealth[..., -1]
+def final_wealth(returns: ReturnPanel) -> Array:
+    return returns.books.wealth[..., -1]
 
 
-def annual_return(paths: Paths) -> Array:
+def annual_return(returns: ReturnPanel) -> Array:
     """Return is compounded."""
-    return final_wealth(paths) ** (paths.books.periods_per_year / len(paths.books.dates)) - 1
+    return final_wealth(returns) ** (returns.books.periods_per_year / len(returns.books.dates)) - 1
 
 
-def mean_return(paths: Paths) -> Array:
-    return metrics.mean(paths.values) * paths.periods_per_year
+def mean_return(returns: ReturnPanel) -> Array:
+    return metrics.mean(returns.values) * returns.periods_per_year
 
 
-def active_return(paths: Paths) -> Array | None:
-    return metrics.mean(paths.judged) * paths.periods_per_year if paths.active else None
+def active_return(returns: ReturnPanel) -> Array | None:
+    return metrics.mean(returns.judged) * returns.periods_per_year if returns.active else None
 
 
-def mean_over_risk(paths: Paths) -> Array:
-    return metrics.ratio(metrics.mean(paths.judged) * paths.periods_per_year, paths.risk)
+def mean_over_risk(returns: ReturnPanel) -> Array:
+    return metrics.ratio(metrics.mean(returns.judged) * returns.periods_per_year, returns.risk)
 
 
-def sharpe(paths: Paths) -> Array:
-    ratio = metrics.sharpe(paths.values - paths.risk_free)
-    return np.where(ruined(paths), np.nan, ratio * np.sqrt(paths.periods_per_year))
+def sharpe(returns: ReturnPanel) -> Array:
+    ratio = metrics.sharpe(returns.values - returns.risk_free)
+    return np.where(ruined(returns), np.nan, ratio * np.sqrt(returns.periods_per_year))
 
 
-def sortino(paths: Paths) -> Array:
+def sortino(returns: ReturnPanel) -> Array:
     """Sortino is the mean excess return over the root mean square of its negative part."""
-    excess = paths.values - paths.risk_free
+    excess = returns.values - returns.risk_free
     ratio = metrics.ratio(metrics.mean(excess), np.sqrt(metrics.mean(excess.clip(max=0) ** 2)))
-    return np.where(ruined(paths), np.nan, ratio * np.sqrt(paths.periods_per_year))
+    return np.where(ruined(returns), np.nan, ratio * np.sqrt(returns.periods_per_year))
 
 
-def cvar(paths: Paths) -> Array:
+def cvar(returns: ReturnPanel) -> Array:
     """CVaR is the mean loss in the worst 5% of periods, and is not annualized."""
-    count = TAIL * metrics.periods(paths.values)
-    shares = (count[..., None] - np.arange(len(paths.dates))).clip(0, 1)
-    return -metrics.ratio(np.nansum(np.sort(paths.values) * shares, axis=-1), count)
+    count = TAIL * metrics.periods(returns.values)
+    shares = (count[..., None] - np.arange(len(returns.dates))).clip(0, 1)
+    return -metrics.ratio(np.nansum(np.sort(returns.values) * shares, axis=-1), count)
 
 
-def max_drawdown(paths: Paths) -> Array:
-    return metrics.drawdown(paths.books.wealth).max(axis=-1)
+def max_drawdown(returns: ReturnPanel) -> Array:
+    return metrics.drawdown(returns.books.wealth).max(axis=-1)
 
 
-def calmar(paths: Paths) -> Array:
+def calmar(returns: ReturnPanel) -> Array:
     """Calmar is the compounded return over the largest drawdown."""
-    return metrics.ratio(annual_return(paths), max_drawdown(paths))
+    return metrics.ratio(annual_return(returns), max_drawdown(returns))
 
 
-def ruined(paths: Paths) -> Array:
-    return metrics.ruined(paths.books.values)
+def ruined(returns: ReturnPanel) -> Array:
+    return metrics.ruined(returns.books.values)
 
 
-def win_rate(paths: Paths) -> Array | None:
+def win_rate(returns: ReturnPanel) -> Array | None:
     """A draw is won by the survivor with the least loss."""
-    if not len(paths.draws):
+    if not len(returns.draws):
         return None
-    losses = np.where(ruined(paths), np.nan, whole_period_loss(paths))
+    losses = np.where(ruined(returns), np.nan, whole_period_loss(returns))
     least = np.fmin.reduce(losses, axis=-1, keepdims=True)
     won = losses <= least + SAME_LOSS * np.abs(least)
     return won / np.maximum(won.sum(axis=-1, keepdims=True), 1)
 
 
-def turnover(paths: Paths, column: str = "turnover") -> Array:
+def turnover(returns: ReturnPanel, column: str = "turnover") -> Array:
     """Turnover adds a year's purchases and sales, so replacing the portfolio counts as 2."""
-    years = metrics.periods(paths.books.values) / paths.books.periods_per_year
-    return metrics.ratio(paths.total(paths.record.rebalances[column]), years)
+    years = metrics.periods(returns.books.values) / returns.books.periods_per_year
+    return metrics.ratio(returns.total(returns.record.rebalances[column]), years)
 
 
-def short_share(paths: Paths) -> Array:
+def short_share(returns: ReturnPanel) -> Array:
     """Short is the share of positions."""
     return metrics.ratio(
-        paths.total(paths.positions["short"]), paths.total(paths.positions["held"])
+        returns.total(returns.positions["short"]), returns.total(returns.positions["held"])
     )
 
 
-def _over_draws(quantile: float) -> Callable[[Paths], Array | None]:
-    return lambda paths: (
-        np.quantile(paths.volatility, quantile, axis=1, keepdims=True) if len(paths.draws) else None
+def _over_draws(quantile: float) -> Callable[[ReturnPanel], Array | None]:
+    return lambda returns: (
+        np.quantile(returns.volatility, quantile, axis=1, keepdims=True)
+        if len(returns.draws)
+        else None
     )
 
 
-def _at_rebalances(column: str, note: str | None = None) -> Callable[[Paths], Array | None]:
-    """The mean of a column of `Paths.positions`, if the study has that column."""
+def _at_rebalances(column: str, note: str | None = None) -> Callable[[ReturnPanel], Array | None]:
+    """The mean of a column of `ReturnPanel.positions`, if the study has that column."""
 
-    def mean(paths: Paths) -> Array | None:
-        return paths.average(paths.positions[column]) if column in paths.positions else None
+    def mean(returns: ReturnPanel) -> Array | None:
+        return returns.average(returns.positions[column]) if column in returns.positions else None
 
     mean.__doc__ = note
     return mean
 
 
-def _relative(formula: Callable[[Array, Array, float], Array]) -> Callable[[Paths], Array | None]:
+def _relative(
+    formula: Callable[[Array, Array, float], Array],
+) -> Callable[[ReturnPanel], Array | None]:
     """A formula of the returns and the benchmark's, over the periods in which both are known."""
 
-    def measure(paths: Paths) -> Array | None:
-        paths = paths.relative
-        if paths.benchmark is None:
+    def measure(returns: ReturnPanel) -> Array | None:
+        returns = returns.relative
+        if returns.benchmark is None:
             return None
-        unknown = np.isnan(paths.values - paths.benchmark)
-        own, market = (np.where(unknown, np.nan, each) for each in (paths.values, paths.benchmark))
-        return formula(own, market, paths.periods_per_year)
+        unknown = np.isnan(returns.values - returns.benchmark)
+        own, market = (
+            np.where(unknown, np.nan, each) for each in (returns.values, returns.benchmark)
+        )
+        return formula(own, market, returns.periods_per_year)
 
     measure.__doc__ = formula.__doc__
     return measure
@@ -194,7 +200,9 @@ MEASURES = {
     "annual_return": Measure(annual_return, "Return", ".2%", "max", None),
     "mean_return": Measure(mean_return, "Mean", ".2%", "max"),
     "active_return": Measure(active_return, "Active mean", ".2%", "max", "benchmark"),
-    "annual_volatility": Measure(lambda paths: paths.volatility, "Volatility", ".2%", "min", None),
+    "annual_volatility": Measure(
+        lambda returns: returns.volatility, "Volatility", ".2%", "min", None
+    ),
     "target_volatility": Measure(_at_rebalances("target_volatility"), "Target", ".2%", None, None),
     "loss": Measure(loss, "Loss", ".3f", "min", None),
     "ratio": Measure(mean_over_risk, "Mean / risk", ".2f", "max", None),

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from backtester.analysis.paths import Paths
+from backtester.analysis.returns import ReturnPanel
 from backtester.data.market import FINEST_FIRST
 from backtester.linalg import Array
 
@@ -13,28 +13,31 @@ BINDS = 1e-6
 """A value this near its limit is on it."""
 
 
-def forecasts(paths: Paths) -> pd.DataFrame:
+def forecasts(returns: ReturnPanel) -> pd.DataFrame:
     """Root mean squares of the volatilities that were forecast and realized at the rebalances.
 
     ``at_window`` is at the frequency that the estimator saw, since a daily covariance says
     nothing of how days add up to a month. It is NaN if the books are coarser than that.
     """
-    fits = paths.record.rebalances
+    fits = returns.record.rebalances
     names = ["forecast_volatility", "realized_volatility", "predicted_volatility"]
     table = fits.reindex(columns=names).astype(float)
     table["realized_over_forecast"] = table["realized_volatility"] / table["forecast_volatility"]
-    figures = {name: np.sqrt(paths.average(table[name] ** 2)) for name in table}
-    frequencies, volatility = _window_frequencies(paths), np.full(paths.values.shape[:3], np.nan)
-    for frequency in FINEST_FIRST[FINEST_FIRST.index(paths.books.frequency) :]:
+    figures = {name: np.sqrt(returns.average(table[name] ** 2)) for name in table}
+    frequencies, volatility = (
+        _window_frequencies(returns),
+        np.full(returns.values.shape[:3], np.nan),
+    )
+    for frequency in FINEST_FIRST[FINEST_FIRST.index(returns.books.frequency) :]:
         if (seen := frequencies == frequency).any():
-            volatility = np.where(seen[:, None], paths.at(frequency).volatility, volatility)
+            volatility = np.where(seen[:, None], returns.at(frequency).volatility, volatility)
     figures["at_window"] = np.where(np.isnan(figures["predicted_volatility"]), np.nan, volatility)
-    return paths.table({name: values.mean(axis=1) for name, values in figures.items()})
+    return returns.table({name: values.mean(axis=1) for name, values in figures.items()})
 
 
-def _window_frequencies(paths: Paths) -> np.ndarray:
+def _window_frequencies(returns: ReturnPanel) -> np.ndarray:
     """The frequency of the estimation window, by setting and strategy."""
-    metadata = paths.record.metadata
+    metadata = returns.record.metadata
     return np.array(
         [
             [
@@ -48,27 +51,27 @@ def _window_frequencies(paths: Paths) -> np.ndarray:
     )
 
 
-def top_holdings(paths: Paths) -> dict[str, pd.DataFrame]:
-    """On the first path, dates by the assets of largest mean weight. Equal weights have none."""
+def top_holdings(returns: ReturnPanel) -> dict[str, pd.DataFrame]:
+    """Dates by the largest holdings, in the first setting and draw. Equal weights have none."""
     holdings = {}
-    weights = _first(paths.record.weights, paths, "setting", "draw")
+    weights = _first(returns.record.weights, returns, "setting", "draw")
     for strategy, own in weights.groupby("strategy", observed=True):
         table = own.pivot(index="date", columns="asset", values="weight")
         if (table.max(axis=1) - table.min(axis=1)).max() > 1e-9:
             top = table.abs().sum().sort_index().round(9).nlargest(TOP_HOLDINGS).index
             holdings[strategy] = table[top].fillna(0)
-    return {label: holdings[label] for label in paths.strategies if label in holdings}
+    return {label: holdings[label] for label in returns.strategies if label in holdings}
 
 
-def latest_holdings(paths: Paths) -> pd.DataFrame:
+def latest_holdings(returns: ReturnPanel) -> pd.DataFrame:
     """In the first draw, each strategy's last targets, the largest first, and their forecast."""
-    keys, weights = _row_keys(paths), paths.record.weights
-    fits = _first(paths.record.rebalances, paths, "draw")
+    keys, weights = _row_keys(returns), returns.record.weights
+    fits = _first(returns.record.rebalances, returns, "draw")
     fits = fits.reindex(columns=[*keys, "date", "forecast_volatility"])
     last = fits.sort_values("date", kind="stable").drop_duplicates(keys, keep="last")
-    held = _first(weights[weights["date"] >= last["date"].min()], paths, "draw").merge(last)
+    held = _first(weights[weights["date"] >= last["date"].min()], returns, "draw").merge(last)
     held = held.set_index(keys)[["date", "asset", "weight", "forecast_volatility"]]
-    return _in_order(held, paths, held["weight"].abs().round(9))
+    return _in_order(held, returns, held["weight"].abs().round(9))
 
 
 def room_to_limit(value: Array, low: Array, high: Array) -> Array:
@@ -77,32 +80,34 @@ def room_to_limit(value: Array, low: Array, high: Array) -> Array:
     return np.where(np.abs(room) <= BINDS, 0, room)
 
 
-def limits(paths: Paths) -> pd.DataFrame:
+def limits(returns: ReturnPanel) -> pd.DataFrame:
     """By strategy and limit: its latest standing in the first draw, and its record on all.
 
     ``binding`` and ``broken`` are shares of the rebalances.
     """
-    keys = [*_row_keys(paths), "limit"]
-    table = paths.record.exposures.reindex(columns=[*keys, "draw", "date", "value", "low", "high"])
+    keys = [*_row_keys(returns), "limit"]
+    table = returns.record.exposures.reindex(
+        columns=[*keys, "draw", "date", "value", "low", "high"]
+    )
     room = room_to_limit(*table[["value", "low", "high"]].to_numpy(float).T)
     standing = table[keys].assign(least_room=room, binding=room == 0, broken=room < 0)
     found = standing[~np.isnan(room)].groupby(keys, sort=False, observed=True)
     history = found.agg({"least_room": "min", "binding": "mean", "broken": "mean"})
-    latest = _first(table, paths, "draw").sort_values("date").drop_duplicates(keys, keep="last")
+    latest = _first(table, returns, "draw").sort_values("date").drop_duplicates(keys, keep="last")
     joined = history.join(latest.set_index(keys)[["value", "low", "high"]])
-    return _in_order(joined, paths, joined["binding"].astype(float))
+    return _in_order(joined, returns, joined["binding"].astype(float))
 
 
-def group_exposures(paths: Paths) -> dict[str, pd.DataFrame]:
-    """On the first path, each group's rows of ``Record.exposures``."""
-    table = _first(paths.record.exposures, paths, "setting", "draw")
+def group_exposures(returns: ReturnPanel) -> dict[str, pd.DataFrame]:
+    """In the first setting and draw, each group's rows of ``Record.exposures``."""
+    table = _first(returns.record.exposures, returns, "setting", "draw")
     groups = table.groupby("limit", observed=True)
     return {name.removeprefix(GROUP): rows for name, rows in groups if name.startswith(GROUP)}
 
 
-def flagged_holdings(paths: Paths) -> pd.DataFrame:
+def flagged_holdings(returns: ReturnPanel) -> pd.DataFrame:
     """Each flagged move, and each pinned asset, where it weighed most. The largest moves first."""
-    table = paths.record.flagged.astype({"weight": float, "contribution": float})
+    table = returns.record.flagged.astype({"weight": float, "contribution": float})
     table = table.assign(
         move=table["contribution"] / table["weight"],
         once=table["date"].where(table["kind"] != "pinned"),
@@ -112,21 +117,21 @@ def flagged_holdings(paths: Paths) -> pd.DataFrame:
     return table.drop_duplicates(["asset", "once"]).set_index("date")[columns]
 
 
-def _first(table: pd.DataFrame, paths: Paths, *keys: str) -> pd.DataFrame:
+def _first(table: pd.DataFrame, returns: ReturnPanel, *keys: str) -> pd.DataFrame:
     """The rows of the first "setting", the first "draw", or both."""
-    for key, labels in (("setting", paths.settings), ("draw", paths.draws)):
+    for key, labels in (("setting", returns.settings), ("draw", returns.draws)):
         if key in keys and len(labels) and len(table):
             table = table[table[key] == labels[0]]
     return table
 
 
-def _row_keys(paths: Paths) -> list[str]:
-    return ["setting", "strategy"] if paths.settings else ["strategy"]
+def _row_keys(returns: ReturnPanel) -> list[str]:
+    return ["setting", "strategy"] if returns.settings else ["strategy"]
 
 
-def _in_order(table: pd.DataFrame, paths: Paths, size: pd.Series) -> pd.DataFrame:
+def _in_order(table: pd.DataFrame, returns: ReturnPanel, size: pd.Series) -> pd.DataFrame:
     """The rows in the config's order of settings and strategies, and then the largest first."""
-    orders = {"strategy": paths.strategies, "setting": paths.settings}
-    levels = {key: table.index.get_level_values(key) for key in reversed(_row_keys(paths))}
+    orders = {"strategy": returns.strategies, "setting": returns.settings}
+    levels = {key: table.index.get_level_values(key) for key in reversed(_row_keys(returns))}
     places = [pd.Index(orders[key]).get_indexer(labels) for key, labels in levels.items()]
     return table.iloc[np.lexsort([-size, *places])]

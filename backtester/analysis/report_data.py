@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from backtester.analysis import fits, history, portfolios, slicing
+from backtester.analysis.conclusions import leaders, verdict_of
 from backtester.analysis.inference.losses import loss_label
 from backtester.analysis.inference.pairwise import Contest, contests, stacked
 from backtester.analysis.labels import short_labels
 from backtester.analysis.measures import MEASURES, loss_column, measured
-from backtester.analysis.paths import Paths
+from backtester.analysis.returns import ReturnPanel
 from backtester.analysis.words import counted, listed, share
 from backtester.engine.record import Record
 
@@ -22,12 +23,12 @@ class ReportData:
     def __init__(self, record: Record, whole: Record | None = None) -> None:
         """If the record is a stretch of time, ``whole`` is the study that it was cut from."""
         self.record, self.metadata = record, record.metadata
-        self.paths = Paths.of(record)
-        self.whole_paths = Paths.of(whole) if whole else self.paths
-        self.closes = history.closes(self.paths.books)
-        self.benchmark_label = history.benchmark_label(self.paths)
-        self.risk_name = "tracking error" if self.paths.active else "volatility"
-        self.loss, self.loss_name = loss_column(self.paths), loss_label(self.paths)
+        self.returns = ReturnPanel.of(record)
+        self.whole_returns = ReturnPanel.of(whole) if whole else self.returns
+        self.closes = history.closes(self.returns.books)
+        self.benchmark_label = history.benchmark_label(self.returns)
+        self.risk_name = "tracking error" if self.returns.active else "volatility"
+        self.loss, self.loss_name = loss_column(self.returns), loss_label(self.returns)
         self.has_costs = bool(record.rebalances["cost"].any())
         self.setting_names = short_labels(self.metadata) or [""]
         self.panels = self.setting_names[:MOST_PANELS]
@@ -37,7 +38,7 @@ class ReportData:
 
     @cached_property
     def contests(self) -> dict[str, Contest]:
-        return contests(self.paths)
+        return contests(self.returns)
 
     @property
     def contest(self) -> Contest:
@@ -46,11 +47,23 @@ class ReportData:
 
     def named(self, table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
         """The rows of these settings, under their readable names. A plain study's name is empty."""
-        if not self.paths.settings:
+        if not self.returns.settings:
             return pd.concat({"": table}, names=["setting"])
-        by_label = dict(zip(self.paths.settings, self.setting_names, strict=True))
+        by_label = dict(zip(self.returns.settings, self.setting_names, strict=True))
         index = table.index.set_levels(table.index.levels[0].map(by_label), level=0)
         return table.set_axis(index)[index.isin(names, level=0)]
+
+    @cached_property
+    def verdict(self) -> list[str]:
+        return verdict_of(self.contests)
+
+    @cached_property
+    def leaders(self) -> pd.DataFrame:
+        return leaders(self.contests)
+
+    @cached_property
+    def comparisons(self) -> pd.DataFrame:
+        return stacked(self.contests, "setting") if self.returns.settings else self.contest.table
 
     @cached_property
     def pairs(self) -> pd.DataFrame:
@@ -65,7 +78,7 @@ class ReportData:
     @cached_property
     def summary(self) -> pd.DataFrame:
         best = np.concatenate([each.in_best_set for each in self.contests.values()])
-        return measured(self.paths, MEASURES).assign(in_best_set=best)
+        return measured(self.returns, MEASURES).assign(in_best_set=best)
 
     @cached_property
     def named_summary(self) -> pd.DataFrame:
@@ -76,29 +89,29 @@ class ReportData:
         """Settings by strategies: the measure on which the leader is chosen. NaN if ruined."""
         losses = self.summary[self.loss].where(self.summary["ruined"] == 0).to_numpy()
         names = self.setting_names
-        return pd.DataFrame(losses.reshape(len(names), -1), names, self.paths.strategies)
+        return pd.DataFrame(losses.reshape(len(names), -1), names, self.returns.strategies)
 
     @cached_property
     def benchmark_row(self) -> pd.DataFrame:
         """The benchmark's own measures. Empty unless it is known on every date."""
-        if history.known_benchmark(self.paths.books) is None:
+        if history.known_benchmark(self.returns.books) is None:
             return pd.DataFrame()
-        paths = Paths.of(slicing.benchmark_alone(self.record, self.benchmark_label))
+        returns = ReturnPanel.of(slicing.benchmark_alone(self.record, self.benchmark_label))
         names = ["annual_return", "annual_volatility", "sharpe", "max_drawdown", "final_wealth"]
         names += [name for name, measure in MEASURES.items() if measure.section == "returns"]
-        return measured(paths.at(self.paths.relative.frequency), names)
+        return measured(returns.at(self.returns.relative.frequency), names)
 
     @cached_property
     def forecasts(self) -> pd.DataFrame:
-        return portfolios.forecasts(self.paths)
+        return portfolios.forecasts(self.returns)
 
     @cached_property
     def tuned(self) -> list[fits.Tuned]:
-        return fits.tuned_parameters(self.paths)
+        return fits.tuned_parameters(self.returns)
 
     @cached_property
     def period_weights(self) -> dict[str, pd.DataFrame]:
-        return fits.period_weights(self.paths)
+        return fits.period_weights(self.returns)
 
     def strategy_notes(self) -> list[str]:
         """What a table must say of strategies that did not hold the study's own portfolio."""
@@ -121,9 +134,9 @@ class ReportData:
         }
         gaps = {
             "The benchmark is unknown in {}. The charts hold it flat there, and the tables leave "
-            "those periods or its own row out.": self.paths.relative.benchmark,
+            "those periods or its own row out.": self.returns.relative.benchmark,
             "The risk-free rate is unknown in {}, which Sharpe ratios leave out.": (
-                self.paths.risk_free
+                self.returns.risk_free
             ),
         }
         cautions = [
@@ -153,3 +166,8 @@ class ReportData:
 def summarize(record: Record) -> pd.DataFrame:
     """A row per strategy, or per setting and strategy: its measures and ``in_best_set``."""
     return ReportData(record).summary
+
+
+def comparisons(record: Record) -> pd.DataFrame:
+    """A row for each pair of strategies that survived, in each setting, the better named first."""
+    return ReportData(record).comparisons

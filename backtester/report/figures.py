@@ -24,7 +24,7 @@ def chart_files(data: ReportData, map: Callable[..., Any]) -> Iterable[dict[str,
     from backtester.report.charts import CHARTS
     from backtester.report.saving import as_files
 
-    canvas = _canvas(data, data.paths.strategies)
+    canvas = _canvas(data, data.returns.strategies)
     drawings = {name: plan(data) for name, plan in CHARTS.items()}
     return map(as_files, [(name, draw, canvas) for name, draw in drawings.items() if draw])
 

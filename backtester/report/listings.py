@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from backtester.analysis import fits, forecast_scores, history, portfolios
-from backtester.analysis.conclusions import leaders
+from backtester.analysis import fits, history, portfolios
+from backtester.analysis.inference.scores import score_table
 from backtester.analysis.measures import MEASURES
-from backtester.analysis.report_data import ReportData
+from backtester.analysis.report_data import MOST_PANELS, ReportData
 from backtester.analysis.words import listed
 from backtester.engine.record import Record
 from backtester.report.columns import COLUMNS, definitions, measure_columns, shared_notes
@@ -27,7 +27,7 @@ def summary(runs: Mapping[str, ReportData], table: pd.DataFrame | None = None) -
     losses = {data.loss: data for data in runs.values()}
     names = ["annual_return", "annual_volatility", "target_volatility", *losses, "sharpe"]
     names += ["max_drawdown", "turnover", *["final_wealth"] * ([*losses] == ["annual_volatility"])]
-    names += ["win_rate"] * any(len(data.paths.draws) > 1 for data in runs.values())
+    names += ["win_rate"] * any(len(data.returns.draws) > 1 for data in runs.values())
     names += ["ruined"] * bool(own["ruined"].any())
     names += ["in_best_set"] * (len(own.index.unique("strategy")) > 1)
     # Several runs may have different losses of their own, so their header is the plain one.
@@ -37,35 +37,37 @@ def summary(runs: Mapping[str, ReportData], table: pd.DataFrame | None = None) -
     return cells._replace(notes=shared_notes({k: v.strategy_notes() for k, v in runs.items()}))
 
 
-def leader_changes(record: Record) -> Cells:
+def leader_changes(data: ReportData) -> Cells:
     """Which strategy leads in which settings. No rows without a sweep."""
-    return tabulate(leaders(record), COLUMNS)
+    return tabulate(data.leaders, COLUMNS)
 
 
 def frames(data: ReportData) -> dict[str, pd.DataFrame]:
     """The files of tables/, by name. A table with nothing to show is empty."""
-    paths, measures = data.paths, data.named_summary
+    returns, measures = data.returns, data.named_summary
     by_setting = {
-        "horizons": history.horizons(data.record).dropna(axis=1, how="all"),
+        "horizons": history.risk_by_horizon(returns).dropna(axis=1, how="all"),
         "benchmark": data.summary.filter(items=_section("benchmark")),
-        "falls": history.in_worst_falls(paths),
-        "risk_by_year": history.risk_by_year(paths),
-        "return_by_year": history.return_by_year(paths),
+        "falls": history.in_worst_falls(returns),
+        "risk_by_year": history.risk_by_year(returns),
+        "return_by_year": history.return_by_year(returns),
         "portfolios": data.summary.filter(items=_section("portfolios")),
-        "holdings": portfolios.latest_holdings(paths),
-        "limits": portfolios.limits(paths),
+        "holdings": portfolios.latest_holdings(returns),
+        "limits": portfolios.limits(returns),
         "forecasts": data.forecasts.dropna(axis=1, how="all"),
-        "forecast_scores": forecast_scores(data.record),
+        "forecast_scores": score_table(dict(list(data.contests.items())[:MOST_PANELS])),
     }
     tables = {name: data.named(table, data.panels) for name, table in by_setting.items()}
     overall = {name: pd.concat([measures.loc[name], data.benchmark_row]) for name in data.panels}
     tables["overall"] = pd.concat(overall, names=["setting"])
     tuning = ["strategy", "parameter", "usual", "at_lowest", "at_highest"]
     tuned = [[getattr(each, name) for name in tuning] for each in data.tuned]
-    return {name: t if paths.settings else t.droplevel("setting") for name, t in tables.items()} | {
+    return {
+        name: t if returns.settings else t.droplevel("setting") for name, t in tables.items()
+    } | {
         "tuning": pd.DataFrame(tuned, columns=tuning).set_index("strategy"),
         "set_aside": fits.least_weighted(data.period_weights),
-        "flagged_held": portfolios.flagged_holdings(paths),
+        "flagged_held": portfolios.flagged_holdings(returns),
     }
 
 
@@ -74,7 +76,7 @@ def shown(data: ReportData, found: dict[str, pd.DataFrame]) -> dict[str, Any]:
     plain = ("horizons", "forecasts", "forecast_scores", "tuning", "set_aside", "flagged_held")
     return {name: _cells(found[name]) for name in plain} | {
         "overall": summary({"": data}, found["overall"]),
-        "leaders": leader_changes(data.record),
+        "leaders": leader_changes(data),
         "returns": _measures(found["overall"], "returns"),
         "benchmark": _measures(found["benchmark"], "benchmark"),
         "portfolios": _measures(found["portfolios"], "portfolios"),

@@ -125,7 +125,7 @@ class PaperTable:
 
     def _texts(self, figures: pd.DataFrame, names: list[str], data: ReportData) -> dict[str, Any]:
         """A dagger stands on the loss. Stars stand on the figure that was tested."""
-        texts, daggers = {}, self.options.best_set and len(data.paths.strategies) > 1
+        texts, daggers = {}, self.options.best_set and len(data.returns.strategies) > 1
         stars = figures.reindex(columns=["stars", "sharpe_stars"]).astype(object).fillna("")
         for name, values in figures.reindex(columns=names).items():
             key = data.loss if name == "loss" else name
@@ -182,17 +182,17 @@ def _side_by_side(table: pd.DataFrame, level: str) -> pd.DataFrame:
 
 def _notes(data: ReportData, names: list[str], daggers: bool) -> list[str]:
     """Short sentences that make the table stand alone."""
-    paths, versus, contest = data.paths, data.metadata.evaluation.versus, data.contest
+    returns, versus, contest = data.returns, data.metadata.evaluation.versus, data.contest
     test = TESTS.get(contest.method, "the cosine test")
     has_loss = bool({"loss", data.loss} & set(names))
     notes = [
-        f"Annual, from {paths.frequency} returns"
+        f"Annual, from {returns.frequency} returns"
         + ", net of costs" * data.has_costs
-        + (f", averaged over {len(paths.draws)} draws." if len(paths.draws) > 1 else "."),
+        + (f", averaged over {len(returns.draws)} draws." if len(returns.draws) > 1 else "."),
         *definitions(names),
         *data.strategy_notes(),
     ]
-    if has_loss and daggers and len(paths.strategies) > 1:
+    if has_loss and daggers and len(returns.strategies) > 1:
         notes.append(f"† May be the best, at 5% by {test}.")
     if has_loss and versus and contest.is_sharpe:
         notes.append(f"Gap: the Sharpe ratio less that of {versus}.")

@@ -14,7 +14,7 @@ NEGLIGIBLE = 1e-12
 
 
 class DCCProcess(Settings):
-    """A process that starts from the distribution's variances and correlations, and reverts to them."""
+    """A process that starts at the distribution's variances and correlations, and reverts."""
 
     a: float = Field(0.05, ge=0)
     """The weight of the last row in the correlations."""

@@ -55,7 +55,7 @@ class Combined:
             short = {market: data.record for market, data in runs if data.loss_name == loss}
             full = {name: d.record for name, d in self._runs.items() if d.loss_name == loss}
             self._pools.append(short if len(short) == len(full) else full)
-        self._labels = list(dict.fromkeys(s for _, data in runs for s in data.paths.strategies))
+        self._labels = list(dict.fromkeys(s for _, data in runs for s in data.returns.strategies))
 
     @cached_property
     def summary(self) -> pd.DataFrame:

@@ -71,12 +71,12 @@ class Result:
     @cached_property
     def comparisons(self) -> pd.DataFrame:
         """A row per pair of strategies: the ratio of their losses, and its test."""
-        return analysis.comparisons(self.record)
+        return self._data.comparisons.copy()
 
     @cached_property
     def verdict(self) -> str:
         """What the numbers allow one to say, in a few sentences."""
-        return " ".join(analysis.verdict(self.record))
+        return " ".join(self._data.verdict)
 
     @property
     def returns(self) -> pd.DataFrame:
@@ -198,20 +198,19 @@ class Result:
         """``map`` draws the charts, and may hand them to other processes."""
         source, target = self._source, Path(folder).expanduser()
         home = way_to(self._home, target) if self._home else "."
-        files = record_files(self.record, home) | report.render(self.record, map)
+        files = record_files(self.record, home) | report.render(self._data, map)
         publish(target, encoded(files), source.path, source.inputs)
 
     def _tables(self) -> list[Cells]:
         """What the command prints: the summary and, under a sweep, which strategy leads where."""
-        leaders = [listings.leader_changes(self.record)] if self.record.metadata.settings else []
+        leaders = [listings.leader_changes(self._data)] if self.record.metadata.settings else []
         return [listings.summary({"": self._data}), *leaders]
 
     def __repr__(self) -> str:
         return f"{self.record.metadata.name}\n\n{self.summary}"
 
     def _repr_html_(self) -> str:
-        name, verdict = self.record.metadata.name, analysis.verdict(self.record)
-        return report.notebook_html(name, verdict, self._tables())
+        return report.notebook_html(self.record.metadata.name, self._data.verdict, self._tables())
 
 
 def load(folder: str | PathLike[str]) -> Result:
@@ -239,7 +238,7 @@ def load(folder: str | PathLike[str]) -> Result:
 
 def redraw(folder: Path) -> None:
     """Make the report, the figures and the summaries of a saved run again from its tables."""
-    amend(folder, encoded(report.render(load(folder).record)))
+    amend(folder, encoded(report.render(load(folder)._data)))
 
 
 def encoded(files: Mapping[str, bytes | pd.DataFrame]) -> dict[str, bytes]:

@@ -10,7 +10,7 @@ from backtester.analysis import comparisons, forecast_scores, sharpe_test, summa
 from backtester.analysis.inference.best_set import hochberg
 from backtester.analysis.inference.cosine import cosine_test
 from backtester.analysis.inference.pairwise import Contest, standings
-from backtester.analysis.paths import Paths
+from backtester.analysis.returns import ReturnPanel
 from backtester.analysis.slicing import panels
 from tests.analysis import garch
 from tests.analysis.records import judged, market_returns, rebalanced
@@ -153,7 +153,9 @@ def test_each_panel_has_p_values_against_the_chosen_strategy():
     returns = market_returns({"A": 1, "B": 1.02, "C": 2}, (3, 120))
     record = judged(rebalanced(returns, settings=SWEEP), versus="B")
     parts, pairs = panels(record, "setting"), comparisons(record)
-    table = pd.concat({key: standings(Contest.of(Paths.of(each))) for key, each in parts.items()})
+    table = pd.concat(
+        {key: standings(Contest.of(ReturnPanel.of(each))) for key, each in parts.items()}
+    )
     assert pairs["setting"].unique().tolist() == list(SWEEP)
     against = pairs.query("strategy == 'B' and versus == 'C'")["p_value"]
     assert table["p_value"][:, "C"].tolist() == pytest.approx(against.tolist())

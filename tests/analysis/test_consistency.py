@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 import backtester
 from backtester.analysis import between, comparisons, summarize, verdict
-from backtester.analysis.conclusions import leaders
 from backtester.analysis.inference.pairwise import contests, standings
-from backtester.analysis.paths import Paths
+from backtester.analysis.report_data import ReportData
+from backtester.analysis.returns import ReturnPanel
 from backtester.analysis.slicing import panels
 from backtester.engine.record import ObjectiveMetadata
 from tests.analysis.records import judged, rebalanced, with_metadata
@@ -103,7 +103,7 @@ def check_one_setting(record):
     for pair in comparisons(record).itertuples():
         assert loss[pair.strategy] <= loss[pair.versus] + 1e-9
         assert (pair.versus not in kept) or not pair.corrected_p_value < 0.05
-    [table] = map(standings, contests(Paths.of(record)).values())
+    [table] = map(standings, contests(ReturnPanel.of(record)).values())
     versus, neutral = table["versus"].iloc[0], record.metadata.objective.loss != "sharpe"
     for name, row in table.iterrows():
         if row["p_value"] < 0.1:
@@ -121,7 +121,9 @@ def check(record):
     if len(record.metadata.settings) < 2:
         return check_one_setting(next(iter(panels(record, "setting").values()), record))
     found = pd.Series([check_one_setting(each) for each in panels(record, "setting").values()])
-    assert dict(leaders(record)[["leader", "count"]].to_numpy()) == dict(found.value_counts())
+    assert dict(ReportData(record).leaders[["leader", "count"]].to_numpy()) == dict(
+        found.value_counts()
+    )
     kept, text = summarize(record)["in_best_set"].astype(bool).groupby("strategy"), " ".join(said)
     assert named(r"the tests rule out (.+?)\.", text) <= set(kept.any().index[~kept.any()])
     assert named(r"never rule out (.+?)\.", text) <= set(kept.all().index[kept.all()])

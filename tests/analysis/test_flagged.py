@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from backtester.analysis import flagged
-from backtester.analysis.paths import Paths
+from backtester.analysis.returns import ReturnPanel
 from backtester.config.evaluation import Evaluation
 from tests.analysis.records import market_returns, record_of
 
@@ -12,7 +12,7 @@ COLUMNS = ["date", "strategy", "asset", "kind", "weight", "contribution"]
 
 
 def sentences(record):
-    return flagged.sentences(Paths.of(record))
+    return flagged.sentences(ReturnPanel.of(record))
 
 
 def holding(record, *rows, **keys):

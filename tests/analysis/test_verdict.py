@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from backtester.analysis import comparisons, summarize, verdict
-from backtester.analysis.conclusions import leaders
+from backtester.analysis.report_data import ReportData
 from backtester.engine.record import TRACKING_ERROR, ObjectiveMetadata
 from tests.analysis.records import judged, market_returns, rebalanced, with_metadata
 
@@ -101,11 +101,11 @@ def test_a_sweep_counts_each_settings_leader_and_ranks_on_no_mean():
         "B had the least volatility in 2 of 3 settings and A in 1.",
         "In every setting, the tests rule out C.",
     ]
-    assert leaders(record).to_numpy().tolist() == [
+    assert ReportData(record).leaders.to_numpy().tolist() == [
         ["A", "N = 1", 1, ""],
         ["B", "N = 2; N = 3", 2, ""],
     ]
-    assert leaders(rebalanced(market_returns({"A": 1}))).empty
+    assert ReportData(rebalanced(market_returns({"A": 1}))).leaders.empty
 
 
 def test_the_table_of_leaders_names_only_a_key_that_decides_alone():
@@ -113,7 +113,9 @@ def test_the_table_of_leaders_names_only_a_key_that_decides_alone():
     calm = market_returns({"A": 1}, (4, 120))["A"]
 
     def table(scales):
-        found = leaders(rebalanced({"A": calm, "B": calm * np.c_[scales]}, settings=sweep))
+        found = ReportData(
+            rebalanced({"A": calm, "B": calm * np.c_[scales]}, settings=sweep)
+        ).leaders
         return found["settings"].tolist()
 
     assert table([2, 0.5, 2, 0.5]) == ["Y = 1", "Y = 2"]

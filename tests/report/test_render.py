@@ -205,9 +205,9 @@ def test_the_page_follows_the_objective():
 
 
 def test_a_new_measure_is_one_function_and_one_entry(monkeypatch, no_charts):
-    def worst_return(paths):
+    def worst_return(returns):
         """Worst is the lowest return of one period."""
-        return np.fmin.reduce(paths.values, axis=-1, initial=np.nan)
+        return np.fmin.reduce(returns.values, axis=-1, initial=np.nan)
 
     monkeypatch.setitem(MEASURES, "worst_return", Measure(worst_return, "Worst", ".2%", "max"))
     result = backtester.Result(record_of({"A": [0.1, -0.0123, 0.2]}))

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from backtester.analysis import history, portfolios
-from backtester.analysis.paths import Paths
 from backtester.analysis.report_data import ReportData
+from backtester.analysis.returns import ReturnPanel
 from tests.analysis.records import SHARPE, judged, market_returns, record_of, with_metadata
 
 DAYS = pd.to_datetime(["2004-12-31", "2005-01-31"])
@@ -50,28 +50,28 @@ def test_a_fall_during_the_recovery_from_a_deeper_one_is_found():
 
 def test_returns_in_the_benchmarks_falls():
     record = record_of({"A": [0.5, 0.1, -0.2, 0.5]}, reference={"benchmark": [0.1, -0.5, -0.5, 1]})
-    falls = history.in_worst_falls(Paths.of(record))
+    falls = history.in_worst_falls(ReturnPanel.of(record))
     assert falls.columns.tolist() == ["2005-01-31 to 2005-03-31"]
     assert falls.iloc[:, 0].to_dict() == pytest.approx({"A": -0.12, "Index (benchmark)": -0.75})
 
 
 def test_years_compound_and_a_partial_one_is_starred():
     record = record_of({"A": [0.01] * 12 + [0.1, -0.1], "Ruined": [-1] + [np.nan] * 13})
-    paths = Paths.of(record)
-    assert history.return_by_year(paths).loc["A"].to_dict() == pytest.approx(
+    returns = ReturnPanel.of(record)
+    assert history.return_by_year(returns).loc["A"].to_dict() == pytest.approx(
         {"2005": 1.01**12 - 1, "2006*": -0.01}
     )
-    assert history.return_by_year(paths).loc["Ruined"].tolist() == pytest.approx(
+    assert history.return_by_year(returns).loc["Ruined"].tolist() == pytest.approx(
         [-1, np.nan], nan_ok=True
     )
-    assert history.risk_by_year(paths).loc["A"].tolist() == pytest.approx([0, (0.02 * 12) ** 0.5])
+    assert history.risk_by_year(returns).loc["A"].tolist() == pytest.approx([0, (0.02 * 12) ** 0.5])
 
 
 def test_rolling_volatility_looks_back():
-    paths = data_of().paths
-    rolled = history.rolling_risk(paths)["A"].to_numpy()
+    returns = data_of().returns
+    rolled = history.rolling_risk(returns)["A"].to_numpy()
     assert np.isnan(rolled[:4]).all()
-    assert rolled[6] == pytest.approx(paths.values[0, 0, 0, 2:7].std(ddof=1) * 12**0.5)
+    assert rolled[6] == pytest.approx(returns.values[0, 0, 0, 2:7].std(ddof=1) * 12**0.5)
 
 
 def test_predicted_risk_averages_variances():
@@ -82,8 +82,8 @@ def test_predicted_risk_averages_variances():
 def test_holdings_count_shorts_and_dates_on_which_an_asset_is_not_held():
     columns = {"date": DAYS.repeat(2), "asset": list("XYXZ"), "weight": [0.5, 0.5, -1, 2]}
     found = data_of(weights=pd.DataFrame(columns).assign(strategy="A"), rebalances=fits())
-    assert found.paths.positions["effective"].tolist() == pytest.approx([2, 9 / 5])
-    assert list(portfolios.top_holdings(found.paths)["A"].mean().items()) == [
+    assert found.returns.positions["effective"].tolist() == pytest.approx([2, 9 / 5])
+    assert list(portfolios.top_holdings(found.returns)["A"].mean().items()) == [
         ("Z", 1),
         ("X", -0.25),
         ("Y", 0.25),
@@ -157,7 +157,7 @@ def test_forecasts_are_judged_date_by_date():
 def test_the_latest_holdings_are_the_last_targets_with_their_forecast():
     columns = {"date": DAYS.repeat(2), "asset": list("XYXZ"), "weight": [0.5, 0.5, -1, 2]}
     weights, table = pd.DataFrame(columns).assign(strategy="A"), fits(forecast_volatility=[1, 0.2])
-    found = portfolios.latest_holdings(data_of(weights=weights, rebalances=table).paths)
+    found = portfolios.latest_holdings(data_of(weights=weights, rebalances=table).returns)
     assert found.to_numpy().tolist() == [[DAYS[1], "Z", 2, 0.2], [DAYS[1], "X", -1, 0.2]]
 
 
@@ -169,7 +169,7 @@ def test_how_near_each_limit_came_to_binding():
         (DAYS[1], "max_weight", 0.13, np.nan, 0.1),
     ]
     table = pd.DataFrame(rows, columns=["date", "limit", "value", "low", "high"])
-    found = portfolios.limits(data_of(exposures=table.assign(strategy="A")).paths).loc["A"]
+    found = portfolios.limits(data_of(exposures=table.assign(strategy="A")).returns).loc["A"]
     columns = ["least_room", "binding", "broken", "value", "low"]
     assert found.index.tolist() == ["max_weight", "group G"]
     assert found.loc["group G", columns].tolist() == pytest.approx([0.02, 0, 0, 0.35, 0.1])

@@ -14,9 +14,9 @@ from backtester.analysis.inference.cosine import cosine_test
 from backtester.analysis.inference.difference import LEVEL, Difference
 from backtester.analysis.inference.losses import loss_name
 from backtester.analysis.inference.typical import BLOCK_NAME, TrackRecords
-from backtester.analysis.paths import Paths
+from backtester.analysis.returns import ReturnPanel
 from backtester.data.market import FINEST_FIRST
-from backtester.engine.record import FROM_RETURNS, MONTHS_IN_BLOCK, Record
+from backtester.engine.record import FROM_RETURNS, MONTHS_IN_BLOCK
 from backtester.linalg import Array
 
 
@@ -29,11 +29,13 @@ class Contest:
     def __init__(self, labels: Sequence[str], runs: Mapping[str, TrackRecords]) -> None:
         self.labels, self.runs = list(labels), runs
         self._each = each = list(runs.values())
-        self.paths = each[0].paths
-        self.is_sharpe = loss_name(self.paths) == "sharpe"
-        can_choose = len(each) == 1 and loss_name(self.paths) in FROM_RETURNS
-        self.method = self.paths.record.metadata.evaluation.test if can_choose else "typical_month"
-        coarsest = max((run.paths.finest.frequency for run in each), key=FINEST_FIRST.index)
+        self.returns = each[0].returns
+        self.is_sharpe = loss_name(self.returns) == "sharpe"
+        can_choose = len(each) == 1 and loss_name(self.returns) in FROM_RETURNS
+        self.method = (
+            self.returns.record.metadata.evaluation.test if can_choose else "typical_month"
+        )
+        coarsest = max((run.returns.finest.frequency for run in each), key=FINEST_FIRST.index)
         self.block = BLOCK_NAME[coarsest]
         self._log_losses = _aligned([run.log_losses for run in each], MONTHS_IN_BLOCK[coarsest])
         self.ruins = np.sum([metrics.ruined(run.books).sum(axis=1) for run in each], axis=0)
@@ -41,16 +43,16 @@ class Contest:
         self.loss = -self.sharpe if self.is_sharpe else _geometric_mean([run.loss for run in each])
         self._additive_loss = self.loss if self.is_sharpe else metrics.floored_log(self.loss)
         self.ranking = ranked(self._additive_loss, np.flatnonzero(self.ruins == 0))
-        months = [set(run.paths.books.dates.to_period("M").asi8) for run in each]
+        months = [set(run.returns.books.dates.to_period("M").asi8) for run in each]
         shares = np.array([len(own) for own in months]) / len(set().union(*months))
         self.windows = np.min([run.windows for run in each] / shares[:, None], axis=0)
         """By candidate: how many of its longest window fit into the months that any run covers."""
 
     @classmethod
-    def of(cls, paths: Paths, setting: int = 0) -> Self:
+    def of(cls, returns: ReturnPanel, setting: int = 0) -> Self:
         """The strategies in one setting."""
-        every = range(len(paths.strategies))
-        return cls(paths.strategies, {"": TrackRecords(paths, setting, every)})
+        every = range(len(returns.strategies))
+        return cls(returns.strategies, {"": TrackRecords(returns, setting, every)})
 
     @cached_property
     def tests(self) -> PairTests:
@@ -116,7 +118,7 @@ class Contest:
         """The first's annual Sharpe ratio less the second's."""
         if self.method == "typical_month":
             return cosine_test(_gaps(self._sharpe_parts, a, b), self.windows[[a, b]].min(), level)
-        contrast = partial(two_series.sharpe_difference, per_year=self.paths.periods_per_year)
+        contrast = partial(two_series.sharpe_difference, per_year=self.returns.periods_per_year)
         return two_series.compare(contrast, self._each[0].excess[[a, b]], self.method, level)
 
     @cached_property
@@ -124,8 +126,8 @@ class Contest:
         return _aligned([run.sharpe_parts() for run in self._each], 1)
 
     def _tested(self, loss: Array, test: Test) -> PairTests:
-        returns = np.hstack([run.books.reshape(len(loss), -1) for run in self._each])
-        return PairTests(self.ranking, loss, returns, test)
+        series = np.hstack([run.books.reshape(len(loss), -1) for run in self._each])
+        return PairTests(self.ranking, loss, series, test)
 
 
 def _geometric_mean(by_run: list[Array]) -> Array:
@@ -144,15 +146,9 @@ def _gaps(aligned: Array, first: int | np.ndarray, second: int | np.ndarray) -> 
     return metrics.mean(aligned[first] - aligned[second])
 
 
-def contests(paths: Paths) -> dict[str, Contest]:
+def contests(returns: ReturnPanel) -> dict[str, Contest]:
     """One for each setting of a sweep, or the study's only one under an empty label."""
-    return {label: Contest.of(paths, i) for i, label in enumerate(paths.settings or [""])}
-
-
-def comparisons(record: Record) -> pd.DataFrame:
-    """A row for each pair of strategies that survived, in each setting, the better named first."""
-    each = contests(Paths.of(record))
-    return stacked(each, "setting") if record.metadata.settings else each[""].table
+    return {label: Contest.of(returns, i) for i, label in enumerate(returns.settings or [""])}
 
 
 def stacked(labelled: Mapping[str, Contest], column: str) -> pd.DataFrame:
@@ -167,7 +163,7 @@ def standings(contest: Contest) -> pd.DataFrame:
     ``tested`` is the ratio of losses, or the difference in Sharpe ratio, that ``p_value`` is of.
     """
     labels, tests = contest.labels, contest.tests
-    versus = contest.paths.record.metadata.evaluation.versus
+    versus = contest.returns.record.metadata.evaluation.versus
     base = labels.index(versus) if versus in labels else (contest.ranking or [0])[0]
     columns = {
         "versus": labels[base],

@@ -9,25 +9,25 @@ from backtester.analysis.inference.losses import loss_label
 from backtester.analysis.inference.pairwise import Contest, stacked
 from backtester.analysis.inference.typical import TrackRecords
 from backtester.analysis.labels import short_labels
-from backtester.analysis.paths import Paths
+from backtester.analysis.returns import ReturnPanel
 from backtester.engine.record import Record
 
 
 def pooled_contests(records: Mapping[str, Record]) -> dict[str, Contest]:
     """By title: each group of runs with one loss and one setting, on the strategies they share."""
-    groups: dict[str, dict[str, tuple[Paths, int]]] = defaultdict(dict)
+    groups: dict[str, dict[str, tuple[ReturnPanel, int]]] = defaultdict(dict)
     for name, record in records.items():
-        paths = Paths.of(record)
+        returns = ReturnPanel.of(record)
         for setting, label in enumerate(short_labels(record.metadata) or [""]):
-            groups[loss_label(paths) + (label and f" with {label}")][name] = paths, setting
+            groups[loss_label(returns) + (label and f" with {label}")][name] = returns, setting
     found = {}
     for title, group in groups.items():
-        first, *others = (paths.strategies for paths, _ in group.values())
+        first, *others = (returns.strategies for returns, _ in group.values())
         shared = [label for label in first if all(label in each for each in others)]
         if others and len(shared) > 1:
             runs = {
-                name: TrackRecords(paths, setting, [*map(paths.strategies.index, shared)])
-                for name, (paths, setting) in group.items()
+                name: TrackRecords(returns, setting, [*map(returns.strategies.index, shared)])
+                for name, (returns, setting) in group.items()
             }
             found[title] = Contest(shared, runs)
     return found

@@ -1,5 +1,7 @@
 """The covariance forecasts' mean losses, tested like the volatilities."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
@@ -7,9 +9,8 @@ from backtester.analysis import metrics
 from backtester.analysis.inference.best_set import PairTests, ranked
 from backtester.analysis.inference.cosine import cosine_test
 from backtester.analysis.inference.difference import Difference
-from backtester.analysis.inference.pairwise import Contest
-from backtester.analysis.paths import Paths
-from backtester.analysis.slicing import panels
+from backtester.analysis.inference.pairwise import Contest, contests
+from backtester.analysis.returns import ReturnPanel
 from backtester.engine.record import Record
 from backtester.engine.scores import LOSSES
 from backtester.linalg import Array
@@ -42,14 +43,24 @@ def forecast_scores(record: Record) -> pd.DataFrame:
     >>> list(forecast_scores(backtester.run(config).record).index)
     ['Sample']
     """
-    if settings := panels(record, "setting"):
-        tables = {label: forecast_scores(each) for label, each in settings.items()}
-        return pd.concat(tables, names=["setting"])
-    contest, scores = Contest.of(Paths.of(record)), record.scores
+    return score_table(contests(ReturnPanel.of(record)))
+
+
+def score_table(each: Mapping[str, Contest]) -> pd.DataFrame:
+    """`forecast_scores` for these settings of a study, from their contests."""
+    record = next(iter(each.values())).returns.record
+    if not record.metadata.settings:
+        return _one_setting(each[""], record.scores)
+    scores = record.scores.reindex(columns=["setting", "strategy", "date", *LOSSES])
+    tables = {name: _one_setting(each[name], scores[scores["setting"] == name]) for name in each}
+    return pd.concat(tables, names=["setting"])
+
+
+def _one_setting(contest: Contest, scores: pd.DataFrame) -> pd.DataFrame:
     everyone = pd.Index(contest.labels, name="strategy")
     places = everyone.isin(scores["strategy"]) & (contest.ruins == 0)
     labels = everyone[places]
-    versus = record.metadata.evaluation.versus
+    versus = contest.returns.record.metadata.evaluation.versus
     base = list(labels).index(versus) if versus in labels else None
     values = scores[list(LOSSES)].astype(float)
     values["bias"] **= 2

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from backtester.analysis import metrics
 from backtester.analysis.inference import losses
-from backtester.analysis.paths import Paths
+from backtester.analysis.returns import ReturnPanel
 from backtester.data.calendar import ROWS_A_YEAR
 from backtester.engine.record import FROM_RETURNS, MONTHS_IN_BLOCK, RISKS
 from backtester.linalg import Array
@@ -24,31 +24,35 @@ class TrackRecords:
     Draws share one history, so they are only averaged. Arrays have the candidates first.
     """
 
-    def __init__(self, paths: Paths, settings: ArrayLike, strategies: ArrayLike) -> None:
+    def __init__(self, returns: ReturnPanel, settings: ArrayLike, strategies: ArrayLike) -> None:
         part: Any = (settings, slice(None), strategies)
-        self.paths, self.books, self.judged = paths, paths.books.values[part], paths.judged[part]
-        self.excess = paths.values[part] - paths.risk_free
-        annual = np.sqrt(paths.periods_per_year)
-        self.loss = losses.whole_period_loss(paths, part).mean(axis=1)
+        self.returns, self.books, self.judged = (
+            returns,
+            returns.books.values[part],
+            returns.judged[part],
+        )
+        self.excess = returns.values[part] - returns.risk_free
+        annual = np.sqrt(returns.periods_per_year)
+        self.loss = losses.whole_period_loss(returns, part).mean(axis=1)
         self.risk = metrics.deviation(self.judged).mean(axis=1) * annual
         self.sharpe = metrics.sharpe(self.excess).mean(axis=1) * annual
-        self.windows = windows_spanned(paths)[part].min(axis=1)
-        rows = [each.window_length for each in paths.record.metadata.strategies.values()]
-        self._window_rows = np.broadcast_to(rows, paths.values.shape[:3])[part][:, 0]
-        self._returns, self._starts = paths.finest.judged[part], block_starts(paths.finest)
-        if losses.loss_name(paths) in FROM_RETURNS:
-            self._logs = block_log_volatilities(self._returns, self._starts)
-            dates = paths.finest.dates[self._starts]
+        self.windows = windows_spanned(returns)[part].min(axis=1)
+        rows = [each.window_length for each in returns.record.metadata.strategies.values()]
+        self._window_rows = np.broadcast_to(rows, returns.values.shape[:3])[part][:, 0]
+        self._finest, self._starts = returns.finest.judged[part], block_starts(returns.finest)
+        if losses.loss_name(returns) in FROM_RETURNS:
+            self._logs = block_log_volatilities(self._finest, self._starts)
+            dates = returns.finest.dates[self._starts]
         else:
-            recorded, dates = losses.recorded_losses(paths)
+            recorded, dates = losses.recorded_losses(returns)
             self._logs = metrics.floored_log(recorded[part])
         self.log_losses = pd.DataFrame(self._logs.mean(axis=1).T, month_numbers(dates))
         """A row for each block, under the number of a month in it, and a column per candidate."""
 
     def sharpe_parts(self) -> pd.DataFrame:
         """A row for each month. A column's mean is its candidate's annual Sharpe ratio."""
-        terms = sharpe_terms(self.excess).mean(axis=1) * np.sqrt(self.paths.periods_per_year)
-        table = pd.DataFrame(terms.T, month_numbers(self.paths.dates))
+        terms = sharpe_terms(self.excess).mean(axis=1) * np.sqrt(self.returns.periods_per_year)
+        table = pd.DataFrame(terms.T, month_numbers(self.returns.dates))
         sums = table.groupby(level=0).sum(min_count=1)
         return sums * sums.count() / table.count()
 
@@ -58,9 +62,9 @@ class TrackRecords:
         Within a window, luck grows with the distance between the two portfolios and with the
         noise of an estimate. Among a few unlike assets it is large even when both are small.
         """
-        if losses.loss_name(self.paths) not in RISKS:
+        if losses.loss_name(self.returns) not in RISKS:
             return np.inf
-        apart = block_log_volatilities(self._returns[a] - self._returns[b], self._starts)
+        apart = block_log_volatilities(self._finest[a] - self._finest[b], self._starts)
         both = (np.logaddexp(2 * self._logs[a], 2 * self._logs[b]) - np.log(2)) / 2
         distance = np.exp(metrics.mean(apart - both).mean())
         noise = max(2 / np.sqrt(self._window_rows[[a, b]].min()), LEAST_NOISE)
@@ -68,15 +72,15 @@ class TrackRecords:
 
 
 def month_numbers(dates: pd.DatetimeIndex) -> np.ndarray:
-    return np.asarray(12 * dates.year + dates.month - 1)
+    return dates.to_numpy().astype("datetime64[M]").astype(np.int64) + 12 * 1970
 
 
-def block_starts(paths: Paths) -> np.ndarray:
+def block_starts(returns: ReturnPanel) -> np.ndarray:
     """The first row of each block. One under half the usual length joins its neighbour."""
-    months = month_numbers(paths.dates)
-    blocks = (months - months[:1]) // MONTHS_IN_BLOCK[paths.frequency]
+    months = month_numbers(returns.dates)
+    blocks = (months - months[:1]) // MONTHS_IN_BLOCK[returns.frequency]
     starts = np.flatnonzero(np.diff(blocks, prepend=-1))
-    half = paths.periods_per_year * MONTHS_IN_BLOCK[paths.frequency] / 24
+    half = returns.periods_per_year * MONTHS_IN_BLOCK[returns.frequency] / 24
     return starts[(starts == 0) | ((starts >= half) & (len(months) - starts >= half))]
 
 
@@ -96,11 +100,11 @@ def sharpe_terms(excess: Array) -> Array:
     return z + metrics.sharpe(excess)[..., None] * (1 - (z**2 - metrics.mean(z**2)[..., None]) / 2)
 
 
-def windows_spanned(paths: Paths) -> Array:
+def windows_spanned(returns: ReturnPanel) -> Array:
     """By setting, draw and strategy: how many windows fit into the study, or holding periods."""
-    years = len(paths.books.dates) / paths.books.periods_per_year
+    years = len(returns.books.dates) / returns.books.periods_per_year
     windows = [
         years * ROWS_A_YEAR[each.window_frequency] / each.window_length
-        for each in paths.record.metadata.strategies.values()
+        for each in returns.record.metadata.strategies.values()
     ]
-    return np.minimum(windows, paths.rebalance_count)
+    return np.minimum(windows, returns.rebalance_count)

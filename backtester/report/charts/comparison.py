@@ -42,11 +42,11 @@ def volatility_ratios(data: ReportData) -> Drawing | None:
 
 
 def draws(data: ReportData) -> Drawing | None:
-    if len(data.paths.draws) < 2 or len(data.paths.dates) < 2:
+    if len(data.returns.draws) < 2 or len(data.returns.dates) < 2:
         return None
     measure = MEASURES[data.loss]
-    by_draw = dict(enumerate(np.asarray(measure.compute(data.paths)).swapaxes(0, 1)))
-    losses = data.named(data.paths.table(by_draw), data.panels)
+    by_draw = dict(enumerate(np.asarray(measure.compute(data.returns)).swapaxes(0, 1)))
+    losses = data.named(data.returns.table(by_draw), data.panels)
     notes = [f"wins {share(rate)}" for rate in data.summary["win_rate"][: len(losses)]]
     title = f"{capitalized(data.loss_name)} in each draw"
     return partial(_dots, title, losses, notes, "%" in measure.form)
@@ -68,7 +68,7 @@ def _dots(
 def sweep(data: ReportData) -> Drawing | None:
     """Against the swept key with the most values, in a plot for each choice of the other keys."""
     settings = list(data.metadata.settings.values())
-    if len(settings) < 2 or len(data.paths.dates) < 2:
+    if len(settings) < 2 or len(data.returns.dates) < 2:
         return None
     key = max(settings[0], key=lambda key: len({repr(each[key]) for each in settings}))
     others = short_labels(data.metadata, [other for other in settings[0] if other != key])

@@ -56,7 +56,7 @@ def _choices(parameters: list[fits.Tuned], canvas: Canvas) -> Figure:
 
 
 def regularization(data: ReportData) -> Drawing | None:
-    tables = fits.regularization(data.paths)
+    tables = fits.regularization(data.returns)
     # An alpha of 0 has no place on a logarithmic scale.
     scales: list[Scale] = [
         "log" if k == "alpha" and all(v.min() > 0) else "plain" for k, v in tables.items()

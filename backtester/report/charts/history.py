@@ -9,35 +9,35 @@ from backtester.report.charts.plots import through_time
 
 
 def cumulative(data: ReportData) -> Drawing:
-    tables = {name: history.wealth(data.paths, i) for i, name in enumerate(data.charted)}
+    tables = {name: history.wealth(data.returns, i) for i, name in enumerate(data.charted)}
     return partial(through_time, "Growth of 1" + ", net of costs" * data.has_costs, tables, "log")
 
 
 def drawdown(data: ReportData) -> Drawing | None:
-    tables = {name: history.drawdown(data.paths, i) for i, name in enumerate(data.charted)}
-    fell = (data.paths.books.values < 0).any()
+    tables = {name: history.drawdown(data.returns, i) for i, name in enumerate(data.charted)}
+    fell = (data.returns.books.values < 0).any()
     return partial(through_time, "Drawdown from the last peak", tables, "percent") if fell else None
 
 
 def rolling_volatility(data: ReportData) -> Drawing | None:
     """The windows of a stretch of time reach back before it."""
-    paths, window = data.whole_paths, history.rolling_window(data.whole_paths)
-    if len(paths.dates) <= window or paths.dates[window] > data.closes[-1]:
+    returns, window = data.whole_returns, history.rolling_window(data.whole_returns)
+    if len(returns.dates) <= window or returns.dates[window] > data.closes[-1]:
         return None
     tables = {
-        name: history.rolling_risk(paths, i).loc[data.closes[1] : data.closes[-1]]
+        name: history.rolling_risk(returns, i).loc[data.closes[1] : data.closes[-1]]
         for i, name in enumerate(data.charted)
     }
-    title = f"Annual {data.risk_name} of the last {window} {data.paths.frequency} returns"
+    title = f"Annual {data.risk_name} of the last {window} {data.returns.frequency} returns"
     return partial(through_time, title, tables, "percent")
 
 
 def concentration(data: ReportData) -> Drawing | None:
-    paths, table = data.paths, data.paths.positions
+    returns, table = data.returns, data.returns.positions
     if table["date"].nunique() < 2:
         return None
     by_setting = (
-        (table[table["setting"] == s] for s in paths.settings) if paths.settings else [table]
+        (table[table["setting"] == s] for s in returns.settings) if returns.settings else [table]
     )
     tables = {
         name: rows.groupby(["date", "strategy"], observed=True)["effective"].mean().unstack()

@@ -28,14 +28,14 @@ def predicted_risk(data: ReportData) -> Drawing | None:
 
 
 def turnover(data: ReportData) -> Drawing:
-    found = data.named(measured(data.paths, ["turnover", "annual_cost"]), data.charted)
+    found = data.named(measured(data.returns, ["turnover", "annual_cost"]), data.charted)
     notes = [f"costs {cost:.2%}" for cost in found["annual_cost"] if data.has_costs]
     table = found[[]].assign(low=0, high=found["turnover"], value=found["turnover"], filled=True)
     return partial(ranges, "Turnover a year, as a multiple of wealth", table, notes=notes)
 
 
 def weights(data: ReportData) -> Drawing | None:
-    holdings = portfolios.top_holdings(data.paths)
+    holdings = portfolios.top_holdings(data.returns)
     return partial(_holdings, holdings) if holdings else None
 
 
@@ -80,7 +80,7 @@ def _with_mean_weights(table: pd.DataFrame) -> list[str]:
 
 
 def exposures(data: ReportData) -> Drawing | None:
-    groups = dict(list(portfolios.group_exposures(data.paths).items())[:MOST_GROUPS])
+    groups = dict(list(portfolios.group_exposures(data.returns).items())[:MOST_GROUPS])
     return partial(_bands, groups) if groups else None
 
 

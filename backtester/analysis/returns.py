@@ -1,4 +1,4 @@
-"""A record's returns as one array, whether the study has one path or settings times draws."""
+"""A record's returns as one array of settings by draws by strategies by dates."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from backtester.linalg import Array
 
 
 @dataclass(frozen=True, eq=False)
-class Paths:
+class ReturnPanel:
     """The returns of the whole periods at one frequency. A stub at either end is left out."""
 
     record: Record
@@ -61,21 +61,21 @@ class Paths:
             known = pd.DataFrame(compound(known.to_numpy(float), rows), dates, known.columns)
         return cls(record, frequency, values, draws, dates, known)
 
-    def at(self, frequency: Frequency) -> "Paths":
-        return self if frequency == self.frequency else Paths.of(self.record, frequency)
+    def at(self, frequency: Frequency) -> "ReturnPanel":
+        return self if frequency == self.frequency else ReturnPanel.of(self.record, frequency)
 
     @cached_property
-    def books(self) -> "Paths":
+    def books(self) -> "ReturnPanel":
         """The returns on every row of the source, for wealth and drawdown."""
         return self.at(self.record.metadata.books_frequency)
 
     @cached_property
-    def relative(self) -> "Paths":
+    def relative(self) -> "ReturnPanel":
         """The returns at a frequency at which the benchmark's line up with them."""
         return self.at(_coarse_benchmark(self.record.metadata) or self.frequency)
 
     @cached_property
-    def horizons(self) -> list["Paths"]:
+    def horizons(self) -> list["ReturnPanel"]:
         """The returns at each frequency at which they can be judged, the finest first."""
         if self.finest is not self.books:
             return [self.relative]
@@ -83,7 +83,7 @@ class Paths:
         return [self.books, *map(self.at, coarser)]
 
     @property
-    def finest(self) -> "Paths":
+    def finest(self) -> "ReturnPanel":
         """The returns at the finest frequency at which they can be judged."""
         tracked = self.active and _coarse_benchmark(self.record.metadata)
         return self.relative if tracked else self.books
@@ -129,7 +129,7 @@ class Paths:
 
     @property
     def keys(self) -> list[str]:
-        """The columns that tell one path's rows from another's."""
+        """The columns that tell apart the rows of different settings and draws."""
         return ["setting"] * bool(self.settings) + ["draw"] * bool(len(self.draws))
 
     @property

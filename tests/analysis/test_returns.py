@@ -9,7 +9,7 @@ import pytest
 
 import backtester
 from backtester.analysis import between, horizons, summarize, verdict
-from backtester.analysis.paths import Paths
+from backtester.analysis.returns import ReturnPanel
 from backtester.analysis.slicing import one_setting, panels
 from backtester.engine.record import TRACKING_ERROR, ObjectiveMetadata
 from backtester.errors import InputError
@@ -186,4 +186,4 @@ def test_a_month_that_ends_on_a_holiday_is_whole_and_a_stub_is_not():
     until_may = with_metadata(record, config={"data": {"end": "2010-05-31"}})
     until_may = replace(until_may, books=record.books[:"2010-05"])
     for part in (until_may, between(record, end="2010-05"), between(record, end="2010-06-15")):
-        assert Paths.of(part).dates[-1] == pd.Timestamp("2010-05-28")
+        assert ReturnPanel.of(part).dates[-1] == pd.Timestamp("2010-05-28")
