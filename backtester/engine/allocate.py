@@ -1,7 +1,6 @@
 """Allocate: a fit, or weights from elsewhere, and the limits become a decision."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, TypedDict
 
 import numpy as np
@@ -13,7 +12,7 @@ from backtester.engine.forecast import Proposal
 from backtester.engine.scores import forecast_variances
 from backtester.errors import InputError
 from backtester.estimators.estimate import Estimate
-from backtester.linalg import Array, LowRank
+from backtester.linalg import Array
 from backtester.portfolio import Limits, Risk, Solution, ask_cvxpy, nearest_allowed, solve
 
 ROUNDING = 1e-4
@@ -77,12 +76,8 @@ def optimized(
 def equal_weights(returns: Array, periods_per_year: float, limits: Limits) -> Decision:
     """1/N or, where the limits rule that out or trades are priced, the portfolio nearest to it."""
     count = returns.shape[1]
-    alike = LowRank(np.full(count, returns.var(axis=0, ddof=1).mean() or 1.0), np.zeros((count, 1)))
-    risk, limits = (
-        Risk.of(alike, lambda: periods_per_year),
-        replace(limits, max_tracking_error=np.inf),
-    )
-    return _decided(nearest_allowed(np.ones(count), risk, limits), limits)
+    alike = Risk.uniform(count, returns.var(axis=0, ddof=1).mean() or 1.0, lambda: periods_per_year)
+    return _decided(nearest_allowed(np.ones(count), alike, limits), limits)
 
 
 def external_weights(proposal: Proposal, limits: Limits) -> Decision:

@@ -145,7 +145,9 @@ class Limits:
             return self
         return replace(self, turnover=self.turnover._replace(cap=needed))
 
-    def allows_freely(self, weights: Array, risk: Risk, tolerance: float = TOLERANCE) -> bool:
+    def allows_freely(
+        self, weights: Array, risk: Risk | None, tolerance: float = TOLERANCE
+    ) -> bool:
         """Whether these weights meet every limit, and trading to them has no price."""
         priced = self.turnover is not None and self.turnover.price > 0
         return not priced and not self.broken(weights, risk, tolerance)

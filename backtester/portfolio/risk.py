@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from backtester.errors import NoEstimateError, NumericalError
-from backtester.linalg import Array, Matrix
+from backtester.linalg import Array, LowRank, Matrix
 
 RIDGE = 1e-6
 
@@ -41,6 +41,13 @@ class Risk:
                 "Use an estimator that is positive semidefinite, and that computes in float64."
             )
         return cls(ridged, unit, singular=True, to_annual=to_annual)
+
+    @classmethod
+    def uniform(
+        cls, assets: int, variance: float = 1.0, to_annual: Callable[[], float] = lambda: 1.0
+    ) -> "Risk":
+        """Uncorrelated assets of one variance, so that risk is squared distance."""
+        return cls.of(LowRank(np.full(assets, variance), np.zeros((assets, 1))), to_annual)
 
     @cached_property
     def annual_unit(self) -> float:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from backtester.errors import InfeasibleError, NumericalError
-from backtester.linalg import Array, LowRank
+from backtester.linalg import Array
 from backtester.portfolio import definition
 from backtester.portfolio.arithmetic import check_arithmetic
 from backtester.portfolio.convex import Solution, solve_convex
@@ -23,7 +23,8 @@ def solve(risk: Risk, limits: Limits, guess: Array | None = None) -> Solution:
     """A portfolio to hold, verified against every limit. A guess only saves time."""
     check_arithmetic(limits)
     if isinstance(objective := limits.objective, Rule):
-        return nearest_allowed(objective.weights(risk, limits), risk, limits)
+        alike = Risk.uniform(len(limits.assets), risk.unit, risk.to_annual)
+        return nearest_allowed(objective.weights(risk, limits), alike, limits, risk)
     try:
         if limits.counts_positions:
             return solve_with_positions(risk, limits)
@@ -33,18 +34,19 @@ def solve(risk: Risk, limits: Limits, guess: Array | None = None) -> Solution:
         return found._replace(fallback=str(reason))
 
 
-def nearest_allowed(wanted: Array, risk: Risk, limits: Limits) -> Solution:
+def nearest_allowed(
+    wanted: Array, alike: Risk, limits: Limits, risk: Risk | None = None
+) -> Solution:
     """The wanted weights on the budget or, if limits or priced trades are in the way, the nearest.
 
-    Squared distance is priced at the assets' mean variance.
+    ``alike`` prices squared distance at the assets' mean variance. Tracking error needs ``risk``.
     """
     wanted = wanted * (limits.budget / wanted.sum())
     if limits.allows_freely(wanted, risk):
         return Solution(wanted, "none")
-    alike = Risk.of(_identity(len(wanted), risk.unit), risk.to_annual)
     near = replace(limits, objective=Nearest(wanted), max_tracking_error=np.inf)
     found = solve(alike, near)
-    if limits.broken(found.weights, risk) != near.broken(found.weights):
+    if risk and limits.broken(found.weights, risk) != near.broken(found.weights):
 
         def tracks(w: Any) -> Any:
             return definition.tracking_constraint(w, limits, risk)
@@ -61,7 +63,7 @@ def check_feasible(limits: Limits) -> None:
     count, convex = len(limits.assets), replace(limits, max_tracking_error=np.inf)
     with suppress(InfeasibleError):
         # Any portfolio will do, and the presolve finds one before cvxpy could be imported.
-        if limits.presolve and presolve(Risk.of(_identity(count)), convex):
+        if limits.presolve and presolve(Risk.uniform(count), convex):
             return
     definition.nearest_feasible(limits, np.zeros(count))
 
@@ -72,7 +74,3 @@ def candidate_weights(risk: Risk, limits: Limits, guess: Array | None = None) ->
         if limits.presolve and (found := limits.objective.fast(risk, limits, guess)):
             return found[0]
     return solve(risk, limits.convex()).weights
-
-
-def _identity(count: int, variance: float = 1.0) -> LowRank:
-    return LowRank(np.full(count, variance), np.zeros((count, 1)))
