@@ -99,6 +99,13 @@ FOR_OBJECTIVES = [
     Placebo("ETFs monthly", "2024-12", 156, 36, "monthly", studies=60),
     Placebo(INDUSTRIES, "2021-12", 180, 60, "monthly", 20, studies=60),
 ]
+FOR_HORIZONS = [
+    *MAIN,
+    Placebo(LATER, "2024-02", 146, 252, "daily", short=True),
+    Placebo(LATER, "2023-12", 48, 252, "daily", 80, **SAMPLE_SHORT),
+    Placebo(ETFS, "2025-12", 210, 252, "daily"),
+    Placebo(ETFS, "2025-12", 180, 36, "monthly"),
+]
 POOLS = {
     **{
         f"Three sets of stocks with the same deals, {length:,} {UNIT[frequency]}": [
@@ -155,11 +162,11 @@ def records(placebo, folder):
         yield replace(first, returns=books, books=books, losses=table.reset_index())
 
 
-def judged(placebos, folder):
+def judged(placebos, folder, frequency=None):
     """The product's own findings, a row for each study. Several runs are pooled."""
     rows = []
     for study in zip(*(records(each, folder) for each in placebos), strict=True):
-        returns = [ReturnPanel.of(record) for record in study]
+        returns = [ReturnPanel.of(record, frequency) for record in study]
         equals, unequals = contest(returns, range(6)), contest(returns, [6, 7])
         deals, tests = [(0, 1), (2, 3), (4, 5)], equals.tests
         of_deals = tests.first // 2 == tests.second // 2
@@ -222,6 +229,14 @@ def objectives_table(folder):
     return by_family("Objective, or pooled runs", families | pools)
 
 
+def horizons_table(folder):
+    families = {
+        frequency.capitalize(): [judged([each], folder, frequency) for each in FOR_HORIZONS]
+        for frequency in UNIT
+    }
+    return by_family("Returns that are judged", families)
+
+
 def two_series(pairs, method):
     _, low, high, p_value = np.transpose([variance_test(*pair, method=method) for pair in pairs])
     return f"{rate(p_value < LEVEL)}, ±{np.median(np.log(high / low)) / 2:.1%}"
@@ -276,7 +291,7 @@ def series_table(_):
 
 if __name__ == "__main__":
     tables = {"tests": tests_table, "markets": markets_table, "objectives": objectives_table}
-    tables |= {"series": series_table}
+    tables |= {"horizons": horizons_table, "series": series_table}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(tables))
     parser.add_argument("--keep", type=Path)

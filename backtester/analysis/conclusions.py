@@ -1,7 +1,7 @@
 """The verdict: what the numbers allow one to say, in a few plain sentences."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from backtester.analysis.inference.pooled import pooled_contests
 from backtester.analysis.inference.typical import TrackRecords
 from backtester.analysis.labels import short_labels
 from backtester.analysis.returns import ReturnPanel
-from backtester.analysis.words import listed
+from backtester.analysis.words import counted, listed
 from backtester.engine.record import RISKS, Record
 
 FEWEST_AT_A_HORIZON = 12
@@ -103,7 +103,7 @@ def _sweep(each: list[Contest]) -> list[str]:
     tested = np.array([np.isin(range(len(names)), contest.ranking) for contest in each])
     if always := listed(names[kept.all(axis=0)], joined_by="or"):
         said.append(f"The tests never rule out {always}.")
-    if never := listed(names[(tested & ~kept).all(axis=0)]):
+    if never := _ruled_out(each, np.flatnonzero((tested & ~kept).all(axis=0))):
         said.append(f"In every setting, the tests rule out {never}.")
     if not others:
         said += _range(first.returns, first.labels.index(leader))
@@ -162,33 +162,57 @@ def _best_set(contest: Contest) -> list[str]:
     kept = [i for i in contest.ranking if tests.in_best_set[i]]
     out = [i for i in contest.ranking if not tests.in_best_set[i]]
     possible = listed((names[i] for i in kept), joined_by="or")
-    ruled_out = f"The tests rule out {listed(names[i] for i in out) or 'none of them'}."
+    ruled_out = f"The tests rule out {_ruled_out([contest], out) or 'none of them'}."
     said += [f"The best may be {possible}."] * (len(kept) > 1) + [ruled_out]
     if behind := listed(names[i] for i in kept if out and contest.loss[i] > contest.loss[out[0]]):
         said.append(f"{behind} trailed {names[out[0]]}, but not steadily enough to be ruled out.")
-    return [*said, *_margin(contest, [i for i in kept[1:] if i not in twins] or out[:1])]
+    return [*said, *_margin(contest, twins)]
 
 
-def _margin(contest: Contest, rivals: list[int]) -> list[str]:
-    """The leader against the one of these rivals that did best in the test."""
-    tests, label = contest.tests, loss_label(contest.returns)
-    rows = (tests.first == contest.ranking[0]) & np.isin(tests.second, rivals)
-    rows &= ~np.isnan(tests.p_value)
-    if not rows.any():
+def _ruled_out(each: list[Contest], candidates: Iterable[int]) -> str:
+    """Their names, each with the rival that beat it wherever the leader did not."""
+
+    def name(candidate: int) -> str:
+        winners = [(contest.tests.beaten_by(candidate)[0], contest.ranking[0]) for contest in each]
+        others = [labels[winner] for winner, leader in winners if winner != leader]
+        where = f" in {counted(len(others), 'setting')}" * (len(each) > 1)
+        cause = f" (beaten{where} by {listed(dict.fromkeys(others))}, not by the leader)"
+        return labels[candidate] + cause * bool(others)
+
+    labels = each[0].labels
+    return listed(map(name, candidates))
+
+
+def _margin(contest: Contest, twins: list[int]) -> list[str]:
+    """The leader against the runner-up, and against ``evaluation.versus``."""
+    tests, label, leader = contest.tests, loss_label(contest.returns), contest.ranking[0]
+    known = (tests.first == leader) & ~np.isnan(tests.p_value) & ~np.isin(tests.second, twins)
+    tested = np.flatnonzero(known)
+    rows = [row for row in tested if row == tested[0] or tests.second[row] == contest.versus]
+    if not rows:
         return []
-    row = np.flatnonzero(rows)[tests.estimate[rows].argmax()]
-    leader, rival = (contest.labels[i] for i in tests.pairs[row])
-    gaps = np.array([tests.estimate[row], tests.low[row], tests.high[row]])
-    tested, *ends = contest.as_shown(gaps)
-    low, high = (f"{end:z.3f}" if end < 100 else "over 100" for end in sorted(ends))
-    gap = f"the {label} of {leader} was {tested:.3f} times that of {rival}"
-    opening = f"In a typical {contest.block}"
-    if contest.is_sharpe:
-        opening, gap = "On average", f"the {label} of {leader} exceeded {rival}'s by {tested:z.3f}"
+
+    def gap(row: int) -> str:
+        rival = contest.labels[tests.second[row]]
+        size, *ends = contest.as_shown(np.array([tests.estimate, tests.low, tests.high])[:, row])
+        low, high = (f"{end:z.3f}" if end < 100 else "over 100" for end in sorted(ends))
+        words = (
+            f"{rival}'s by {size:z.3f}"
+            if contest.is_sharpe
+            else f"{size:.3f} times that of {rival}"
+        )
+        return f"{words} (95% interval: {low} to {high})"
+
+    opening, verb = (
+        ("On average", "exceeded")
+        if contest.is_sharpe
+        else (f"In a typical {contest.block}", "was")
+    )
     if contest.method != "typical_month":
         opening = f"By Ledoit and Wolf's {contest.method.replace('hac', 'HAC')} test"
-    disputed = ", but a gap counts only if the whole period agrees" * bool(gaps[0].round(3) > 0)
-    return [f"{opening}, {gap} (95% interval: {low} to {high}){disputed}."]
+    said = f"{opening}, the {label} of {contest.labels[leader]} {verb} {listed(map(gap, rows))}"
+    disputed = (tests.estimate[rows].round(3) > 0).any()
+    return [said + (", but a gap counts only if the whole period agrees." if disputed else ".")]
 
 
 def _horizon(contest: Contest) -> list[str]:

@@ -1,5 +1,6 @@
 """What a report's tables and charts share, each part worked out when first asked for."""
 
+from collections.abc import Collection
 from functools import cached_property
 
 import numpy as np
@@ -44,6 +45,14 @@ class ReportData:
     def contest(self) -> Contest:
         """The first setting's contest, whose loss and test are those of all."""
         return next(iter(self.contests.values()))
+
+    def showing(self, labels: Collection[str]) -> "ReportData":
+        """The rows of these strategies, for a chart. Tests and wins are still among them all."""
+        records = self.record, self.whole_returns.record
+        part = ReportData(*(slicing.some_strategies(each, labels) for each in records))
+        part.contests = self.contests
+        part.summary = self.summary[self.summary.index.isin(part.returns.strategies, "strategy")]
+        return part
 
     def named(self, table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
         """The rows of these settings, under their readable names. A plain study's name is empty."""

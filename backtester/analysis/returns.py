@@ -77,16 +77,10 @@ class ReturnPanel:
     @cached_property
     def horizons(self) -> list["ReturnPanel"]:
         """The returns at each frequency at which they can be judged, the finest first."""
-        if self.finest is not self.books:
+        if self.active and _coarse_benchmark(self.record.metadata):
             return [self.relative]
         coarser = FINEST_FIRST[FINEST_FIRST.index(self.books.frequency) + 1 :]
         return [self.books, *map(self.at, coarser)]
-
-    @property
-    def finest(self) -> "ReturnPanel":
-        """The returns at the finest frequency at which they can be judged."""
-        tracked = self.active and _coarse_benchmark(self.record.metadata)
-        return self.relative if tracked else self.books
 
     @property
     def settings(self) -> list[str]:

@@ -25,7 +25,7 @@ def render(study: Record | ReportData, map: Callable[..., Iterable[Any]] = map) 
     assets, holdings = record.rebalances["assets"], frames["holdings"].itertuples()
     return publish(
         "backtest.html",
-        summary=listings.summary({"": data}),
+        summaries=[listings.summary({"": data})],
         title=metadata.name,
         metadata=metadata,
         data=data,

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from backtester.analysis.labels import capitalized
 from backtester.analysis.measures import MEASURES
 from backtester.analysis.words import listed, share
-from backtester.report.tables import Form, yes_no
+from backtester.report.tables import Form, in_order, yes_no
 
 
 def measure_columns(names: Iterable[str], loss: str = "loss") -> dict[str, tuple[str, Form]]:
@@ -15,10 +15,14 @@ def measure_columns(names: Iterable[str], loss: str = "loss") -> dict[str, tuple
 
 
 def shared_notes(notes: Mapping[str, list[str]]) -> list[str]:
-    """Each of the named runs' notes once, after the names of its runs unless it holds for all."""
-    every = dict.fromkeys(note for each in notes.values() for note in each)
-    holders = {note: [name for name in notes if note in notes[name]] for note in every}
-    return [f"{listed(own)}: " * (len(own) < len(notes)) + note for note, own in holders.items()]
+    """Each of the named runs' notes once. One that does not hold for all ends with their names."""
+    runs = {
+        note: [name for name in notes if note in notes[name]] for note in in_order(notes.values())
+    }
+    return [
+        note if len(own) == len(notes) else f"{note[:-1]} ({listed(own)})."
+        for note, own in runs.items()
+    ]
 
 
 def definitions(names: Iterable[str]) -> list[str]:

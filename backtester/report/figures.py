@@ -48,11 +48,11 @@ def figure(
     labels, records = list(record.metadata.strategies), [record, whole or record]
     if setting is not None:
         records = [slicing.one_setting(each, setting) for each in records]
-    if strategies is not None:
-        records = [slicing.some_strategies(each, strategies) for each in records]
     if period is not None:
         records[0] = slicing.between(records[0], *_span(record, period))
     data = ReportData(records[0], None if period is None and whole is None else records[1])
+    if strategies is not None:
+        data = data.showing(strategies)
     if (draw := CHARTS[name](data)) is None:
         part = "This study" if data.record is record else "That part of the study"
         raise InputError(f"{part} has nothing to show in the chart {name!r}. Choose another.")

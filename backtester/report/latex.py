@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from backtester.report.markup import latex_text, one_line
-from backtester.report.tables import Cells
+from backtester.report.tables import Cells, in_order
 
 PAGE = (345, 500)
 """The least text block of LaTeX's standard classes, in points, less room for a caption."""
@@ -23,26 +23,37 @@ def latex(tables: Sequence[Cells], one_page: bool = True) -> str:
 
     With ``one_page``, the panels that would run over the page are left out, and a note says so.
     """
-    notes = [note for note in tables[0].notes if all(note in each.notes for each in tables)]
-    own = [each._replace(notes=[n for n in each.notes if n not in notes]) for each in tables]
-    parts = [part for each in own for part in _narrow(each)]
-    if one_page and height(parts) + _notes_height(notes) > HEIGHT:
+    parts, notes = _laid_out(tables)
+    if one_page and height(tables) > HEIGHT:
         notes = [*notes, CUT]
         parts = _within(parts, HEIGHT - _notes_height(notes))
-    tall, wide = height(parts) + _notes_height(notes), max(sum(_widths(each)) for each in parts)
+    tall = sum(map(_height, parts)) + _notes_height(notes)
+    wide = max(sum(_widths(each)) for each in parts)
     points = int(min(LARGEST, PAGE[0] / wide, max(PAGE[1] / tall, SMALLEST)))
     lines = [
         r"\noindent\begin{minipage}{\linewidth}",
         rf"\fontsize{{{points}}}{{{LINE * points:.1f}}}\selectfont\centering",
         rf"\setlength{{\tabcolsep}}{{{COLUMN_GAP / 2:g}em}}",
-        "\n\\par\\vspace{1em}\n".join(_tabular(each) + _notes(each.notes) for each in parts),
+        "\n\\par\\vspace{1em}\n".join(map(_tabular, parts)),
         _notes(notes).lstrip() + r"\end{minipage}",
     ]
     return "\n".join(lines) + "\n"
 
 
 def height(tables: Sequence[Cells]) -> float:
-    return sum(_frame_height(each) + sum(_row_heights(each)) for each in tables)
+    """The height that `latex` needs to show all of these tables."""
+    parts, notes = _laid_out(tables)
+    return sum(map(_height, parts)) + _notes_height(notes)
+
+
+def _laid_out(tables: Sequence[Cells]) -> tuple[list[Cells], list[str]]:
+    """The tables in parts that fit the page's width, and the notes of all, each said once."""
+    parts = [part for each in tables for part in _narrow(each._replace(notes=()))]
+    return parts, in_order([each.notes for each in tables])
+
+
+def _height(cells: Cells) -> float:
+    return _frame_height(cells) + sum(_row_heights(cells))
 
 
 def _tabular(cells: Cells) -> str:
@@ -130,7 +141,7 @@ def _within(tables: list[Cells], room: float) -> list[Cells]:
         kept += [each._replace(rows=each.rows[:end])] * bool(end or not kept)
         if end < len(each.rows):
             break
-        room -= height([each])
+        room -= _height(each)
     return kept
 
 
@@ -171,12 +182,12 @@ def _row_heights(cells: Cells) -> list[float]:
 
 
 def _frame_height(cells: Cells) -> float:
-    """The height of a table's rules, headers and notes, and the space below it."""
+    """The height of a table's rules and headers, and the space below it."""
     headers = max(len(_wrapped(header, HEADER_WIDTH)) for header in cells.headers)
     titles = max(
         (len(_wrapped(title, HEADER_WIDTH * n)) + 1 for title, n in cells.spans()), default=0
     )
-    return LINE * (headers + titles) + 3.2 + _notes_height(cells.notes)
+    return LINE * (headers + titles) + 3.2
 
 
 def _notes_height(notes: Sequence[str]) -> float:

@@ -22,19 +22,19 @@ PLAIN_LIMITS = ("max_assets", "max_benchmark_multiple", "max_leverage")
 
 
 def summary(runs: Mapping[str, ReportData], table: pd.DataFrame | None = None) -> Cells:
-    """The chief measures of named runs, or those of ``table`` in place of their summaries."""
+    """The chief measures of named runs with one loss, or those of ``table`` in their place."""
     own = pd.concat({name: data.named_summary for name, data in runs.items()}, names=["run"])
-    losses = {data.loss: data for data in runs.values()}
-    names = ["annual_return", "annual_volatility", "target_volatility", *losses, "sharpe"]
-    names += ["max_drawdown", "turnover", *["final_wealth"] * ([*losses] == ["annual_volatility"])]
+    first, *_ = runs.values()
+    names = ["annual_return", "annual_volatility", "target_volatility", first.loss, "sharpe"]
+    names += ["max_drawdown", "turnover", *["final_wealth"] * (first.loss == "annual_volatility")]
     names += ["win_rate"] * any(len(data.returns.draws) > 1 for data in runs.values())
     names += ["ruined"] * bool(own["ruined"].any())
     names += ["in_best_set"] * (len(own.index.unique("strategy")) > 1)
-    # Several runs may have different losses of their own, so their header is the plain one.
-    label = losses["loss"].loss_name if [*losses] == ["loss"] and len(runs) == 1 else "loss"
-    columns = {"strategy": COLUMNS["strategy"]} | measure_columns(names, label)
+    columns = {"strategy": COLUMNS["strategy"]} | measure_columns(names, first.loss_name)
     cells = tabulate((own if table is None else table).reset_index(), columns, ["run", "setting"])
-    return cells._replace(notes=shared_notes({k: v.strategy_notes() for k, v in runs.items()}))
+    # Other tables may stand beside this one, so each note names its runs.
+    notes = {"": []} | {name: data.strategy_notes() for name, data in runs.items()}
+    return cells._replace(notes=shared_notes(notes))
 
 
 def leader_changes(data: ReportData) -> Cells:

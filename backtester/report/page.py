@@ -27,12 +27,12 @@ def fill(template: str, **context: Any) -> str:
 
 
 def publish(
-    template: str, charts: Iterable[Mapping[str, bytes]], summary: Cells, **context: Any
+    template: str, charts: Iterable[Mapping[str, bytes]], summaries: list[Cells], **context: Any
 ) -> Files:
     """A report's files: its charts, its summary, any table for a ``paper``, and the page."""
     files: Files = {
-        "summary.tex": latex([summary], one_page="paper" in context).encode(),
-        "summary.md": markdown(summary).encode(),
+        "summary.tex": latex(summaries, one_page="paper" in context).encode(),
+        "summary.md": "\n".join(map(markdown, summaries)).encode(),
     }
     if paper := context.get("paper"):
         table = paper.frame()
@@ -44,7 +44,7 @@ def publish(
         for path, content in figures.items()
         if path.endswith(".png")
     }
-    page = fill(template, images=images, summary=summary, **context)
+    page = fill(template, images=images, summaries=summaries, **context)
     return files | figures | {"report.html": page.encode()}
 
 

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
+from backtester.analysis.inference.losses import loss_frequency
 from backtester.analysis.inference.pairwise import standings
 from backtester.analysis.measures import MEASURES
 from backtester.analysis.report_data import ReportData
@@ -55,6 +56,8 @@ class PaperTable:
 
     def __init__(self, runs: Sequence[tuple[str, ReportData]], by: By = None, **options: Any):
         chosen = {key: value for key, value in options.items() if value is not None}
+        if isinstance(chosen.get("columns"), str):
+            chosen["columns"] = [chosen["columns"]]
         self.options = TableSettings(**runs[0][1].metadata.evaluation.table.model_dump() | chosen)
         benchmark = any("beta" in data.summary for _, data in runs)
         _check_columns(chosen.get("columns") and self.options.columns, benchmark, ("columns",))
@@ -70,7 +73,7 @@ class PaperTable:
         }
         index = pd.concat(each.index.to_frame() for each in self.figures.values())
         self.sizes = {level: index[level].nunique() for level in LEVELS if any(index[level])}
-        for level in (by, chosen.get("across")):
+        for level in ("period" if by == "period" else None, chosen.get("across")):
             if level and level not in self.sizes:
                 cause = f"by={by!r} leaves them out." if by not in (None, level) else LEVELS[level]
                 raise InputError(f"The table has no panels by {level}. {cause}")
@@ -97,44 +100,48 @@ class PaperTable:
     @cached_property
     def cells(self) -> list[Cells]:
         """A table for each objective, since each has its own loss."""
-        is_default = bool(self.sizes) and not (self.options.columns or self.across)
-        across = "market" if is_default and "market" in self.sizes else self.across
-        tables = [self._cells(title, across) for title in self.runs]
-        if is_default and not across and latex.height(tables) > TALLEST:
-            return [
-                self._cells(title, max(self.sizes, key=self.sizes.__getitem__))
-                for title in self.runs
-            ]
-        return tables
+        if self.options.columns or self.across:
+            return [self._cells(title, self.across) for title in self.runs]
+        # By default: panels alone if they are short, or else what fits across, markets first.
+        levels = sorted(self.sizes, key=lambda level: (level != "market", -self.sizes[level]))
+        tried = []
+        for across in levels if "market" in levels else [None, *levels]:
+            tried.append([self._cells(title, across) for title in self.runs])
+            if latex.height(tried[-1]) <= (latex.HEIGHT if across else TALLEST):
+                return tried[-1]
+        return min(tried, key=latex.height)
 
     def _cells(self, title: str, across: str | None) -> Cells:
         names, (data, *_) = self._names(title, across), self.runs[title].values()
         texts = pd.DataFrame(self._texts(self.figures[title], names, data))
-        tested = "Gap" if data.loss == "sharpe" else "Ratio"
+        gap = "Gap" if data.loss == "sharpe" else "Ratio"
         headers = {k: label for k, (label, _) in measure_columns(MEASURES, data.loss_name).items()}
-        texts = texts.rename(columns=headers | {"loss": headers[data.loss], "tested": tested})
+        texts = texts.rename(columns=headers | {"loss": headers[data.loss], "tested": gap})
         texts = _side_by_side(texts, across) if across else texts
         columns = {i: (header, str) for i, header in enumerate(texts.columns.get_level_values(-1))}
         corner = {"strategy": (title if len(self.runs) > 1 else "Strategy", "")}
         cells = tabulate(texts.set_axis(columns, axis=1).reset_index(), corner | columns, [*LEVELS])
-        notes = {
-            m: _notes(each, names, self.options.best_set) for m, each in self.runs[title].items()
-        }
+        tested = self.figures[title].groupby([*LEVELS])["is_tested"].any() & self.options.best_set
+        notes = {m: _notes(each, names, tested) for m, each in self.runs[title].items()}
+        for market, each in self.runs[title].items():
+            where = f", in the table of {title}." if len(self.runs) > 1 else "."
+            notes[market] += [note[:-1] + where for note in each.strategy_notes()]
         groups = ["", *texts.columns.get_level_values(0)] if across else []
         return cells._replace(groups=groups, notes=shared_notes(notes))
 
     def _texts(self, figures: pd.DataFrame, names: list[str], data: ReportData) -> dict[str, Any]:
         """A dagger stands on the loss. Stars stand on the figure that was tested."""
-        texts, daggers = {}, self.options.best_set and len(data.returns.strategies) > 1
+        texts, daggers = {}, figures["in_best_set"] & figures["is_tested"] & self.options.best_set
         stars = figures.reindex(columns=["stars", "sharpe_stars"]).astype(object).fillna("")
         for name, values in figures.reindex(columns=names).items():
             key = data.loss if name == "loss" else name
+            values = figures[key] if key == "sharpe" else values
             texts[name] = values.apply(cell, form=MEASURES[key].form)
             if self.options.bold and (best := MEASURES[key].best):
                 alive = values.where(figures["ruined"] == 0)
                 texts[name] += np.where(alive == alive.groupby([*LEVELS]).transform(best), "!", "")
             if key == data.loss:
-                texts[name] += np.where(figures["in_best_set"] & daggers, "†", "")
+                texts[name] += np.where(daggers, "†", "")
             elif key == "sharpe":
                 texts[name] += stars["sharpe_stars"]
             if key == data.loss and "tested" in figures:
@@ -164,7 +171,10 @@ def _figures(data: ReportData, by: By, whole: str) -> pd.DataFrame:
     periods = periods if by and periods else {whole: data} | periods
     tables = {}
     for name, each in periods.items():
-        tables[name] = table = each.named_summary.assign(loss=each.named_summary[each.loss])
+        tables[name] = table = each.named_summary.assign(
+            loss=each.named_summary[each.loss] * (-1 if each.loss == "sharpe" else 1),
+            is_tested=np.concatenate([own.tests.is_tested for own in each.contests.values()]),
+        )
         if data.metadata.evaluation.versus:
             tests = pd.concat(map(standings, each.contests.values())).set_axis(table.index)
             table["tested"] = tests["tested"]
@@ -180,8 +190,8 @@ def _side_by_side(table: pd.DataFrame, level: str) -> pd.DataFrame:
     return pd.concat(parts, axis=1, names=[level, None], sort=False)
 
 
-def _notes(data: ReportData, names: list[str], daggers: bool) -> list[str]:
-    """Short sentences that make the table stand alone."""
+def _notes(data: ReportData, names: list[str], tested: pd.Series) -> list[str]:
+    """Sentences that make the table stand alone. ``tested`` tells the panels that have daggers."""
     returns, versus, contest = data.returns, data.metadata.evaluation.versus, data.contest
     test = TESTS.get(contest.method, "the cosine test")
     has_loss = bool({"loss", data.loss} & set(names))
@@ -190,15 +200,18 @@ def _notes(data: ReportData, names: list[str], daggers: bool) -> list[str]:
         + ", net of costs" * data.has_costs
         + (f", averaged over {len(returns.draws)} draws." if len(returns.draws) > 1 else "."),
         *definitions(names),
-        *data.strategy_notes(),
     ]
-    if has_loss and daggers and len(returns.strategies) > 1:
+    if has_loss and data.loss == "loss":
+        source = f"the mean over {contest.block}s, from {loss_frequency(returns)} returns"
+        notes.append(f"The {data.loss_name} is {source}.")
+    if has_loss and tested.any():
         notes.append(f"† May be the best, at 5% by {test}.")
+        notes += ["A panel without † could not be tested."] * (not tested.all())
     if has_loss and versus and contest.is_sharpe:
-        notes.append(f"Gap: the Sharpe ratio less that of {versus}.")
+        notes.append(f"Gap is the Sharpe ratio less that of {versus}.")
     elif has_loss and versus:
         span = "over the period" if contest.method in TESTS else f"in a typical {contest.block}"
-        notes.append(f"Ratio: the {data.loss_name} over that of {versus}, {span}.")
+        notes.append(f"Ratio is the {data.loss_name} over that of {versus}, {span}.")
     if versus and (has_loss or "sharpe" in names):
-        notes.append(f"Stars: it differs from {versus} at 10%, 5% or 1%, by {test}.")
+        notes.append(f"*, **, *** Differs from {versus} at 10%, 5%, 1%, by {test}.")
     return notes

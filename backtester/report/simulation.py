@@ -28,7 +28,7 @@ def render(simulation: Simulation, config: dict[str, Any], versions: dict[str, s
     return publish(
         "simulation.html",
         [as_files((name, draw, canvas)) for name, draw in drawings.items() if draw],
-        error_table(summary),
+        [error_table(summary)],
         title=settings.name,
         settings=settings,
         error_name=NAMES[settings.error],

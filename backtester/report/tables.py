@@ -1,6 +1,6 @@
 """Tables as cells of text, for the terminal, HTML, LaTeX and Markdown alike."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple, TypeAlias
 
@@ -62,6 +62,19 @@ def tabulate(
         last = panel
     headers, forms = [each[0] for each in shown.values()], [each[1] for each in shown.values()]
     return Cells(headers, rows, list(map(bool, forms)))
+
+
+def in_order(notes: Iterable[Sequence[str]]) -> list[str]:
+    """Several lists of notes as one, with each note once and the variants of a note together."""
+    merged: list[str] = []
+    for own in notes:
+        place = len(merged)
+        for note in reversed(own):
+            if note in merged:
+                place = merged.index(note)
+            else:
+                merged.insert(place, note)
+    return merged
 
 
 def cell(value: Any, form: Form) -> str:

@@ -14,6 +14,7 @@ from backtester.analysis.inference.pooled import pooled_comparisons
 from backtester.analysis.report_data import ReportData
 from backtester.analysis.slicing import check_strategies
 from backtester.analysis.words import listed
+from backtester.engine.record import Record
 from backtester.errors import InputError
 from backtester.files import publish
 from backtester.report import listings, notebook_html, page
@@ -49,12 +50,10 @@ class Combined:
         self._runs = {
             market + f" ({data.metadata.objective.title})" * mixed: data for market, data in runs
         }
-        # Runs are pooled by their loss. Within one, the market alone is mostly name enough.
-        self._pools = []
-        for loss in dict.fromkeys(data.loss_name for _, data in runs):
-            short = {market: data.record for market, data in runs if data.loss_name == loss}
-            full = {name: d.record for name, d in self._runs.items() if d.loss_name == loss}
-            self._pools.append(short if len(short) == len(full) else full)
+        self._by_loss = [
+            {name: data for name, data in self._runs.items() if data.loss_name == loss}
+            for loss in dict.fromkeys(data.loss_name for _, data in runs)
+        ]
         self._labels = list(dict.fromkeys(s for _, data in runs for s in data.returns.strategies))
 
     @cached_property
@@ -101,7 +100,7 @@ class Combined:
         files = page.publish(
             "combined.html",
             [as_files(("markets", *self._chart(self._labels)))],
-            listings.summary(self._runs),
+            self._tables(),
             title=self._title,
             verdict=self._verdict,
             paper=PaperTable(self._markets),
@@ -116,6 +115,16 @@ class Combined:
         names = {name: data.metadata.name for name, data in self._runs.items()}
         files["combined.json"] = (json.dumps({"runs": names}, indent=1) + "\n").encode()
         publish(Path(folder).expanduser(), encoded(files))
+
+    @cached_property
+    def _pools(self) -> list[dict[str, Record]]:
+        """The runs of each loss, by market alone where that tells them apart."""
+        pools = []
+        for runs in self._by_loss:
+            short = {market: data for market, data in self._markets if data in runs.values()}
+            named = short if len(short) == len(runs) else runs
+            pools.append({name: data.record for name, data in named.items()})
+        return pools
 
     @cached_property
     def _verdict(self) -> list[str]:
@@ -135,7 +144,7 @@ class Combined:
         return markets(self._markets, shown), Canvas(self._labels, letters)
 
     def _tables(self) -> list[Cells]:
-        return [listings.summary(self._runs)]
+        return [listings.summary(runs) for runs in self._by_loss]
 
     def __repr__(self) -> str:
         return f"{self._title}\n\n{self.summary}"

@@ -126,7 +126,7 @@ class Result:
         by
             "setting" or "period" for those panels alone. Default: every panel.
         columns
-            Measures, named as in `summary`. "loss" is the objective's own.
+            Measures, named as in `summary`. "loss" is the objective's own, and least is best.
         across
             "setting" or "period", to set those side by side. Like ``columns``, it defaults to
             ``evaluation.table``.
@@ -175,7 +175,7 @@ class Result:
         period
             A name in ``evaluation.periods``, or a first and a last date.
         strategies
-            The labels of those to show. They keep their colours.
+            The labels of those to show. Colours, tests and the leader stay as they are.
         size
             The width, or the width and the height, in inches.
         style

@@ -81,7 +81,7 @@ def shown_loss(record, summary):
 
 
 def named(pattern, said):
-    found = re.search(pattern, said)
+    found = re.search(pattern, re.sub(r" \(beaten .+?\)", "", said))
     return set(re.split(", | and | or ", found[1])) - {"none of them"} if found else set()
 
 
@@ -100,7 +100,11 @@ def check_one_setting(record):
     )
     assert named(r"The tests rule out (.+?)\.", said) == set(loss.index) - kept
     assert named(r"The best may be (.+?)\.", said) in (set(), kept)
-    for pair in comparisons(record).itertuples():
+    pairs = comparisons(record)
+    beaten = pairs[pairs["corrected_p_value"] < 0.05].groupby("versus")["strategy"].first()
+    for name, winner in beaten.items():
+        assert (f"{name} (beaten by {winner}," in said) == (winner != leader)
+    for pair in pairs.itertuples():
         assert loss[pair.strategy] <= loss[pair.versus] + 1e-9
         assert (pair.versus not in kept) or not pair.corrected_p_value < 0.05
     [table] = map(standings, contests(ReturnPanel.of(record)).values())

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -192,3 +193,42 @@ def test_a_ruined_strategy_never_wins():
 def test_degenerate_studies_get_a_plain_answer(returns, finding):
     assert finding in text(returns)
     assert "nan" not in text(returns)
+
+
+@pytest.mark.parametrize(("frequency", "block"), [("weekly", "quarter"), ("monthly", "half-year")])
+def test_the_returns_that_are_shown_are_those_that_are_tested(frequency, block):
+    """Stale prices win every month by the day, and lose over longer periods."""
+    returns = market_returns({"Fresh": 0.2, "Stale": 0.3}, (DAYS,))
+    returns["Stale"] = sum(np.roll(returns["Stale"], lag) for lag in range(3)) / 3
+    by_day = rebalanced(returns, "daily")
+    assert "The tests rule out Fresh." in verdict(by_day)
+    _, ruled_out, margin, _ = verdict(judged(by_day, frequency=frequency))
+    assert ruled_out == "The tests rule out Stale."
+    assert margin.startswith(f"In a typical {block}, the volatility of Fresh was 0.")
+
+
+def test_monthly_figures_get_the_test_of_a_monthly_source():
+    by_day = rebalanced(market_returns({"A": 0.2, "B": 0.22}, (DAYS,)), "daily")
+    months = (1 + by_day.books).resample("ME").prod() - 1
+    found = comparisons(judged(by_day, frequency="monthly"))
+    expected = comparisons(rebalanced(dict(months.items())))
+    same = ["volatility_ratio", "typical_ratio", "share_won"]
+    pd.testing.assert_frame_equal(found[same], expected[same])
+
+
+def test_the_rival_that_rules_a_strategy_out_is_named_unless_it_leads():
+    returns = market_returns({"Erratic": 0.85, "Steady": 1, "Close": 1.1}, (DAYS,), noise=0.02)
+    returns["Erratic"] *= np.exp(0.5 * np.cos(np.linspace(0, 2 * np.pi, DAYS)))
+    assert "The tests rule out Close (beaten by Steady, not by the leader)." in daily(returns)
+    twice = {label: np.array([values, values]) / 5 for label, values in returns.items()}
+    said = text(twice, frequency="daily", settings=dict(list(SWEEP.items())[:2]))
+    assert "rule out Close (beaten in 2 settings by Steady, not by the leader)." in said
+
+
+def test_the_leader_is_set_against_the_runner_up_and_the_baseline():
+    returns = market_returns({"Calm": 1, "Second": 1.3, "Third": 1.5, "Base": 2})
+    returns["Third"] *= np.where(np.arange(120) < 6, 6, 0.7)
+    record = rebalanced(returns)
+    for versus, rivals in [(None, ["Second"]), ("Calm", ["Second"]), ("Base", ["Second", "Base"])]:
+        said = " ".join(verdict(judged(record, versus=versus)))
+        assert re.findall(r"times that of (\w+)", said) == rivals

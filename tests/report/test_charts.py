@@ -69,6 +69,21 @@ def test_strategies_that_stay_keep_their_colours(result):
         assert shown[label].get_color() == whole[label].get_color()
 
 
+def test_choosing_strategies_only_hides_rows():
+    result = Result(record_of(market_returns({"A": 1, "B": 1.1, "C": 1.2, "D": 1.3}, (3, 120))))
+
+    def last_row(name, **options):
+        chart = result.figure(name, **options)
+        (axes,) = chart.axes
+        interval = axes.collections[0].get_segments()[-1][:, 0].tolist()
+        return chart.get_suptitle(), axes.texts[-1].get_text(), interval
+
+    for name in ("volatility_ratios", "draws"):
+        assert last_row(name, strategies=["C", "D"]) == last_row(name)
+    rows = result.figure("volatility_ratios", strategies=["C", "D"]).axes[0].get_yticklabels()
+    assert [row.get_text() for row in rows] == ["C", "D"]
+
+
 def test_a_rolling_chart_of_a_period_uses_the_returns_before_it():
     result = Result(record_of(market_returns({"A": 1})))
     expected = (result.returns["A"].rolling(12).std() * 12**0.5)["2008-01":"2008-06"]

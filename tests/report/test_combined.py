@@ -1,8 +1,12 @@
+import re
+from datetime import date
+
 import pandas as pd
 import pytest
 
 import backtester
 from backtester import InputError, Result, combine
+from backtester.report.latex import CUT
 from tests.analysis.records import judged, market_returns, record_of, under_parity, with_metadata
 
 
@@ -38,7 +42,27 @@ def test_each_objective_has_its_own_table_and_plot():
     assert r"Risk parity & Risk gap & Ratio & Risk gap & Ratio \\" in every.latex()
     plots = every.figure().axes
     assert plots[1].lines[0].get_ydata() == pytest.approx([4, 4])
-    assert [line.get_label() for line in every.figure(strategies=["B"]).axes[0].lines] == ["B"]
+    (alone,) = every.figure(strategies=["B"]).axes[0].lines
+    assert alone.get_ydata().tolist() == plots[0].lines[1].get_ydata().tolist()
+    variance, risk_parity = every._tables()
+    assert "Risk gap" in set(risk_parity.headers) - set(variance.headers)
+    assert not any("n/a" in row for row in variance.rows + risk_parity.rows)
+
+
+def test_the_default_table_puts_across_whatever_lets_it_fit_a_page():
+    years = {str(y): (date(y, 1, 1), date(y + 2, 12, 31)) for y in range(2005, 2010)}
+    scales = {label: 1 + i / 10 for i, label in enumerate("ABCDEFGH")}
+    runs = [judged(run(name, 0, scales), periods=years, versus=None) for name in ("US", "UK")]
+    both = combine(map(Result, runs))
+    assert CUT not in both.latex()
+    assert both.latex() == both.latex(across="period")
+
+
+def test_notes_that_differ_stand_together_and_name_their_markets():
+    weekly = judged(record_of(market_returns({"A": 1, "B": 1.5}), "weekly"), versus="B")
+    text = combine({"US": Result(US), "UK": Result(weekly)}).latex()
+    assert "from monthly returns (US). Annual, from weekly returns (UK). $" in text
+    assert re.search(r"half-year \(US\)\. Ratio is [^.]+ quarter \(UK\)\. ", text)
 
 
 def test_folders_of_one_name_are_told_apart_and_none_is_replaced(tmp_path, no_charts):

@@ -95,7 +95,7 @@ def test_panels_by_setting_and_period():
 
 @pytest.mark.parametrize(
     ("by", "cause"),
-    [("setting", "no sweep"), ("period", "evaluation.periods"), ("year", "'period'")],
+    [("period", "evaluation.periods"), ("year", "'period'")],
 )
 def test_panels_that_do_not_exist_are_refused(by, cause):
     with pytest.raises(InputError, match=cause):
@@ -158,3 +158,30 @@ def test_a_table_that_cannot_be_made_is_refused_also_before_the_run(options, rem
         table(record_of(RETURNS), **options)
     with pytest.raises(InputError, match=remedy):
         check_table(Evaluation(table=options), swept=False, benchmark=False)
+
+
+def test_by_setting_without_a_sweep_is_the_whole_study():
+    record = record_of(RETURNS)
+    pd.testing.assert_frame_equal(table(judged(record, periods=PERIODS), "setting"), table(record))
+    assert latex(record, "setting") == latex(record)
+
+
+def test_one_column_needs_no_list():
+    assert list(table(record_of(RETURNS), columns="sortino")) == ["sortino"]
+
+
+def test_the_loss_under_sharpe_is_minus_the_ratio_and_latex_shows_the_ratio():
+    record = with_metadata(record_of(RETURNS), objective=SHARPE)
+    found = table(record, columns=["loss", "sharpe"])
+    assert found["loss"].tolist() == (-found["sharpe"]).tolist()
+    options = {"bold": True, "best_set": False}
+    assert latex(record, columns="loss", **options) == latex(record, columns="sharpe", **options)
+
+
+def test_a_panel_too_short_to_test_has_no_dagger():
+    record = judged(record_of(RETURNS), periods={"Short": (date(2008, 1, 1), date(2008, 6, 30))})
+    whole, short = latex(record).split(r"\textit{Short}")
+    assert r"\rlap{$^{\dagger}$}" in whole
+    assert "rlap" not in short
+    assert "could not be tested" in short
+    assert "dagger" not in latex(record, "period")

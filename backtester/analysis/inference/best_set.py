@@ -45,6 +45,16 @@ class PairTests:
         left = np.setdiff1d(self.ranking, self.second[self.corrected_p_value < LEVEL])
         return np.isin(range(self.candidates), left)
 
+    @property
+    def is_tested(self) -> np.ndarray:
+        """By candidate: whether any of its pairs had enough returns for a test."""
+        known = ~np.isnan(self.p_value)
+        return np.isin(range(self.candidates), [self.first[known], self.second[known]])
+
+    def beaten_by(self, candidate: int) -> list[int]:
+        """The rivals that put this candidate out of the best set, the best first."""
+        return self.first[(self.second == candidate) & (self.corrected_p_value < LEVEL)].tolist()
+
     def against(self, base: int, values: Array, swapped_sign: int = 1) -> Array:
         """By candidate, the value of its pair with the base. NaN for that and for the unranked."""
         found = np.full(self.candidates, np.nan)

@@ -7,7 +7,8 @@ import pandas as pd
 
 from backtester.analysis import metrics
 from backtester.analysis.returns import ReturnPanel
-from backtester.engine.record import RISKS
+from backtester.data.market import Frequency
+from backtester.engine.record import FROM_RETURNS, RISKS
 from backtester.linalg import Array
 
 
@@ -21,6 +22,11 @@ def loss_label(returns: ReturnPanel) -> str:
     """The loss as a noun in a sentence."""
     objective = returns.record.metadata.objective
     return objective.loss_label if objective.loss == loss_name(returns) else "volatility"
+
+
+def loss_frequency(returns: ReturnPanel) -> Frequency:
+    """That of the returns behind the loss. The engine records a loss on the source's own rows."""
+    return (returns if loss_name(returns) in FROM_RETURNS else returns.books).frequency
 
 
 def whole_period_loss(returns: ReturnPanel, part: Any = ...) -> Array:

@@ -12,7 +12,7 @@ from backtester.analysis.inference import two_series
 from backtester.analysis.inference.best_set import PairTests, Test, hochberg, ranked
 from backtester.analysis.inference.cosine import cosine_test
 from backtester.analysis.inference.difference import LEVEL, Difference
-from backtester.analysis.inference.losses import loss_name
+from backtester.analysis.inference.losses import loss_frequency, loss_name
 from backtester.analysis.inference.typical import BLOCK_NAME, TrackRecords
 from backtester.analysis.returns import ReturnPanel
 from backtester.data.market import FINEST_FIRST
@@ -35,8 +35,8 @@ class Contest:
         self.method = (
             self.returns.record.metadata.evaluation.test if can_choose else "typical_month"
         )
-        coarsest = max((run.returns.finest.frequency for run in each), key=FINEST_FIRST.index)
-        self.block = BLOCK_NAME[coarsest]
+        coarsest = max((loss_frequency(run.returns) for run in each), key=FINEST_FIRST.index)
+        self.block = "month" if self.is_sharpe else BLOCK_NAME[coarsest]
         self._log_losses = _aligned([run.log_losses for run in each], MONTHS_IN_BLOCK[coarsest])
         self.ruins = np.sum([metrics.ruined(run.books).sum(axis=1) for run in each], axis=0)
         self.sharpe = np.mean([run.sharpe for run in each], axis=0)
@@ -67,6 +67,12 @@ class Contest:
     @property
     def in_best_set(self) -> np.ndarray:
         return self.tests.in_best_set
+
+    @property
+    def versus(self) -> int | None:
+        """The candidate that ``evaluation.versus`` names, if any."""
+        label = self.returns.record.metadata.evaluation.versus
+        return self.labels.index(label) if label in self.labels else None
 
     def as_shown(self, gaps: Array) -> Array:
         """Gaps of ``tests`` as ratios of losses, or as differences in Sharpe ratio."""
@@ -163,8 +169,7 @@ def standings(contest: Contest) -> pd.DataFrame:
     ``tested`` is the ratio of losses, or the difference in Sharpe ratio, that ``p_value`` is of.
     """
     labels, tests = contest.labels, contest.tests
-    versus = contest.returns.record.metadata.evaluation.versus
-    base = labels.index(versus) if versus in labels else (contest.ranking or [0])[0]
+    base = (contest.ranking or [0])[0] if contest.versus is None else contest.versus
     columns = {
         "versus": labels[base],
         "loss": contest.loss,

@@ -26,11 +26,8 @@ class TrackRecords:
 
     def __init__(self, returns: ReturnPanel, settings: ArrayLike, strategies: ArrayLike) -> None:
         part: Any = (settings, slice(None), strategies)
-        self.returns, self.books, self.judged = (
-            returns,
-            returns.books.values[part],
-            returns.judged[part],
-        )
+        self.returns, self.books = returns, returns.books.values[part]
+        self.judged = returns.judged[part]
         self.excess = returns.values[part] - returns.risk_free
         annual = np.sqrt(returns.periods_per_year)
         self.loss = losses.whole_period_loss(returns, part).mean(axis=1)
@@ -39,10 +36,10 @@ class TrackRecords:
         self.windows = windows_spanned(returns)[part].min(axis=1)
         rows = [each.window_length for each in returns.record.metadata.strategies.values()]
         self._window_rows = np.broadcast_to(rows, returns.values.shape[:3])[part][:, 0]
-        self._finest, self._starts = returns.finest.judged[part], block_starts(returns.finest)
+        self._starts = block_starts(returns)
         if losses.loss_name(returns) in FROM_RETURNS:
-            self._logs = block_log_volatilities(self._finest, self._starts)
-            dates = returns.finest.dates[self._starts]
+            self._logs = block_log_volatilities(self.judged, self._starts)
+            dates = returns.dates[self._starts]
         else:
             recorded, dates = losses.recorded_losses(returns)
             self._logs = metrics.floored_log(recorded[part])
@@ -64,7 +61,7 @@ class TrackRecords:
         """
         if losses.loss_name(self.returns) not in RISKS:
             return np.inf
-        apart = block_log_volatilities(self._finest[a] - self._finest[b], self._starts)
+        apart = block_log_volatilities(self.judged[a] - self.judged[b], self._starts)
         both = (np.logaddexp(2 * self._logs[a], 2 * self._logs[b]) - np.log(2)) / 2
         distance = np.exp(metrics.mean(apart - both).mean())
         noise = max(2 / np.sqrt(self._window_rows[[a, b]].min()), LEAST_NOISE)

@@ -21,8 +21,9 @@ from backtester.report.scales import number_axis, percent_axis
 
 
 def volatility_ratios(data: ReportData) -> Drawing | None:
-    pairs, contest = data.pairs.dropna(subset="p_value"), data.contest
-    pairs = pairs[pairs["strategy"] == pairs.groupby("setting")["strategy"].transform("first")]
+    pairs, contest = data.pairs, data.contest
+    led = pairs["strategy"] == pairs.groupby("setting")["strategy"].transform("first")
+    pairs = pairs[led & pairs["versus"].isin(data.returns.strategies)].dropna(subset="p_value")
     if pairs.empty:
         return None
     panels = [row.setting and f"{row.setting}: {row.strategy}" for row in pairs.itertuples()]
@@ -92,12 +93,14 @@ def markets(runs: Sequence[tuple[str, ReportData]], shown: Collection[str]) -> D
     """A plot for each objective: how far each strategy's loss is from the best in each market."""
     tables = defaultdict(list)
     for market, data in runs:
-        losses = data.losses().filter(items=shown)
+        losses = data.losses()
         losses.index = [": ".join(filter(None, [market, setting])) for setting in losses.index]
         if data.contest.is_sharpe:
             gaps, words = losses.rsub(losses.max(axis=1), axis=0), "below the best"
         else:
             gaps, words = losses.div(losses.min(axis=1), axis=0), "over the best"
-        tables[f"{data.metadata.objective.title}: {data.loss_name} {words}"].append(gaps)
+        tables[f"{data.metadata.objective.title}: {data.loss_name} {words}"].append(
+            gaps.filter(items=shown)
+        )
     joined = {heading: pd.concat(each) for heading, each in tables.items()}
     return partial(across, "Each strategy against the best in its market", "", joined, "plain")
