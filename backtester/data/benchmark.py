@@ -1,4 +1,7 @@
-"""Market caps, and a benchmark's weights and returns, as they move with prices."""
+"""An index on a market's rows: its members, their caps and weights, and its return."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -8,12 +11,64 @@ from backtester.data.calendar import LONGEST_HOLIDAY, Days, Rows, as_days
 from backtester.data.lifetimes import Lifetimes
 from backtester.data.market import Market
 from backtester.data.panels import Panel
+from backtester.data.tickers import as_spelled_in
 from backtester.errors import InputError
+from backtester.settings import some
 
 Values = NDArray[np.float64]
 
 ROUNDING = 0.02
 """A list of weights that adds up to within this of 1 is the whole benchmark."""
+
+
+@dataclass(frozen=True)
+class Spell:
+    """A company's time in the index, both ends included."""
+
+    tickers: tuple[str, ...]
+    """Every ticker that it has had, the latest first."""
+    start: np.datetime64
+    end: np.datetime64
+
+
+def members_at(market: Market, spells: Sequence[Spell], closes: Days) -> tuple[Panel, list[str]]:
+    """The members at each close, and a sentence on how much of the index the data cover."""
+    is_daily = market.frequency == "daily"
+    last_open = closes if is_daily else np.busday_offset(closes, 0, roll="backward")
+    tickers = [ticker for spell in spells for ticker in spell.tickers]
+    positions = pd.Index(market.assets).get_indexer(as_spelled_in(market.assets, tickers))
+    columns = dict(zip(tickers, positions, strict=True))
+    quoted, members = ~np.isnan(market.values), np.zeros(market.values.shape, bool)
+    seats: dict[str, NDArray[np.bool_]] = {}
+    found = set()
+    for spell in spells:
+        rows = (closes >= spell.start) & (last_open <= spell.end)
+        if rows.any():
+            seats[spell.tickers[0]] = seats.get(spell.tickers[0], False) | rows
+        # If the data have a company under two tickers, the later takes over at its first quote.
+        for column in (columns[ticker] for ticker in spell.tickers):
+            if column >= 0 and (quoted[:, column] & rows).any():
+                listed = np.logical_or.accumulate(quoted[:, column])
+                members[:, column] |= rows & listed
+                rows = rows & ~listed
+                found.add(spell.tickers[0])
+    if not found:
+        raise InputError(
+            f"universe.membership: no member has data between {market.dates[0]:%Y-%m-%d} and "
+            f"{market.dates[-1]:%Y-%m-%d}. Check its dates, and that it spells tickers as the "
+            f"data do ({some(market.assets, 3)})."
+        )
+    missing = sorted(seats.keys() - found)
+    absent = {ticker: seats[ticker] for ticker in missing if columns[ticker] < 0}
+    panel = Panel.by_row([*market.assets, *absent], np.column_stack([members, *absent.values()]))
+    if not missing:
+        return panel, []
+    coverage = (members & quoted).sum() / sum(rows.sum() for rows in seats.values())
+    return panel, [
+        f"The data cover {len(found)} of the index's {len(seats)} members and {coverage:.1%} of "
+        f"their dates in it. Missing: {some(missing)}. Members that failed or were bought are the "
+        "likeliest to be missing, so some survivorship bias remains."
+    ]
 
 
 class Drift:
@@ -27,10 +82,11 @@ class Drift:
 
     def caps(self, given: pd.DataFrame, closes: Days) -> Panel:
         """Each asset's last cap, times the change in its price since that cap's date."""
-        caps = Panel.as_known(given, closes).values.copy()
-        own = given.iloc[:, : self.width]
-        base = own.mask(own.notna(), self.levels[_base_rows(as_days(given.index), closes)])
-        caps[:, : self.width] *= _ratio(self.levels, Panel.as_known(base, closes).values)
+        base = np.ones(given.shape)
+        base[:, : self.width] = self.levels[_base_rows(as_days(given.index), closes)]
+        shares = pd.DataFrame(_ratio(given.to_numpy(), base), given.index, copy=False)
+        caps = np.require(Panel.as_known(shares, closes).values, requirements=["C", "W"])
+        caps[:, : self.width] *= self.levels
         return Panel.by_row(given.columns, caps)
 
     def cap_weights(self, caps: Panel, members: Panel | None) -> Panel:
@@ -54,12 +110,12 @@ class Drift:
         np.copyto(own, drifted, where=begun)
         return Panel.by_row(lists.columns, _scaled(weights, total))
 
-    def returns(self, weights: Values, delisting_return: float) -> Values:
+    def returns(self, weights: Panel, delisting_return: float) -> Values:
         """By row: the return of the row before's weights in priced assets, or NaN without any."""
-        held = (weights * self.alive)[:-1]
+        held = (weights.values[:, : self.width] * self.alive)[:-1]
         growth = _ratio(self.levels[1:], self.levels[:-1])
         # The row on which a vendor ends an asset has the vendor's own delisting return.
-        rows = np.arange(1, len(weights))[:, None]
+        rows = np.arange(1, len(self.alive))[:, None]
         growth[~self.alive[1:] & (rows != self.delisted_at)] *= 1 + delisting_return
         total = held.sum(axis=1)
         earned = np.einsum("ij,ij->i", held, growth) / np.where(total > 0, total, np.nan)

@@ -1,7 +1,7 @@
 """The one validated panel that every source of data becomes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias
 
@@ -52,7 +52,7 @@ class Market:
     """Those of ``members``, ``market_caps`` and ``benchmark_weights`` that were given."""
     characteristics: Mapping[str, Panel] = field(default_factory=dict)
     share_prices: pd.Series = field(default_factory=lambda: pd.Series(dtype=float), compare=False)
-    """By asset: what one share cost at its last quote, or NaN if the source does not say."""
+    """By asset: what one share cost at its last quote, or NaN. It is read only for orders."""
     currencies: Mapping[str, str] = field(default_factory=dict, compare=False)
     """By asset, where the source says. Pence are ``GBp``."""
     inputs: tuple[Path, ...] = field(default=(), compare=False)
@@ -73,22 +73,21 @@ class Market:
         delistings: Mapping[str, pd.Timestamp],
     ) -> Self:
         """From checked quotes, ascending dates by assets. A delisting or −100% ends an asset."""
-        given = frame.columns
-        frame = frame[sorted(given[~np.isnan(frame.to_numpy()).all(axis=0)])]
-        values = np.array(frame.to_numpy(), order="C")
+        dates, given = pd.DatetimeIndex(frame.index), frame.to_numpy()
+        assets = tuple(sorted(frame.columns[~np.isnan(given).all(axis=0)]))
+        rank = frame.columns.get_indexer(assets)
+        values = np.ascontiguousarray(given).take(rank, axis=1)
         is_final = values == -1
         for asset, day in delistings.items():
-            if asset in frame and day <= frame.index[-1]:
-                is_final[frame.index.searchsorted(day), frame.columns.get_loc(asset)] = True
+            if asset in assets and day <= dates[-1]:
+                is_final[dates.searchsorted(day), assets.index(asset)] = True
         delisted, notices = is_final.any(axis=0), []
         for column in np.flatnonzero(delisted):
             later = values[is_final[:, column].argmax() + 1 :, column]
             if not np.isnan(later).all():
-                asset = frame.columns[column]
-                notices.append(f"{asset} has returns after its end, which were left out.")
+                notices.append(f"{assets[column]} has returns after its end, which were left out.")
             later[:] = np.nan
-        dates, rank = pd.DatetimeIndex(frame.index), given.get_indexer(frame.columns)
-        return cls(dates, tuple(frame), values, kind, frequency, delisted, rank).noting(*notices)
+        return cls(dates, assets, values, kind, frequency, delisted, rank, notices=tuple(notices))
 
     @property
     def members(self) -> NDArray[np.bool_] | None:
@@ -107,9 +106,6 @@ class Market:
 
     def _of_assets(self, name: str) -> NDArray[Any] | None:
         return self.panels[name].values[:, : len(self.assets)] if name in self.panels else None
-
-    def noting(self, *notices: str) -> Self:
-        return replace(self, notices=tuple(dict.fromkeys([*self.notices, *notices])))
 
     def fingerprint(self) -> str:
         """A SHA-256 of everything here that can change a result."""

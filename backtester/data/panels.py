@@ -34,10 +34,10 @@ class Panel:
     @classmethod
     def as_known(cls, frame: pd.DataFrame, closes: Days) -> Self:
         """Each ticker's last value that is dated on or before each close."""
-        given, rows = frame.to_numpy(), np.arange(1, len(frame) + 1, dtype=np.int32)
-        lists = np.vstack([np.full(frame.shape[1], np.nan), given])
-        last_given = np.maximum.accumulate(np.where(pd.isna(given), 0, rows[:, None]), axis=0)
-        lists[1:] = np.take_along_axis(lists, last_given, axis=0)
+        lists = np.vstack([np.full(frame.shape[1], np.nan), frame.to_numpy()])
+        is_blank = pd.isna(lists)
+        for row in np.flatnonzero(is_blank[1:].any(axis=1)) + 1:
+            np.copyto(lists[row], lists[row - 1], where=is_blank[row])
         return cls(frame.columns, lists, np.searchsorted(as_days(frame.index), closes, "right"))
 
     def at(self, row: int) -> pd.Series:

@@ -11,8 +11,11 @@ from backtester.data.market import Frequency, Kind
 
 USUAL_ROWS = 20
 FEW_MOVERS = 0.2
-FEWEST_STILL = 6
+MANY_STILL = 6
 """So many assets do not stand still by chance."""
+FEWEST_STILL = {"daily": 2, "weekly": 3, "monthly": MANY_STILL}
+"""Assets that must stand still where no other moves. Markets seldom close for a week."""
+MOST_CASH = 3
 PADDING_ROWS = 10
 ROUNDING = 1e-12
 LARGEST_INTEREST = 0.003
@@ -38,9 +41,8 @@ def without_dates(frame: pd.DataFrame, kind: Kind, dropped: NDArray[np.bool_]) -
     following = np.cumsum(~dropped)
     for row, column in np.argwhere(dropped[:, None] & (np.abs(returns) > 0)):
         if (later := following[row]) < len(kept):
-            kept[later, column] = (1 + np.nan_to_num(kept[later, column])) * (
-                1 + returns[row, column]
-            ) - 1
+            growth = 1 + np.nan_to_num(kept[later, column])
+            kept[later, column] = growth * (1 + returns[row, column]) - 1
     return pd.DataFrame(kept, frame.index[~dropped], frame.columns, copy=False)
 
 
@@ -53,7 +55,9 @@ def one_per_period(
     is_last = np.append(ends[:-1] != ends[1:], True)
     if is_last.all():
         return frame
-    merged = frame.groupby(ends).last() if kind == "prices" else _compound(frame, ends)
+    merged = frame.groupby(ends).last()
+    if kind == "returns":
+        merged = merged.mask(frame.groupby(ends).count() > 1, (1 + frame).groupby(ends).prod() - 1)
     by_first = dated != "day" and dated_early(days[is_last], frequency)
     return merged.set_axis(frame.index[np.roll(is_last, int(by_first))])
 
@@ -74,9 +78,21 @@ def without_padding(frame: pd.DataFrame, kind: Kind) -> pd.DataFrame:
     return pd.DataFrame(values, frame.index, frame.columns, copy=False)
 
 
-def closed_rows(frame: pd.DataFrame, kind: Kind, frequency: Frequency) -> NDArray[np.bool_]:
+def without_closed_rows(frame: pd.DataFrame, kind: Kind, frequency: Frequency) -> pd.DataFrame:
+    """The rows on which the market was open. What little moved on another goes to the next."""
+    if not (closed := _closed_rows(frame.to_numpy(), kind, frequency)).any():
+        return frame
+    if kind == "prices":
+        values = frame.to_numpy().copy(order="K")
+        for row in np.flatnonzero(closed[1:-1]) + 1:
+            moved = np.isnan(values[row + 1]) & (values[row] != values[row - 1])
+            values[row + 1, moved] = values[row, moved]
+        frame = pd.DataFrame(values, frame.index, frame.columns, copy=False)
+    return without_dates(frame, kind, closed)
+
+
+def _closed_rows(values: np.ndarray, kind: Kind, frequency: Frequency) -> NDArray[np.bool_]:
     """Rows in which nothing moves, or only cash, or only a few of the many that usually do."""
-    values = frame.to_numpy()
     quoted = ~np.isnan(values)
     if kind == "prices":
         still = np.zeros_like(quoted)
@@ -84,15 +100,21 @@ def closed_rows(frame: pd.DataFrame, kind: Kind, frequency: Frequency) -> NDArra
     else:
         still = np.abs(values) < ROUNDING
     quotes, resting = quoted.sum(axis=1, dtype=np.int32), still.sum(axis=1, dtype=np.int32)
-    movers = quotes - resting
+    movers, closed = quotes - resting, quotes == 0
     usual = pd.Series(movers).rolling(USUAL_ROWS, min_periods=1).median().shift().to_numpy()
+    are_few = (movers <= FEW_MOVERS * usual) & (usual - movers >= MANY_STILL)
+    may_be_idle = (resting >= 2) & ((movers == 0) | ((movers <= MOST_CASH) & (usual - movers >= 2)))
     # Blanks for a whole week or month are series that have ended, and no holiday.
-    fewer = usual - movers if frequency == "daily" else np.minimum(usual - movers, resting)
-    closed = (movers <= FEW_MOVERS * usual) & (fewer >= FEWEST_STILL)
-    closed |= (movers == 0) & (quotes != 1)  # One asset that stands still is no market.
-    for row in np.flatnonzero(~closed & (usual - movers >= 2) & (resting >= 2) & (movers <= 3)):
-        past = values[max(row - USUAL_ROWS, 0) : row + 1, quoted[row] & ~still[row]]
-        closed[row] = _is_interest(past[1:] / past[:-1] - 1 if kind == "prices" else past)
+    blanks = np.fmax(usual - quotes, 0) * (frequency == "daily")
+    for row in np.flatnonzero(are_few | may_be_idle):
+        past = values[max(row - USUAL_ROWS, 0) : row + 1]
+        past = past[1:] / past[:-1] - 1 if kind == "prices" else past
+        # Copies of one series stand still together, so they count once.
+        paths = (np.sqrt(np.arange(len(past)) + 1) @ np.nan_to_num(past[:, still[row]])).round(9)
+        count = len(set(np.where(paths == 0, values[row, still[row]], paths).tolist()))
+        is_idle = may_be_idle[row] and _is_interest(past[:, quoted[row] & ~still[row]])
+        closed[row] |= is_idle and count >= FEWEST_STILL[frequency]
+        closed[row] |= are_few[row] and count + blanks[row] >= MANY_STILL
     return closed & (np.count_nonzero(~closed) > 1)
 
 
@@ -100,15 +122,6 @@ def _is_interest(returns: NDArray[np.float64]) -> bool:
     """Whether each column creeps one way, as cash does on holidays too."""
     one_way = ~((returns > 0).any(axis=0) & (returns < 0).any(axis=0))
     return bool((one_way & (np.abs(returns[-1]) < LARGEST_INTEREST)).all())
-
-
-def with_last_prices_kept(prices: pd.DataFrame, dropped: NDArray[np.bool_]) -> pd.DataFrame:
-    """A price that moved on a row about to be dropped stands in the next, if that has none."""
-    values = prices.to_numpy().copy()
-    for row in np.flatnonzero(dropped[1:-1]) + 1:
-        moved = np.isnan(values[row + 1]) & (values[row] != values[row - 1])
-        values[row + 1, moved] = values[row, moved]
-    return pd.DataFrame(values, prices.index, prices.columns, copy=False)
 
 
 def simple_returns(prices: pd.DataFrame) -> pd.DataFrame:
@@ -119,9 +132,3 @@ def simple_returns(prices: pd.DataFrame) -> pd.DataFrame:
         returns[:, column] = values[1:, column] / prices.iloc[:-1, column].ffill()
     returns -= 1
     return pd.DataFrame(returns, prices.index[1:], prices.columns, copy=False)
-
-
-def _compound(returns: pd.DataFrame, groups: np.ndarray) -> pd.DataFrame:
-    compounded = (1 + returns).groupby(groups).prod(min_count=1) - 1
-    alone = returns.groupby(groups).count() == 1
-    return compounded.mask(alone, returns.groupby(groups).last())

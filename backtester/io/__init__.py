@@ -1,9 +1,10 @@
 """Files, Yahoo and the bundled sample become the exact frames of a market."""
 
-from backtester.data.audit.corrections import proposed as proposed_corrections
+from backtester.data.audit.findings import proposed as proposed_corrections
 from backtester.io.holdings import Holdings, read_holdings
-from backtester.io.lists import read_bounds, read_groups, read_matrix
+from backtester.io.lists import read_bounds, read_matrix
 from backtester.io.load import load_market, read_returns
+from backtester.io.panels import read_groups
 from backtester.io.settings import IN_MEMORY, SOURCES, DataSettings, InMemory, TableSource
 from backtester.io.weights import read_weights
 

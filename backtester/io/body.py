@@ -1,14 +1,13 @@
 """Where in a table the dated rows are, among titles, totals, notes and further tables."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 from string import digits
 
 import numpy as np
 import pyarrow as pa
 
-from backtester.data.calendar import Days
 from backtester.io.dates import is_date, is_written_date, read_dates
 from backtester.io.numbers import is_number
 from backtester.io.settings import Reading
@@ -19,18 +18,8 @@ SEARCHED_ROWS = 100
 SEARCHED_COLUMNS = 40
 
 
-@dataclass(frozen=True, eq=False)
-class Body:
-    """A table of dated rows only, with everything above them as its head."""
-
-    table: Table
-    date_column: int
-    days: Days
-    notices: list[str]
-
-
-def bodies_of(table: Table, reading: Reading) -> list[Body]:
-    """One body, one for each block that has dates of its own, or none if there are no dates."""
+def bodies_of(table: Table, reading: Reading) -> list[Table]:
+    """Its dated rows, under all else as their head: one table for each column of dates, if any."""
     found = _first_date(table)
     if found is None:
         return []
@@ -51,16 +40,12 @@ def bodies_of(table: Table, reading: Reading) -> list[Body]:
 def _first_date(table: Table) -> tuple[int, int] | None:
     """The column of dates, and the row at which they begin."""
     count, given = len(table.columns), len(table.head)
-    if (
-        table.is_frame
-        and count
-        and len(table.lines)
-        and not table.head[-1][0]
-        and is_written_date(table.cell(0, 0))
-    ):
+    if not (count and len(table.lines)):
+        return None
+    if table.is_frame and not table.head[-1][0] and is_written_date(table.cell(0, 0)):
         return 0, 0
     # The usual layout needs no search, which counts in a folder of small files.
-    match [row[0] for row in table.head] + (table.texts(0, 2) if count else []):
+    match [row[0] for row in table.head] + table.texts(0, 2):
         case [name, cell, *_] if given < 2 and fold(name) == "date" and is_date(cell):
             return 0, 1 - given
     columns = sorted({*range(min(count, SEARCHED_COLUMNS)), *range(count)[-1:]})
@@ -112,7 +97,7 @@ def _block(table: Table, left: int, right: int) -> Table:
     return replace(table, columns=table.columns[left:right], head=head, asset=asset)
 
 
-def _dated_rows(table: Table, column: int, reading: Reading) -> Body:
+def _dated_rows(table: Table, column: int, reading: Reading) -> Table:
     days = read_dates(table, column, reading)
     dated = ~np.isnat(days)
     blank = np.ones(len(days), bool)
@@ -130,7 +115,7 @@ def _dated_rows(table: Table, column: int, reading: Reading) -> Body:
         goes_on = row < last or (row + 1 < len(days) and any(map(is_number, table.row(row + 1))))
         has_title = not (dated[row - 1] or blank[row - 1] or table.row(row - 1) in table.head)
         if is_header and goes_on and has_title:
-            notices.append(f"{table.name} holds several tables. Only the first was read.")
+            notices.append("it holds several tables. Only the first was read.")
             dated[row:] = False
             break
         is_data = has_numbers or (is_header and goes_on and cells not in table.head)
@@ -139,10 +124,11 @@ def _dated_rows(table: Table, column: int, reading: Reading) -> Body:
                 row, f"{text!r:.40} is not a date. Write it as 2024-01-31, or delete the row."
             )
         if has_numbers:
-            notices.append(f"{table.name}: the row {text!r:.40} has no date and was left out.")
+            notices.append(f"the row {text!r:.40} has no date and was left out.")
     for row in np.flatnonzero(dated & np.isin(table.lines, list(table.widths))):
         raise table.fault(row, _ragged(table.widths[table.lines[row]], len(table.columns)))
-    return Body(table.take(np.flatnonzero(dated)), column, days[dated], notices)
+    table = table.take(np.flatnonzero(dated))
+    return replace(table, date_column=column, days=days[dated], notices=notices)
 
 
 def _ragged(cells: int, expected: int) -> str:

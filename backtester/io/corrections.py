@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from backtester.data.audit.corrections import COLUMNS, KEEP
+from backtester.data.audit.findings import COLUMNS, KEEP
 from backtester.data.rows import without_dates
 from backtester.data.tickers import as_spelled_in
 from backtester.errors import InputError
 from backtester.io.dates import read_dates
+from backtester.io.frames import Quotes
 from backtester.io.lists import column_named, headed_tables
 from backtester.io.numbers import Numbers
-from backtester.io.quotes import Quotes
 from backtester.io.settings import Reading, TableLike, for_another_file
 from backtester.io.table import Table, names_in
 from backtester.io.unpack import name_of

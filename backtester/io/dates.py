@@ -18,6 +18,17 @@ from backtester.io.settings import Reading
 from backtester.io.table import Table, distinct, text_of
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_SHAPES = {1: "n", 2: "n", 4: "Y"} | dict.fromkeys(_MONTHS, "M")
+"""Y is a number of four digits, n a shorter one, and M the name of a month."""
+_ORDERS: dict[str, tuple[tuple[int, ...], ...]] = {
+    **dict.fromkeys(["Ynn", "YMn"], ((0, 1, 2),)),
+    **dict.fromkeys(["nnY", "nnn"], ((2, 1, 0), (2, 0, 1))),
+    **dict.fromkeys(["nMY", "nMn"], ((2, 1, 0),)),
+    **dict.fromkeys(["MnY", "Mnn"], ((2, 0, 1),)),
+    **dict.fromkeys(["Yn", "YM"], ((0, 1),)),
+    **dict.fromkeys(["nY", "MY", "Mn"], ((1, 0),)),
+}
+"""By a date's shape: the places of year, month and day, in each order that it can be read."""
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+")
 _TIME = re.compile(r"(?<=\d)(t|,? +)\d\d?:\d\d.*")
 _UNITS = str.maketrans("年月日", "   ")
@@ -137,38 +148,13 @@ def _readings(cell: str | float | None) -> tuple[int, int]:
         return (_from_number(number[1]),) * 2
     if not re.fullmatch(r"[a-z0-9]+([-/., ]+[a-z0-9]+){0,2}\.?", text):
         return _NO_DATE, _NO_DATE
-    shape, parts = _parts(text)
-    match shape, parts:
-        case "Ynn" | "YMn", [year, month, day]:
-            pass
-        case "nnY" | "nnn", [first, second, year]:
-            return _days(year, second, first), _days(year, first, second)
-        case "nMY" | "nMn", [day, month, year]:
-            pass
-        case "MnY" | "Mnn", [month, day, year]:
-            pass
-        case (("Yn" | "YM"), [year, month]) | (("nY" | "MY" | "Mn"), [month, year]) if (
-            not re.search(r"\d[.,]\d", text)
-        ):
-            return (_days(year, month, None),) * 2
-        case _:
-            return _NO_DATE, _NO_DATE
-    return (_days(year, month, day),) * 2
-
-
-def _parts(text: str) -> tuple[str, list[int]]:
-    """The numbers in a text, and for each a letter: Y a year, M a named month, n any other."""
-    parts, shape = [], ""
-    for token in re.findall(r"[0-9]+|[a-z]+", re.sub(r"(?<=\d)(m(?=\d)|st|nd|rd|th)", " ", text)):
-        if token.isdigit():
-            parts.append(int(token))
-            shape += {1: "n", 2: "n", 4: "Y"}.get(len(token), "?")
-        elif token[:3] in _MONTHS:
-            parts.append(_MONTHS.index(token[:3]) + 1)
-            shape += "M"
-        else:
-            return "", []
-    return shape, parts
+    words = re.findall(r"[0-9]+|[a-z]+", re.sub(r"(?<=\d)(m(?=\d)|st|nd|rd|th)", " ", text))
+    shape = "".join(_SHAPES.get(len(x) if x.isdigit() else x[:3], "?") for x in words)
+    if shape not in _ORDERS or (len(shape) == 2 and re.search(r"\d[.,]\d", text)):
+        return _NO_DATE, _NO_DATE
+    parts = [int(word) if word.isdigit() else _MONTHS.index(word[:3]) + 1 for word in words]
+    days = [_days(*(parts[place] for place in order)) for order in _ORDERS[shape]]
+    return days[0], days[-1]
 
 
 def _from_number(digits: str) -> int:
@@ -177,7 +163,7 @@ def _from_number(digits: str) -> int:
         case 5 if number < 73_000:
             return (_EXCEL_EPOCH + timedelta(number) - _EPOCH).days
         case 6 if number > 180_000:
-            return _days(number // 100, number % 100, None)
+            return _days(number // 100, number % 100)
         case 8 if number > 18_000_000:
             return _days(number // 10_000, number // 100 % 100, number % 100)
         case length if length in _EPOCH_DIGITS:
@@ -185,7 +171,7 @@ def _from_number(digits: str) -> int:
     return _NO_DATE
 
 
-def _days(year: int, month: int, day: int | None) -> int:
+def _days(year: int, month: int, day: int | None = None) -> int:
     if year < 100:
         year += 2000 if year + 2000 <= date.today().year + 1 else 1900
     try:

@@ -66,9 +66,7 @@ def read_delimited(content: bytes, name: str, asset: str) -> Table:
     lines = np.arange(1, len(cells) + len(ragged) + 1)
     if ragged:
         cells = _put_back(cells, ragged)
-    widths = {
-        line: len(row) for line, row in ragged.items() if len(row) < width or any(row[width:])
-    }
+    widths = {k: len(row) for k, row in ragged.items() if len(row) < width or any(row[width:])}
     spill = {line: row[width:] for line, row in ragged.items() if len(row) > width}
     return Table(name, asset, cells.columns, lines, [], widths, spill, separator=separator)
 

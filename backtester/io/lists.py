@@ -1,4 +1,4 @@
-"""Tables with a row for each asset: groups, bounds, spells of membership and matrices."""
+"""Tables with a row for each asset: finding their header, and bounds and matrices."""
 
 import logging
 import re
@@ -11,42 +11,15 @@ import pandas as pd
 
 from backtester.errors import InputError
 from backtester.io.dates import is_date
-from backtester.io.declared import Declared
-from backtester.io.funds import funds_at
-from backtester.io.numbers import Numbers, is_number
+from backtester.io.numbers import Numbers, is_number, says_percent
 from backtester.io.settings import Reading, Series, TableLike, for_another_file
-from backtester.io.table import Table, is_missing, names_in
+from backtester.io.table import Table, names_in
 from backtester.io.unpack import files_at, frame_in, name_of, tables_at
-from backtester.io.vendors.labels import GROUPS, LOWER, TICKERS, UPPER, fold
+from backtester.io.vendors.labels import LOWER, TICKERS, UPPER, fold
 from backtester.settings import some
 
 SEARCHED_ROWS = 30
 TOTAL = re.compile(r"(?i)\b((account|grand|portfolio|sub) ?)?(totals?|summe?|gesamt)\b")
-
-
-def read_groups(path: TableLike, reading: Reading | None = None) -> dict[str, str]:
-    """Each ticker's group, from a column named like 'sector' or from the only other one."""
-    if funds := [each.positions() for each in funds_at(path, for_another_file(reading))]:
-        return _latest_sectors(funds)
-    table, tickers = by_ticker(path, "ticker, sector", reading)
-    column = value_column(table, None, list(GROUPS), [column_named(table, TICKERS)])
-    pairs = zip(tickers, names_in(table.columns[column]), strict=True)
-    groups: dict[str, str] = {}
-    for row, (ticker, group) in enumerate(pairs):
-        if group and groups.setdefault(ticker, group) != group:
-            raise table.fault(row, f"{ticker} is in two groups. Keep one.")
-    return groups
-
-
-def _latest_sectors(funds: list[Declared]) -> dict[str, str]:
-    sectors: dict[str, str] = {}
-    for fund in sorted(funds, key=lambda fund: fund.days().max()) if len(funds) > 1 else funds:
-        column = value_column(fund.table, None, ["Sector"], [])
-        pairs = zip(fund.texts("ticker"), fund.table.texts(column), strict=True)
-        sectors |= {ticker: sector for ticker, sector in pairs if not is_missing(sector)}
-    if not sectors:
-        raise InputError(f"{funds[0].table.name} gives no sectors. Use a file of ticker, sector.")
-    return sectors
 
 
 def read_bounds(
@@ -54,23 +27,15 @@ def read_bounds(
 ) -> dict[str, tuple[float | None, float | None]]:
     """Each ticker's least and greatest weight. A blank is None."""
     table, tickers = by_ticker(path, "ticker, min_weight, max_weight", reading)
-    columns, numbers = (
-        [column_named(table, LOWER), column_named(table, UPPER)],
-        Numbers(table, for_another_file(reading)),
-    )
+    columns = [column_named(table, LOWER), column_named(table, UPPER)]
     others = [label for j, label in enumerate(table.head[-1]) if label and j not in columns]
     if None in columns and (len(others) > 1 or columns == [None, None]):
         raise InputError(f"{table.name}: name the columns ticker, min_weight and max_weight.")
-    lows, highs = (
-        np.full(len(tickers), np.nan) if j is None else numbers.fractions(j) for j in columns
-    )
+    lows, highs = (_fractions(table, j, for_another_file(reading)) for j in columns)
     sums, last = np.nansum([lows[:-1], highs[:-1]], axis=1), np.array([lows[-1], highs[-1]])
     adds_up = np.isclose(last, sums, rtol=0.005) & (len(tickers) > 2)
     if TOTAL.match(tickers[-1]) and (adds_up | np.isnan(last)).all():
-        notice = (
-            f"{table.name}: left out '{tickers[-1]}' as a total. If it is an asset, move it up."
-        )
-        logging.getLogger("backtester").warning(notice)
+        _warn(table, f"left out '{tickers[-1]}' as a total. If it is an asset, move it up.")
         tickers, lows, highs = tickers[:-1], lows[:-1], highs[:-1]
     _refuse_repeats(table, tickers)
     for row in np.flatnonzero(lows > highs):
@@ -81,6 +46,16 @@ def read_bounds(
         ticker: (None if np.isnan(low) else float(low), None if np.isnan(high) else float(high))
         for ticker, low, high in zip(tickers, lows, highs, strict=True)
     }
+
+
+def _fractions(table: Table, column: int | None, reading: Reading) -> np.ndarray:
+    """A column in decimals, whether its cells or its name have the percent sign."""
+    if column is None:
+        return np.full(len(table.lines), np.nan)
+    label, numbers = table.head[-1][column], Numbers(table, reading)
+    values = numbers.column(column, label)
+    scale = 100 if says_percent(label) else 10_000 if re.search(r"(?i)\bbps?\b", label) else 1
+    return np.where(numbers.signed.get(column, False), values, values / scale)
 
 
 def read_matrix(path: TableLike, reading: Reading | None = None) -> pd.DataFrame:
@@ -129,7 +104,7 @@ def headed_tables(source: TableLike, reading: Reading | None) -> Iterator[Table]
         source, reading if isinstance(reading, Series) else for_another_file(reading)
     ):
         for notice in table.notices:
-            logging.getLogger("backtester").warning(notice)
+            _warn(table, notice)
         starts = [0] if table.head else range(1, min(len(table.lines), SEARCHED_ROWS) + 1)
         yield from map(table.starting_at, starts if table.columns else [])
 
@@ -194,3 +169,7 @@ def refuse_extra_cells(table: Table, rows: Iterable[int]) -> None:
 def _refuse_repeats(table: Table, assets: list[str]) -> None:
     for row in np.flatnonzero(pd.Index(assets).duplicated()):
         raise table.fault(row, f"duplicate asset {assets[row]}. Keep one row for each.")
+
+
+def _warn(table: Table, notice: str) -> None:
+    logging.getLogger("backtester").warning(f"{table.name}: {notice}")

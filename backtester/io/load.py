@@ -1,42 +1,32 @@
 """From settings to a market."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
-from platformdirs import user_cache_path
 
 from backtester.data import rows
 from backtester.data.alignment import Alignment
-from backtester.data.calendar import period_ends
 from backtester.data.market import Frequency, Market
-from backtester.data.tickers import as_spelled_in
 from backtester.errors import InputError
-from backtester.io.characteristics import read_characteristic
-from backtester.io.folders import read_quotes
+from backtester.io import series as beside
+from backtester.io.frames import Quotes
 from backtester.io.membership import SURVIVORSHIP, outdated, spells_of
-from backtester.io.quotes import Quotes, frame_of
-from backtester.io.rates import constant_rate, risk_free_growth
-from backtester.io.reference import benchmark_growth, factor_growths
-from backtester.io.selection import select, share_prices, without_closed_rows
+from backtester.io.panels import read_caps, read_characteristic
+from backtester.io.quotes import read_quotes
+from backtester.io.selection import select
 from backtester.io.settings import SOURCES, DataSettings, Series, TableLike, names_a_file
-from backtester.io.sources import (
-    SAMPLE_BENCHMARK,
-    SAMPLE_RISK_FREE,
-    asset_quotes,
-    cap_quotes,
-    series_quotes,
-    table_or_field,
-)
-from backtester.io.unpack import files_at, name_of
+from backtester.io.sources import SAMPLE_BENCHMARK, SAMPLE_RISK_FREE, Sources
+from backtester.io.unpack import files_at
 from backtester.io.weights import dated_weights
-from backtester.io.yahoo.client import Yahoo
 from backtester.settings import SettingError
+
+INDEX_BASES = (1, 10, 100, 1000, 10_000)
 
 
 def load_market(
@@ -49,75 +39,70 @@ def load_market(
     refresh: bool = False,
     session: Any = None,
     reported_at: Frequency | None = None,
+    for_orders: bool = False,
 ) -> Market:
     """Read and check the data. A DataFrame replaces the settings' source.
 
-    ``session`` goes to yfinance. A benchmark coarser than ``reported_at`` is refused.
+    ``session`` goes to yfinance. A benchmark coarser than ``reported_at`` is refused. The prices
+    of single shares are read only ``for_orders``.
     """
     settings = settings.with_frames(prices=prices, returns=returns)
     if membership is None and settings.yahoo == "sp500":
         membership = "sp500"
     spells = [] if membership is None else spells_of(membership, settings)
-    yahoo = _yahoo(settings, refresh, session)
-    whole = asset_quotes(settings, tickers, spells, yahoo)
+    sources = Sources(settings, refresh, session)
+    whole = sources.assets(tickers, spells)
     aligned = Alignment(_market(whole, settings, tickers), settings.dated)
-    inputs = (settings.prices, settings.returns, settings.corrections, membership)
-    files = [file for each in inputs if isinstance(each, Path) for file in files_at(each)]
+    if for_orders:
+        aligned.update(share_prices=_share_prices(aligned.market, whole, settings))
     if membership is not None:
         aligned.note(*outdated(membership, aligned.market.dates[-1]))
         aligned.add_members(spells)
-    _add_panels(aligned, settings, files)
-    _add_series(
-        aligned, settings, files, partial(series_quotes, whole, settings, yahoo), reported_at
-    )
+    _add_panels(aligned, settings)
+    _add_series(aligned, sources, whole, reported_at or "monthly")
     limits = (*aligned.market.limits, *([] if spells or settings.sample else [SURVIVORSHIP]))
-    return replace(aligned.market, inputs=tuple(dict.fromkeys(files)), limits=limits)
+    return replace(aligned.market, inputs=_files(settings, membership), limits=limits)
 
 
-def _add_panels(aligned: Alignment, settings: DataSettings, files: list[Path]) -> None:
+def _add_panels(aligned: Alignment, settings: DataSettings) -> None:
     """The inputs that have a value for each asset."""
+    assets = aligned.market.assets
     if settings.market_caps:
-        with _about(settings, settings.market_caps, files, "market_caps") as series:
-            caps = cap_quotes(series, settings, aligned.market.assets)
+        with _input(settings, settings.market_caps, "market_caps") as series:
+            caps = read_caps(series, settings, assets)
             aligned.note(*caps.notices)
             aligned.add_market_caps(caps.frame, caps.source)
     for name, given in (settings.characteristics or {}).items():
-        with _about(settings, given, files, "characteristics", name) as series:
-            source, reading = table_or_field(series, settings)
-            frame = read_characteristic(source, name, reading)
-            aligned.add_characteristic(name, frame, name_of(source))
+        with _input(settings, given, "characteristics", name) as series:
+            values = read_characteristic(series, settings, name)
+            aligned.add_characteristic(name, values.frame, values.source)
     if settings.benchmark_weights == "market_caps":
         aligned.add_cap_weights()
     elif settings.benchmark_weights:
-        with _about(settings, settings.benchmark_weights, files, "benchmark_weights") as series:
-            weights = dated_weights(series.source, series, aligned.market.assets)
+        with _input(settings, settings.benchmark_weights, "benchmark_weights") as series:
+            weights = dated_weights(series.source, series, assets)
             aligned.note(*weights.notices)
             aligned.add_listed_weights(weights.frame, weights.source)
 
 
-def _add_series(
-    aligned: Alignment,
-    settings: DataSettings,
-    files: list[Path],
-    quotes_of: Callable[[Series], Quotes],
-    reported_at: Frequency | None,
-) -> None:
+def _add_series(aligned: Alignment, sources: Sources, assets: Quotes, coarsest: Frequency) -> None:
     """The benchmark's returns, the risk-free rate and the factors."""
+    settings = sources.settings
     if settings.benchmark_weights and not settings.benchmark:
         name = "Cap-weighted" if settings.benchmark_weights == "market_caps" else "Benchmark"
         aligned.add_weighted_benchmark(name, settings.delisting_return)
     elif settings.benchmark or settings.sample:
-        with _about(settings, settings.benchmark or SAMPLE_BENCHMARK, files, "benchmark") as series:
-            name, growth = benchmark_growth(quotes_of(series), series)
-            aligned.add_benchmark(name, growth, reported_at or "monthly")
+        with _input(settings, settings.benchmark or SAMPLE_BENCHMARK, "benchmark") as series:
+            name, growth = beside.benchmark_growth(sources.series(series, assets), series)
+            aligned.add_benchmark(name, growth, coarsest)
     if settings.risk_free or settings.sample:
-        with _about(settings, settings.risk_free or SAMPLE_RISK_FREE, files, "risk_free") as series:
-            aligned.add_risk_free(
-                constant_rate(series.source) or risk_free_growth(quotes_of(series), series)
-            )
+        with _input(settings, settings.risk_free or SAMPLE_RISK_FREE, "risk_free") as series:
+            rate = beside.constant_rate(series.source)
+            rate = rate or beside.risk_free_growth(sources.series(series, assets), series)
+            aligned.add_risk_free(rate)
     if settings.factors:
-        with _about(settings, settings.factors, files, "factors") as series:
-            aligned.add_factors(factor_growths(read_quotes(series.source, None, series), series))
+        with _input(settings, settings.factors, "factors") as series:
+            aligned.add_factors(beside.factor_growths(sources.series(series, None), series))
 
 
 def read_returns(**keys: Any) -> pd.DataFrame:
@@ -143,73 +128,68 @@ def read_returns(**keys: Any) -> pd.DataFrame:
     date
     2024-03-15  0.02 -0.25
     """
-    settings = DataSettings(**keys)
-    yahoo = _yahoo(settings)
+    sources = Sources(settings := DataSettings(**keys))
     if settings.risk_free and not any(getattr(settings, key) for key in SOURCES):
-        return _earned(settings, settings.risk_free, yahoo)
-    spells = spells_of("sp500") if settings.yahoo == "sp500" else []
-    whole = asset_quotes(settings, None, spells, yahoo)
-    quotes, frequency = select(whole, settings, None)
-    frame = without_closed_rows(quotes, frequency)
+        with _input(settings, settings.risk_free, "risk_free") as series:
+            return beside.earned(sources.series(series, None), series, settings)
+    whole = sources.assets(None, spells_of("sp500") if settings.yahoo == "sp500" else [])
+    quotes, _, dates = select(whole, settings, None)
     for notice in quotes.notices + ([] if settings.sample else quotes.limits):
         logging.getLogger("backtester").warning(notice)
     if quotes.kind == "prices":
-        return rows.simple_returns(frame)
+        return rows.simple_returns(quotes.frame)
     # A first row of zeros is no holiday. It gives the day from which the returns count.
-    first = whole.frame.reindex(quotes.frame.index[:1], columns=frame.columns)
-    is_base = (first == 0).all(axis=None) and first.index[0] < frame.index[0]
-    return pd.concat([first, frame]) if is_base else frame
+    first = whole.frame.reindex(dates[:1], columns=quotes.frame.columns)
+    is_base = (first == 0).all(axis=None) and dates[0] < quotes.frame.index[0]
+    return pd.concat([first, quotes.frame]) if is_base else quotes.frame
 
 
 def _market(whole: Quotes, settings: DataSettings, tickers: Sequence[str] | None) -> Market:
     """The assets' own quotes."""
-    quotes, frequency = select(whole, settings, tickers)
-    frame = without_closed_rows(quotes, frequency)
-    if tickers:
-        listed = pd.Index(as_spelled_in(frame.columns, (str(each).strip() for each in tickers)))
-        frame = frame[listed.intersection(frame.columns, sort=False)]
-    first, last = quotes.frame.index[[0, -1]]
-    delistings = {asset: day for asset, day in quotes.delistings.items() if day >= first}
-    market = Market.of(frame, quotes.kind or "prices", frequency, delistings)
+    quotes, frequency, dates = select(whole, settings, tickers)
+    delistings = {asset: day for asset, day in quotes.delistings.items() if day >= dates[0]}
+    market = Market.of(quotes.frame, quotes.kind or "prices", frequency, delistings)
     # A holiday at the end shows that its period is over.
-    end = settings.end or (last if last > frame.index[-1] else None)
+    end = settings.end or (dates[-1] if dates[-1] > market.dates[-1] else None)
     return replace(
         market,
         end=pd.Timestamp(end) if end else None,
-        share_prices=share_prices(market, whole),
-        currencies={
-            each: quotes.currencies[each] for each in market.assets if each in quotes.currencies
-        },
+        currencies={x: quotes.currencies[x] for x in market.assets if x in quotes.currencies},
         source=quotes.source,
         limits=tuple(quotes.limits),
         notices=(*quotes.notices, *market.notices),
     )
 
 
-def _yahoo(settings: DataSettings, refresh: bool = False, session: Any = None) -> Yahoo:
-    return Yahoo(settings.downloads or user_cache_path("backtester") / "yahoo", refresh, session)
+def _share_prices(market: Market, whole: Quotes, settings: DataSettings) -> pd.Series:
+    """By asset: what one share cost at its last quote, or NaN if the source does not say."""
+    prices = pd.DataFrame(market.values, columns=market.assets).ffill().iloc[-1].rename("price")
+    # Series that were rebased begin at one value, as real prices do not.
+    firsts = whole.frame.iloc[0].dropna()
+    are_rebased = any(2 * (firsts == base).sum() > len(firsts) > 1 for base in INDEX_BASES)
+    prices = prices * (np.nan if are_rebased or market.kind == "returns" else 1)
+    if settings.prices and whole.fields:
+        traded = read_quotes(settings.prices, "prices", settings, share_prices=True).frame
+        traded = rows.between(traded, market.frequency, None, settings.end)
+        prices.update(traded.ffill().iloc[-1])
+    return prices.where(prices > 0)
 
 
 @contextmanager
-def _about(
-    settings: DataSettings, given: str | Series, files: list[Path], *keys: str
-) -> Iterator[Series]:
-    """An input beside the source. Its files join ``files``, and a fault is laid at its key."""
-    series = (given if isinstance(given, Series) else Series(source=given)).within(settings)
+def _input(settings: DataSettings, given: str | Series, *keys: str) -> Iterator[Series]:
+    """An input beside the source, in its long form. An error is laid at its key."""
     try:
-        files += files_at(Path(series.source)) if names_a_file(series.source) else []
-        yield series
+        yield (given if isinstance(given, Series) else Series(source=given)).within(settings)
     except InputError as error:
         raise SettingError(str(error), ("data", *keys)) from None
 
 
-def _earned(settings: DataSettings, rate: str | Series, yahoo: Yahoo) -> pd.DataFrame:
-    with _about(settings, rate, [], "risk_free") as series:
-        quotes = series_quotes(None, settings, yahoo, series)
-        growth = risk_free_growth(quotes, series)
-    name = "RF" if "RF" in quotes.frame else quotes.frame.columns[0]
-    days = period_ends(growth.days, growth.frequency)
-    earned = rows.simple_returns(frame_of(growth.levels[:, None], days, [name]))
-    if growth.frequency == "daily":
-        earned = earned.loc[: quotes.frame.index[-1]]
-    return rows.between(earned, growth.frequency, settings.start, settings.end)
+def _files(settings: DataSettings, membership: TableLike | None) -> tuple[Path, ...]:
+    """Every file that the inputs name."""
+    given = [settings.market_caps, *(settings.characteristics or {}).values()]
+    given += [settings.benchmark_weights, settings.benchmark, settings.risk_free, settings.factors]
+    names = (each.source if isinstance(each, Series) else each for each in given)
+    own = [settings.prices, settings.returns, settings.corrections, membership]
+    paths = [each for each in own if isinstance(each, Path)]
+    paths += [Path(name) for name in names if name and names_a_file(name)]
+    return tuple(dict.fromkeys(file for path in paths for file in files_at(path)))

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from backtester.data.benchmark import Spell
 from backtester.data.calendar import DAY, as_days
-from backtester.data.membership import Spell
 from backtester.errors import InputError
 from backtester.io.dates import is_date, read_dates
 from backtester.io.lists import by_ticker, column_named

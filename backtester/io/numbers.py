@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import replace
 from functools import cache, cached_property
 from typing import SupportsInt
 
@@ -17,6 +15,8 @@ from backtester.io.settings import Reading
 from backtester.io.table import Table
 from backtester.io.vendors.labels import MISSING, SPREADSHEET_ERROR
 
+Values = NDArray[np.float64]
+
 _DECORATION = r"""^[A-Z]{3} | [A-Z]{2}[A-Zp]$|p$|(US|[ACR]|HK)?\p{Sc}|[\s'’"\x00]"""
 _MARKS = {"point": (".", ","), "comma": (",", ".")}
 _ENOUGH_VOTES = 200
@@ -28,6 +28,13 @@ def is_number(text: str) -> bool:
 
 def says_percent(label: str) -> bool:
     return bool(re.search(r"(?i)%|per ?cent|pct", label))
+
+
+def typical_size(values: Values) -> float:
+    """The median size of the non-zero values, from a sample if there are many."""
+    sizes = np.abs(values[:: len(values) // 500 + 1])
+    sizes = sizes[sizes > 0]
+    return float(np.median(sizes)) if len(sizes) else 0.0
 
 
 def _pattern(decimal: str, thousands: str) -> str:
@@ -55,13 +62,6 @@ class Numbers:
         self.all_bare = True
         """Whether every cell so far has been a plain number or blank."""
 
-    def fractions(self, number: int) -> NDArray[np.float64]:
-        """A column in decimals, whether its cells or its name have the percent sign."""
-        label = self.table.head[-1][number]
-        values = self.column(number, label)
-        scale = 100 if says_percent(label) else 10_000 if re.search(r"(?i)\bbps?\b", label) else 1
-        return np.where(self.signed.get(number, False), values, values / scale)
-
     def fault(self, row: SupportsInt, number: int, label: str) -> InputError:
         cell = str(self.table.columns[number][int(row)].as_py())
         return self.table.fault(
@@ -70,28 +70,14 @@ class Numbers:
             "Correct the cell, or leave it blank.",
         )
 
-    def matrix(
-        self, labels: Mapping[int, str], missing: tuple[str, ...] = ()
-    ) -> NDArray[np.float64]:
+    def matrix(self, labels: Mapping[int, str], missing: tuple[str, ...] = ()) -> Values:
         """Rows by the given columns, NaN where a cell is blank or marked as missing."""
         values = np.empty((len(self.table.lines), len(labels)), order="F")
         for place, (column, label) in enumerate(labels.items()):
             values[:, place] = self.column(column, label, missing)
         return values
 
-    def cells(self, number: int, rows: list[int]) -> NDArray[np.float64]:
-        """Only these rows of a column, and NaN where one holds no number."""
-        whole = self.table.columns[number]
-        cells = [whole[row].as_py() for row in rows]
-        if self.table.separator in (",", "") and self.reading.decimal_mark is None:
-            with suppress(ValueError):
-                return np.array(cells, float)
-        column = pa.chunked_array([cells], whole.type)
-        few = Numbers(replace(self.table, columns=[column]), self.reading, lenient=True)
-        few._mark = self._mark
-        return few.column(0, "")
-
-    def column(self, number: int, label: str, missing: tuple[str, ...] = ()) -> NDArray[np.float64]:
+    def column(self, number: int, label: str, missing: tuple[str, ...] = ()) -> Values:
         column = self.table.columns[number]
         if column.type != pa.string():
             return column.cast(pa.float64(), safe=False).to_numpy()
@@ -114,7 +100,7 @@ class Numbers:
         errors = pc.match_substring_regex(column, SPREADSHEET_ERROR + "|^(?i:nan)$")
         return self._decorated(number, _bare(_blanked(column, errors)), label)
 
-    def _decorated(self, number: int, column: pa.ChunkedArray, label: str) -> NDArray[np.float64]:
+    def _decorated(self, number: int, column: pa.ChunkedArray, label: str) -> Values:
         decimal, thousands = _MARKS[self._mark]
         column = _blanked(column, pc.is_in(column, pa.array(["", "-"])))
         valid = pc.and_(
@@ -174,7 +160,7 @@ def _blanked(column: pa.ChunkedArray, where: pa.ChunkedArray) -> pa.ChunkedArray
     return column.take(pa.array(np.arange(len(column)), mask=where.fill_null(False).to_numpy()))
 
 
-def _plain(column: pa.ChunkedArray) -> NDArray[np.float64] | None:
+def _plain(column: pa.ChunkedArray) -> Values | None:
     try:
         column[-5:].cast(pa.float64())  # Fails sooner than the whole column would.
         return column.cast(pa.float64()).to_numpy()

@@ -5,104 +5,97 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from backtester.data import rows
-from backtester.data.calendar import as_days, period_ends
-from backtester.data.market import Frequency, Market
+from backtester.data.calendar import Frequency, as_days, period_ends
 from backtester.data.tickers import as_spelled_in
 from backtester.errors import InputError
-from backtester.io.checks import (
-    check_prices,
-    check_returns,
-    check_spacing,
-    frequency_of,
-    impossible,
-    refuse_faults,
-)
-from backtester.io.quotes import Quotes
+from backtester.io import checks
+from backtester.io.frames import Quotes
 from backtester.io.settings import DataSettings
 from backtester.settings import SettingError, some, suggest
-
-BASES = (1, 10, 100, 1000, 10_000)
 
 
 def select(
     quotes: Quotes, settings: DataSettings, tickers: Sequence[str] | None
-) -> tuple[Quotes, Frequency]:
-    """The chosen quotes, checked, with one row for each period."""
-    kind, notices = quotes.kind or "prices", [*quotes.notices]
-    assets = _assets(quotes, settings, tickers, notices)
-    frame = quotes.frame if len(assets) == quotes.frame.shape[1] else quotes.frame[assets]
-    quotes = replace(quotes, frame=frame, notices=notices, limits=[*quotes.limits])
+) -> tuple[Quotes, Frequency, pd.Index]:
+    """The chosen quotes, checked, with one row for each period in which the market was open.
+
+    The dates that come with them include those of a closed market.
+    """
+    quotes = replace(quotes, notices=[*quotes.notices], limits=[*quotes.limits])
+    _choose_assets(quotes, settings, tickers)
     _name_empty_assets(quotes, bool(tickers))
-    frequency = _frequency(quotes, settings)
-    quotes.frame = _chosen_dates(quotes, settings, frequency)
-    if kind == "prices":
-        check_prices(quotes)
+    # The rows between start and end tell the frequency, if they are enough.
+    within = rows.between(quotes.frame, "daily", settings.start, settings.end)
+    frequency = checks.frequency_of(within if len(within) > 10 else quotes.frame, quotes.source)
+    is_quoted = _choose_dates(quotes, settings, frequency)
+    if (kind := quotes.kind or "prices") == "prices":
+        checks.check_prices(quotes, settings)
     else:
-        check_returns(quotes, frequency, settings)
-    is_quoted = _quoted(quotes.frame).any(axis=1)
+        checks.check_returns(quotes, frequency, settings)
     frame = quotes.frame if is_quoted.all() else quotes.frame[is_quoted]
-    check_spacing(as_days(frame.index), frequency, quotes.source)
-    frame = rows.one_per_period(frame, kind, frequency, settings.dated)
-    quotes.frame = rows.without_padding(frame, kind)
-    notices += _early_by_a_day(frame.index, frequency)
-    currencies = {each for asset, each in quotes.currencies.items() if asset in frame}
-    if len(set(map(str.upper, currencies))) > 1:
-        quotes.limits.append(
-            f"The assets are quoted in {some(sorted(currencies))}. Returns are in each one's "
-            "local currency, and are not converted."
+    checks.check_spacing(as_days(frame.index), frequency, quotes.source)
+    frame = rows.without_padding(rows.one_per_period(frame, kind, frequency, settings.dated), kind)
+    weekdays = set(frame.index.day_of_week.unique())
+    if frequency == "daily" and 6 in weekdays and 4 not in weekdays:
+        quotes.notices.append(
+            "The data have Sundays but no Fridays. If they were converted to UTC, each date is "
+            "a day early."
         )
-    return quotes, frequency
+    quotes.frame = rows.without_closed_rows(frame, kind, frequency)
+    if len(quotes.frame) < len(frame):
+        quotes.notices.append(
+            "Left out as a closed market, since nothing or next to nothing moves on them: "
+            f"{some(as_days(frame.index.difference(quotes.frame.index)), 3)}."
+        )
+    quotes.currencies = {asset: each for asset, each in quotes.currencies.items() if asset in frame}
+    if len({each.upper() for each in quotes.currencies.values()}) > 1:
+        quotes.limits.append(
+            f"The assets are quoted in {some(sorted({*quotes.currencies.values()}))}. Returns are "
+            "in each one's local currency, and are not converted."
+        )
+    return quotes, frequency, frame.index
 
 
-def share_prices(market: Market, whole: Quotes) -> pd.Series:
-    """By asset: what one share cost at its last quote, or NaN if the source does not say."""
-    prices = pd.Series(np.nan, list(market.assets), name="price")
-    if market.kind == "returns":
-        return prices
-    # Series that were rebased begin at one value, as real prices do not.
-    firsts = whole.frame.iloc[0].dropna()
-    if not (len(firsts) > 1 and any(2 * (firsts == base).sum() > len(firsts) for base in BASES)):
-        last = market.values[-1].copy()
-        for asset in np.flatnonzero(np.isnan(last)):
-            last[asset] = market.values[~np.isnan(market.values[:, asset]), asset][-1]
-        prices[:] = last
-    stated = pd.Series(
-        {asset: each for (_, asset), each in sorted(whole.share_prices.items())}, dtype=float
-    )
-    return prices.mask(prices.index.isin(stated.index), stated)
+def _choose_assets(quotes: Quotes, settings: DataSettings, tickers: Sequence[str] | None) -> None:
+    """Keep the listed tickers, in their order, or else all but the benchmark and the rate."""
+    known = list(quotes.frame.columns)
+    excluded = () if settings.yahoo else settings.exclude_tickers
+    dropped = set(_look_up(excluded, known, ("data", "exclude_tickers")))
+    for key in () if tickers or settings.yahoo else ("benchmark", "risk_free"):
+        if (name := getattr(getattr(settings, key), "source", getattr(settings, key))) in known:
+            dropped.add(name)
+            quotes.notices.append(
+                f"The column {name} is data.{key}, so it is not among the assets."
+            )
+    listed = _look_up(tickers, known, ("universe", "tickers")) if tickers else known
+    if (kept := [asset for asset in listed if asset not in dropped]) != known:
+        quotes.frame = quotes.frame[kept]
 
 
-def _quoted(frame: pd.DataFrame) -> NDArray[np.bool_]:
-    return ~np.isnan(frame.to_numpy())
+def _look_up(tickers: Iterable[str], known: list[str], place: tuple[str, str]) -> list[str]:
+    found = as_spelled_in(known, (str(ticker).strip() for ticker in tickers))
+    for ticker in sorted(set(found) - set(known)):
+        raise SettingError(f"the data have no '{ticker}'. {suggest(ticker, known)}", place)
+    return list(dict.fromkeys(found))
 
 
 def _name_empty_assets(quotes: Quotes, were_chosen: bool) -> None:
-    quoted = _quoted(quotes.frame)
+    quoted = ~np.isnan(quotes.frame.to_numpy())
     if quoted.any(axis=1).sum() < 2:
-        refuse_faults(quotes, {})
+        quotes.refuse_faults(may_exclude=True)
     faulty = {fault.asset for fault in quotes.faults}
     empty = [asset for asset in quotes.frame.columns[~quoted.any(axis=0)] if asset not in faulty]
+    cause = f"{quotes.source} has no numbers for {some(empty, 20) or 'any chosen asset'}"
     if len(empty) == quoted.shape[1] or (were_chosen and empty):
-        raise InputError(
-            f"{quotes.source} has no numbers for {some(empty) or 'any chosen asset'}. Export it "
-            "again, or choose other assets."
-        )
+        raise InputError(f"{cause}. Export it again, or choose other assets.")
     if empty:
-        quotes.notices.append(
-            f"{quotes.source} has no numbers for {some(empty, 20)}, as after a failed download."
-        )
+        quotes.notices.append(f"{cause}, as after a failed download.")
 
 
-def _frequency(quotes: Quotes, settings: DataSettings) -> Frequency:
-    """Of the rows between start and end, if they are enough to tell."""
-    within = rows.between(quotes.frame, "daily", settings.start, settings.end)
-    return frequency_of(within if len(within) > 10 else quotes.frame, quotes.source)
-
-
-def _chosen_dates(quotes: Quotes, settings: DataSettings, frequency: Frequency) -> pd.DataFrame:
+def _choose_dates(quotes: Quotes, settings: DataSettings, frequency: Frequency) -> np.ndarray:
+    """Keep the rows from start to end that are not excluded. Gives which of them have a quote."""
     frame, kind = quotes.frame, quotes.kind or "prices"
     span = f"{frame.index[0]:%Y-%m-%d} to {frame.index[-1]:%Y-%m-%d}"
     if settings.exclude_dates:
@@ -111,64 +104,12 @@ def _chosen_dates(quotes: Quotes, settings: DataSettings, frequency: Frequency) 
         if len(absent := np.setdiff1d(excluded, periods)):
             quotes.notices.append(f"data.exclude_dates: the data have no row for {some(absent)}.")
         dropped = np.isin(periods, excluded)
-        frame = frame.mask(dropped[:, None] & impossible(frame.to_numpy(), kind))
+        frame = frame.mask(dropped[:, None] & checks.impossible(frame.to_numpy(), kind))
         frame = rows.without_dates(frame, kind, dropped)
-    frame = rows.between(frame, frequency, settings.start, settings.end)
-    if _quoted(frame).any(axis=1).sum() < 2:
+    quotes.frame = rows.between(frame, frequency, settings.start, settings.end)
+    if (is_quoted := ~np.isnan(quotes.frame.to_numpy()).all(axis=1)).sum() < 2:
         raise InputError(
             f"data.start and data.end leave fewer than two dates of {quotes.source}, which runs "
             f"from {span}. Widen them."
         )
-    return frame
-
-
-def _early_by_a_day(dates: pd.Index, frequency: Frequency) -> list[str]:
-    weekdays = set(pd.DatetimeIndex(dates).day_of_week)
-    if frequency != "daily" or 6 not in weekdays or 4 in weekdays:
-        return []
-    return [
-        "The data have Sundays but no Fridays. If they were converted to UTC, each date is "
-        "a day early."
-    ]
-
-
-def without_closed_rows(quotes: Quotes, frequency: Frequency) -> pd.DataFrame:
-    """The rows on which the market was open. What little moved on another goes to the next."""
-    frame, kind = quotes.frame, quotes.kind or "prices"
-    closed = rows.closed_rows(frame, kind, frequency)
-    if not closed.any():
-        return frame
-    quotes.notices.append(
-        f"Left out as a closed market, since nothing or next to nothing moves on them: "
-        f"{some(as_days(frame.index)[closed], 3)}."
-    )
-    if kind == "prices":
-        frame = rows.with_last_prices_kept(frame, closed)
-    return rows.without_dates(frame, kind, closed)
-
-
-def _assets(
-    quotes: Quotes, settings: DataSettings, tickers: Sequence[str] | None, notices: list[str]
-) -> list[str]:
-    known = list(quotes.frame.columns)
-    dropped = (
-        set()
-        if settings.yahoo
-        else _look_up(settings.exclude_tickers, known, ("data", "exclude_tickers"))
-    )
-    if tickers:
-        kept = _look_up(tickers, known, ("universe", "tickers"))
-        return [asset for asset in known if asset in kept - dropped]
-    for key in ("benchmark", "risk_free"):
-        name = getattr(getattr(settings, key), "source", getattr(settings, key))
-        if name in known and not settings.yahoo:
-            dropped.add(name)
-            notices.append(f"The column {name} is data.{key}, so it is not among the assets.")
-    return [asset for asset in known if asset not in dropped]
-
-
-def _look_up(tickers: Iterable[str], known: list[str], place: tuple[str, str]) -> set[str]:
-    found = as_spelled_in(known, (str(ticker).strip() for ticker in tickers))
-    for ticker in sorted(set(found) - set(known)):
-        raise SettingError(f"the data have no '{ticker}'. {suggest(ticker, known)}", place)
-    return set(found)
+    return np.asarray(is_quoted)

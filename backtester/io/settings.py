@@ -23,7 +23,7 @@ from pydantic import (
 )
 
 from backtester.data.calendar import Dated, first_day, last_day
-from backtester.errors import PACKAGE, InputError
+from backtester.errors import PACKAGE
 from backtester.settings import ConfigPath, Settings, config_folder
 
 BUNDLED = PACKAGE / "data" / "sp500"
@@ -41,14 +41,6 @@ class InMemory(str):
 
     frame: pd.DataFrame | pd.Series
 
-    @classmethod
-    def of(cls, frame: Any) -> Self:
-        if not isinstance(frame, pd.DataFrame | pd.Series):
-            raise InputError(f"The data must be a DataFrame, not {type(frame).__name__}.")
-        source = cls(IN_MEMORY)
-        source.frame = frame
-        return source
-
 
 def names_a_file(text: str) -> bool:
     """Whether it names a file, a glob or a folder, and not a column or a ticker."""
@@ -64,7 +56,9 @@ def is_table(source: str) -> bool:
 
 def _frame_or(value: Any, validate: Callable[[Any], Any]) -> Any:
     if isinstance(value, pd.DataFrame | pd.Series):
-        return InMemory.of(value)
+        source = InMemory(IN_MEMORY)
+        source.frame = value
+        return source
     return value if isinstance(value, InMemory) else validate(value)
 
 
@@ -133,6 +127,10 @@ class Reading(Settings):
         if key in FOR_EVERY_FILE:
             return f"Set data.{key} to {choices}."
         return f"Keep only the {key} that is meant, {choices}."
+
+    def give_as(self, kind: str) -> str:
+        """The sentence that tells the user how to have it read as prices or as returns."""
+        return self.remedy("holds", kind)
 
     @field_validator("encoding")
     @classmethod
@@ -209,6 +207,13 @@ class DataSettings(Reading):
     def remedy(self, key: str, choices: str) -> str:
         return f"Set data.{key} to {choices}."
 
+    def give_as(self, kind: str) -> str:
+        source, key = (self.prices, "prices") if self.prices else (self.returns, "returns")
+        if not isinstance(source, Path):
+            return f"Pass it as {kind}=, not {key}=, or name it under data.{kind}."
+        option = f'--set "data.{kind}={source.absolute()}"'
+        return f"Name it under data.{kind}, not data.{key}, or add to the command: {option}"
+
     def without_source(self) -> Self:
         """For when a DataFrame takes its place."""
         return self.model_copy(update=dict.fromkeys(SOURCES))
@@ -216,12 +221,10 @@ class DataSettings(Reading):
     def with_frames(self, **frames: Any) -> Self:
         """With ``prices`` or ``returns`` as the source, if one is given."""
         given = {key: frame for key, frame in frames.items() if frame is not None}
-        if len(given) > 1:
-            raise InputError("prices and returns are each a source of data. Keep one.")
-        for key, frame in given.items():
-            source = Path(frame) if isinstance(frame, str | Path) else InMemory.of(frame)
-            return self.without_source().model_copy(update={key: source})
-        return self
+        return self.model_copy(update=DataSettings(**given)._sources()) if given else self
+
+    def _sources(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in SOURCES}
 
     @field_validator("start", "end", mode="before", json_schema_input_type=str | int | None)
     @classmethod
@@ -253,7 +256,7 @@ class DataSettings(Reading):
 
     @model_validator(mode="after")
     def _refuse_contradictions(self) -> Self:
-        given = [key for key in SOURCES if getattr(self, key) is not None]
+        given = [key for key, source in self._sources().items() if source is not None]
         if len(given) > 1:
             raise ValueError(f"{' and '.join(given)} are each a source of data. Keep one.")
         if self.benchmark_weights == "market_caps" and not self.market_caps:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, SupportsInt
@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from backtester.data.calendar import Days
 from backtester.errors import InputError
 from backtester.io.vendors.labels import MISSING, fold
 from backtester.settings import some
@@ -89,7 +90,11 @@ class Table:
     """Whether its header is a DataFrame's columns, so that none need be looked for."""
     separator: str = ""
     sheet: str | None = None
-    notices: tuple[str, ...] = ()
+    notices: list[str] = field(default_factory=list)
+    """Each is told after the table's name."""
+    date_column: int = 0
+    days: Days = field(default_factory=lambda: np.empty(0, "datetime64[D]"))
+    """Each row's date, once the dated rows are known."""
 
     @classmethod
     def of_frame(cls, frame: pd.DataFrame, name: str, asset: str) -> Self:
@@ -199,23 +204,11 @@ class Table:
 def refuse_several(table: Table, labels: Collection[str]) -> None:
     """Refuse weights among which a column with one of these folded names has several values."""
     for column, label in zip(table.columns, table.head[-1], strict=True):
-        if (
-            fold(label) in labels
-            and len(names := names_in(column).categories.drop("", "ignore")) > 1
-        ):
+        if fold(label) in labels and len(names := {*names_in(column).categories} - {""}) > 1:
             raise InputError(
-                f"{table.name} has rows for more than one {label} ({some(names, 3)}). Keep the "
-                "rows of one."
+                f"{table.name} has rows for more than one {label} ({some(sorted(names), 3)}). "
+                "Keep the rows of one."
             )
-
-
-def by_cause(notices: Iterable[str]) -> list[str]:
-    """Notices of the form ``file: cause``, with those of one cause joined."""
-    files: dict[str, list[str]] = {}
-    for notice in dict.fromkeys(notices):
-        file, _, cause = notice.rpartition(": ") if notice.count(": ") == 1 else ("", "", notice)
-        files.setdefault(cause, []).append(file)
-    return [f"{some(each, 3)}: {cause}".removeprefix(": ") for cause, each in files.items()]
 
 
 def _arrow(column: pd.Series) -> pa.ChunkedArray:

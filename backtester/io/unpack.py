@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePath
-from typing import IO, Any
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -70,61 +70,46 @@ def name_of(source: TableLike) -> str:
 
 def tables_at(source: TableLike, reading: Reading) -> Iterator[Table]:
     """A DataFrame's table, or those of a file, a folder or a glob."""
-    if (frame := frame_in(source)) is not None:
-        index = frame.index
-        is_dated = index.dtype.kind == "M" or any(map(is_written_date, map(str, index[:1])))
-        is_numbered = index.equals(pd.RangeIndex(len(index)))
-        if frame.shape[1] == index.nlevels == 1 and not is_dated and not is_numbered:
-            frame = frame.rename_axis("ticker")
-        yield Table.of_frame(frame, "the DataFrame", "")
+    if (frame := frame_in(source)) is None:
+        for file in files_at(Path(str(source))):
+            yield from tables_in(file, reading)
         return
-    for file in files_at(Path(str(source))):
-        for table in tables_in(file, reading):
-            if table.sheet is None or reading.sheet in (None, table.sheet):
-                yield table
+    index = frame.index
+    is_dated = index.dtype.kind == "M" or any(map(is_written_date, map(str, index[:1])))
+    is_numbered = index.equals(pd.RangeIndex(len(index)))
+    if frame.shape[1] == index.nlevels == 1 and not is_dated and not is_numbered:
+        frame = frame.rename_axis("ticker")
+    yield Table.of_frame(frame, "the DataFrame", "")
 
 
 def tables_in(path: Path, reading: Reading) -> Iterator[Table]:
     """A file's table, a workbook's sheets or an archive's members."""
     name = str(path)
     with _blaming(name):
-        size = path.stat().st_size
-        _check_bytes(name, size, MAX_BYTES)
+        _check_bytes(name, size := path.stat().st_size, MAX_BYTES)
         limit = min(MAX_BYTES, max(TRUSTED_BYTES, MAX_EXPANSION * size))
-        with path.open("rb") as file:
-            start = file.read(8)
-        if not start.startswith(_ZIP):
-            opener = next(
-                (how for magic, how in _DECOMPRESSORS.items() if start.startswith(magic)), None
-            )
-            content = _inflate(path, opener, limit) if opener else path.read_bytes()
+        content = path.read_bytes()
+        for magic, decompressed in _DECOMPRESSORS.items():
+            if content.startswith(magic):
+                content = decompressed(io.BytesIO(content)).read(limit + 1)
+        _check_bytes(name, len(content), limit)
+        archive = _unzipped(content, name, limit)
+        if not archive or {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
             yield from _tables(content, name, limit, reading)
             return
-        with zipfile.ZipFile(path) as archive:
-            _check_bytes(name, sum(each.file_size for each in archive.infolist()), limit)
-            members = sorted(archive.namelist())
-            if {"[Content_Types].xml", "mimetype"} & set(members):
-                yield from _sheets(path.read_bytes(), name, limit)
-                return
-            for member in filter(lambda each: _holds_data(PurePath(each)), members):
+        for member in sorted(archive.namelist()):
+            if _holds_data(PurePath(member)):
                 yield from _tables(archive.read(member), f"{name}/{member}", limit, reading)
-
-
-@contextmanager
-def within_memory(name: str) -> Iterator[None]:
-    try:
-        yield
-    except MemoryError:
-        raise InputError(f"{name} does not fit in memory. Keep fewer assets or dates.") from None
 
 
 @contextmanager
 def _blaming(name: str) -> Iterator[None]:
     try:
-        with within_memory(name):
-            yield
+        yield
     except InputError:
         raise
+    except MemoryError:
+        raise InputError(f"{name} does not fit in memory. Keep fewer assets or dates.") from None
     except Exception as error:  # Each library has errors of its own for a damaged file.
         cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error!s:.100})"
         raise InputError(f"{name} cannot be read: {cause}. Check it, or export it again.") from None
@@ -142,28 +127,21 @@ def _check_bytes(name: str, size: int, limit: int) -> None:
         )
 
 
-def _inflate(path: Path, opener: Callable[[Any], IO[bytes]], limit: int) -> bytes:
-    """Decompress, measuring anything large before it is held in memory."""
-    with opener(str(path)) as stream:
-        content = stream.read(TRUSTED_BYTES)
-        size = len(content)
-        while block := stream.read(1 << 22):
-            size += len(block)
-            _check_bytes(str(path), size, limit)
-    if size == len(content):
-        return content
-    with opener(str(path)) as stream:
-        return stream.read(size)
+def _unzipped(content: bytes, name: str, limit: int) -> zipfile.ZipFile | None:
+    if not content.startswith(_ZIP):
+        return None
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    _check_bytes(name, sum(each.file_size for each in archive.infolist()), limit)
+    return archive
 
 
 def _tables(content: bytes, name: str, limit: int, reading: Reading) -> list[Table]:
     asset = ticker_in(PurePath(name).name)
     if content.startswith((_ZIP, _OLD_EXCEL)):
-        return _sheets(content, name, limit)
+        return _sheets(content, name, limit, reading.sheet)
     if content.startswith(_PARQUET):
-        return [
-            replace(Table.of_frame(_parquet(content, name, limit), name, asset), is_frame=False)
-        ]
+        table = Table.of_frame(_parquet(content, name, limit), name, asset)
+        return [replace(table, is_frame=False)]
     if content.isascii():
         return [read_delimited(content, name, asset)]
     from bs4.dammit import UnicodeDammit
@@ -171,10 +149,12 @@ def _tables(content: bytes, name: str, limit: int, reading: Reading) -> list[Tab
     stated = reading.settling("encoding")
     text = UnicodeDammit(content, user_encodings=["utf-8", stated or "cp1252", "latin-1"])
     table = read_delimited((text.unicode_markup or "").encode(), name, asset)
-    if (used := str(text.original_encoding)) == stated or used.startswith("utf"):
-        return [table]
-    notice = f"{name}: not {stated or 'UTF-8'}, so read as {used}. If names are garbled, "
-    return [replace(table, notices=(notice + "set data.encoding, as to cp1251 or gbk.",))]
+    if (used := str(text.original_encoding)) != stated and not used.startswith("utf"):
+        table.notices.append(
+            f"not {stated or 'UTF-8'}, so read as {used}. If names are garbled, set "
+            "data.encoding, as to cp1251 or gbk."
+        )
+    return [table]
 
 
 def _parquet(content: bytes, name: str, limit: int) -> pd.DataFrame:
@@ -190,44 +170,29 @@ def _parquet(content: bytes, name: str, limit: int) -> pd.DataFrame:
     return file.read(use_threads=False).to_pandas(date_as_object=False, use_threads=False)
 
 
-def _sheets(content: bytes, name: str, limit: int) -> list[Table]:
-    if content.startswith(_ZIP):
-        _check_workbook(content, name, limit)
-    sheets = pd.read_excel(
-        io.BytesIO(content),
-        sheet_name=None,
-        header=None,
-        dtype=object,
-        na_filter=False,
-        engine="calamine",
-    )
-    asset = ticker_in(PurePath(name).name)
-    return [
-        replace(
-            Table.of_frame(cells, f"{name}, sheet '{sheet}'", asset),
-            head=[],
-            sheet=sheet,
-            is_frame=False,
-        )
-        for sheet, cells in sheets.items()
-        if cells.size
-    ]
+def _sheets(content: bytes, name: str, limit: int, chosen: str | None) -> list[Table]:
+    if archive := _unzipped(content, name, limit):
+        for part in archive.namelist():
+            _check_reach(archive.read(part), name, limit)
+    book, tables = pd.ExcelFile(io.BytesIO(content), "calamine"), []
+    if chosen not in (None, *book.sheet_names):
+        raise InputError(f"{name} has no sheet '{chosen}'. {suggest(chosen, book.sheet_names)}")
+    for sheet in [chosen] if chosen else book.sheet_names:
+        cells = book.parse(sheet, header=None, dtype=object, na_filter=False)
+        table = Table.of_frame(cells, f"{name}, sheet '{sheet}'", ticker_in(PurePath(name).name))
+        tables += [replace(table, head=[], sheet=sheet, is_frame=False)] if cells.size else []
+    return tables
 
 
-def _check_workbook(content: bytes, name: str, limit: int) -> None:
+def _check_reach(xml: bytes, name: str, limit: int) -> None:
     """A sheet is held densely, so one stray cell far from the others can exhaust the memory."""
-    with zipfile.ZipFile(io.BytesIO(content)) as workbook:
-        _check_bytes(name, sum(each.file_size for each in workbook.infolist()), limit)
-        for part in workbook.namelist():
-            # A sheet's declared size may be wrong, and cells with only a format take no room.
-            xml = workbook.read(part)
-            xml = xml[: max(xml.rfind(b"v>"), xml.rfind(b"is>"), 0)]
-            rows = max(map(int, re.findall(rb'row r="(\d+)"', xml)), default=0)
-            for letters in set(re.findall(rb' r="([A-Z]+)\d+"[^/>]*>', xml)):
-                columns = sum(26**i * (letter - 64) for i, letter in enumerate(letters[::-1]))
-                if CELL_BYTES * rows * columns > limit:
-                    raise InputError(
-                        f"{name}: a sheet reaches to row {rows:,} and column {letters.decode()}, "
-                        "past the limit for a file of its size. Delete any stray cell, or save it "
-                        "as CSV."
-                    )
+    # A sheet's declared size may be wrong, and cells with only a format take no room.
+    xml = xml[: max(xml.rfind(b"v>"), xml.rfind(b"is>"), 0)]
+    rows = max(map(int, re.findall(rb'row r="(\d+)"', xml)), default=0)
+    for letters in set(re.findall(rb' r="([A-Z]+)\d+"[^/>]*>', xml)):
+        columns = sum(26**i * (letter - 64) for i, letter in enumerate(letters[::-1]))
+        if CELL_BYTES * rows * columns > limit:
+            raise InputError(
+                f"{name}: a sheet reaches to row {rows:,} and column {letters.decode()}, past the "
+                "limit for a file of its size. Delete any stray cell, or save it as CSV."
+            )

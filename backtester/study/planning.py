@@ -40,6 +40,7 @@ def planned(
             membership=config.universe.membership,
             refresh=refresh,
             reported_at=config.window.frequency or "weekly",
+            for_orders=live,
         )
         check_table(
             config.evaluation, swept=bool(config.sweep), benchmark=market.benchmark is not None

@@ -17,9 +17,8 @@ def walk(rows=60, assets="ABC", start="2024-01-02", freq="B", seed=0):
 
 
 def market_of(prices=None, *, returns=None, tickers=None, membership=None, **keys):
-    return load_market(
-        DataSettings(**keys), prices=prices, returns=returns, tickers=tickers, membership=membership
-    )
+    given = {"prices": prices, "returns": returns, "tickers": tickers, "membership": membership}
+    return load_market(DataSettings(**keys), **given, for_orders=True)
 
 
 def write(folder, content, name="data.csv"):

@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 
 from backtester.data.audit import audit
-from backtester.data.audit.corrections import proposed
+from backtester.data.audit.findings import proposed
 from backtester.errors import InputError
 from backtester.io import DataSettings, load_market, read_returns
 from backtester.io.corrections import corrected
-from backtester.io.quotes import Quotes
+from backtester.io.frames import Quotes
 from backtester.study.tables import to_csv
 from tests.data.helpers import assert_same, market_of, walk, write
 

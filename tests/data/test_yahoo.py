@@ -13,7 +13,7 @@ import requests
 import yfinance
 from yfinance.data import YfData
 
-from backtester.data.membership import Spell
+from backtester.data.benchmark import Spell
 from backtester.errors import InputError
 from backtester.io import DataSettings, load_market, membership, read_returns
 from backtester.io.yahoo import client as yahoo

@@ -45,7 +45,7 @@ _COMMON = {
     "other": "open high low volume vol dividends stocksplits capitalgains change openint adjopen "
     "adjhigh adjlow adjvolume pxopen pxhigh pxlow pxvolume turnover vwap shares sharesoutstanding",
 }
-"""By role. A vendor's layout may also give a column one of the roles in ``prices.POWERS``."""
+"""By role. A vendor's layout may also give a column one of the roles in ``units.POWERS``."""
 ROLES = {label: role for role, labels in _COMMON.items() for label in labels.split()}
 RANKS = _names(" ".join(ROLES))
 WEIGHTS, CURRENCIES = _names(_COMMON["weight"]), _names(_COMMON["currency"])

@@ -14,8 +14,7 @@ import pandas as pd
 
 from backtester.data.calendar import as_days
 from backtester.errors import InputError
-from backtester.io.folders import combine
-from backtester.io.quotes import Quotes, frame_of
+from backtester.io.frames import Quotes, frame_of
 from backtester.io.yahoo import downloads
 from backtester.io.yahoo.downloads import Download
 from backtester.progress import progress
@@ -56,16 +55,16 @@ class Yahoo:
         served = [each for each in self._downloads(tickers, optional) if len(each.days)]
         if not served:
             raise InputError(f"Yahoo serves none of {some(tickers)}. Choose other tickers.")
-        parts = [
-            Quotes(frame_of(each.closes[:, None], each.days, [each.ticker]), "Yahoo", "prices")
-            for each in served
-        ]
-        quotes = combine(parts, "Yahoo")
         oldest, newest = min(each.day for each in served), max(each.day for each in served)
+        days = np.unique(np.concatenate([each.days for each in served]))
+        closes = np.full((len(days), len(served)), np.nan, order="F")
+        for column, each in zip(closes.T, served, strict=True):
+            column[days.searchsorted(each.days)] = each.closes
+        frame = frame_of(closes, days, [each.ticker for each in served])
         # Beyond the oldest download, its ticker would look delisted.
-        quotes.frame = quotes.frame[quotes.frame.index < pd.Timestamp(oldest)]
+        frame = frame[frame.index < pd.Timestamp(oldest)]
         when = f"on {oldest}" if oldest == newest else f"from {oldest} to {newest}"
-        quotes.source = f"Yahoo Finance, adjusted closes downloaded {when}"
+        quotes = Quotes(frame, f"Yahoo Finance, adjusted closes downloaded {when}", "prices")
         quotes.limits.append("Yahoo gives no delisting returns.")
         if (end or newest) > oldest:
             quotes.notices.append(
@@ -83,11 +82,8 @@ class Yahoo:
     def _downloads(self, tickers: Sequence[str], optional: Collection[str]) -> list[Download]:
         have = {}
         for ticker in tickers:
-            stored = (
-                None
-                if self.refresh and ticker not in self.fetched
-                else downloads.load(self.folder, ticker)
-            )
+            is_stale = self.refresh and ticker not in self.fetched
+            stored = None if is_stale else downloads.load(self.folder, ticker)
             if stored and (len(stored.days) or ticker in optional):
                 have[ticker] = stored
         failures = {ticker: NOT_TRIED for ticker in tickers if ticker not in have}

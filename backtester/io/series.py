@@ -1,4 +1,4 @@
-"""The risk-free rate: what its numbers are, and what it earned."""
+"""The benchmark, the factors and the risk-free rate: what their numbers are, and their growth."""
 
 import re
 from dataclasses import replace
@@ -7,22 +7,72 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from backtester.data.calendar import DAY, ROWS_A_YEAR, as_days, period_ends
+from backtester.data import rows
+from backtester.data.calendar import DAY, ROWS_A_YEAR, Frequency, as_days, period_ends
 from backtester.data.growth import Growth
-from backtester.data.market import Frequency
 from backtester.errors import InputError
-from backtester.io.checks import check_prices
-from backtester.io.numbers import says_percent
-from backtester.io.quotes import Quotes
-from backtester.io.reference import only_column
-from backtester.io.settings import Series
+from backtester.io.checks import check_prices, check_returns, frequency_of, looks_like_returns
+from backtester.io.frames import Quotes, frame_of
+from backtester.io.numbers import says_percent, typical_size
+from backtester.io.settings import DataSettings, Series
 from backtester.io.vendors.labels import PRICES, ROLES, fold
 from backtester.io.vendors.websites import published_rate
+from backtester.settings import some
 
 DAYS_A_YEAR, BILL_DAYS, DISCOUNT_YEAR = 365, 91, 360
 LEAST_PEAK_RATE, HIGHEST_MEAN_RATE, HIGHEST_RATE = 0.0003, 0.15, 0.3
 """Bounds on a believable annual rate. They only rule out readings that the user left open."""
 HIGHEST_USUAL_RATE, USUAL_STEP = 0.07, 0.009
+
+
+def benchmark_growth(quotes: Quotes, series: Series) -> tuple[str, Growth]:
+    if {"Mkt-RF", "RF"} <= set(frame := quotes.frame):
+        quotes = replace(quotes, frame=(frame["Mkt-RF"] + frame["RF"]).to_frame("Market"))
+    return _growths(_one_series(quotes, series), series).popitem()
+
+
+def factor_growths(quotes: Quotes, series: Series) -> dict[str, Growth]:
+    quotes = replace(quotes, frame=quotes.frame[[x for x in quotes.frame if fold(x) != "rf"]])
+    quotes.refuse_faults()
+    if (frame := quotes.frame.dropna(how="all", axis=1)).empty:
+        raise InputError(f"{quotes.source} has no factor. Give a column of returns for each.")
+    return _growths(replace(quotes, frame=frame), series)
+
+
+def _growths(quotes: Quotes, series: Series) -> dict[str, Growth]:
+    """The growth of each column, whether it holds prices or returns."""
+    numbers, holds = quotes.frame.to_numpy(), series.holds or quotes.kind
+    frequency = frequency_of(quotes.frame, quotes.source)
+    if holds not in ("prices", "returns", None):
+        raise InputError("it must hold prices or returns. Name a rate under risk_free.")
+    if not holds and (series.unit or looks_like_returns(numbers) or typical_size(numbers) < 0.1):
+        holds = "returns"
+    if holds == "returns":
+        check_returns(quotes, frequency, series)
+    else:
+        check_prices(quotes, series)
+    of = Growth.of_returns if holds == "returns" else Growth.of_prices
+    return {x: of(quotes.frame[x], frequency, series.settling("dated")) for x in quotes.frame}
+
+
+def _one_series(quotes: Quotes, series: Series, usual: str | None = None) -> Quotes:
+    """The only column, or the one with the usual name, without its blanks."""
+    quotes = replace(quotes, frame=quotes.frame[[usual]]) if usual in quotes.frame else quotes
+    if quotes.frame.shape[1] != 1:
+        remedy = series.remedy("column", f"one of {some(quotes.frame)}")
+        raise InputError(f"{quotes.source} has several series. {remedy}")
+    quotes.refuse_faults()
+    return replace(quotes, frame=quotes.frame.dropna())
+
+
+def earned(quotes: Quotes, series: Series, settings: DataSettings) -> pd.DataFrame:
+    """What a risk-free rate earned in each of its own periods from start to end."""
+    growth = risk_free_growth(quotes, series)
+    name = "RF" if "RF" in quotes.frame else quotes.frame.columns[0]
+    days = period_ends(growth.days, growth.frequency)
+    returns = rows.simple_returns(frame_of(growth.levels[:, None], days, [name]))
+    returns = returns.loc[: quotes.frame.index[-1]] if growth.frequency == "daily" else returns
+    return rows.between(returns, growth.frequency, settings.start, settings.end)
 
 
 def constant_rate(text: str) -> Growth | None:
@@ -37,12 +87,13 @@ def constant_rate(text: str) -> Growth | None:
 
 
 def risk_free_growth(quotes: Quotes, series: Series) -> Growth:
-    values, frequency = only_column(quotes, series, "RF")
+    quotes = _one_series(quotes, series, "RF")
+    values, frequency = quotes.frame.iloc[:, 0], frequency_of(quotes.frame, quotes.source)
     for day in values.index[np.isinf(values)]:
         raise InputError(f"{quotes.source} has an infinite value on {day:%Y-%m-%d}. Correct it.")
     holds, divisor = _meaning(quotes, values, frequency, series)
     if holds == "prices":
-        check_prices(replace(quotes, frame=values.to_frame()))
+        check_prices(quotes, series)
         return Growth.of_prices(values, frequency, series.settling("dated"))
     values = values / divisor
     if (mean := _annual(values, holds, frequency).abs().mean()) > 1:
@@ -82,7 +133,7 @@ def _meaning(
     """
     name = str(values.name)
     divisors = [100] if any(map(says_percent, [name, *quotes.fields])) else [1, 100]
-    divisors = [1] if quotes.in_decimals or name in quotes.signed else divisors
+    divisors = [1] if quotes.in_decimals or name in quotes.with_percent_signs else divisors
     kinds: list[str] = [series.holds] if series.holds else ["annual_rate", "returns", "prices"]
     published = published_rate(name, *quotes.fields)
     if published and series.holds in (None, published.holds):
@@ -96,13 +147,11 @@ def _meaning(
         return readings[0] if readings else ("prices", 1)
     possible = [each for each in readings if _believable(values / each[1], each[0], frequency)]
     says_returns = "returns" in kinds and (quotes.kind == "returns" or fold(name) == "rf")
-    if says_returns and divisors == [1] and (fold(name) == "rf" or not possible):
-        return "returns", 1
-    if (
-        says_returns
-        and ("returns", 1) in possible
-        and (divisors == [1] or _are_usual_returns(values, frequency))
-    ):
+    if divisors == [1]:
+        fits = fold(name) == "rf" or ("returns", 1) in possible or not possible
+    else:
+        fits = ("returns", 1) in possible and _are_usual_returns(values, frequency)
+    if says_returns and fits:
         return "returns", 1
     if ("prices", 1) in possible and (quotes.fields or ROLES.get(fold(name)) in PRICES):
         return "prices", 1

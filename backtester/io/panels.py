@@ -1,0 +1,160 @@
+"""Inputs with a value for each asset: market caps, characteristics and groups."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from backtester.data.tickers import as_spelled_in
+from backtester.errors import InputError
+from backtester.io.body import bodies_of
+from backtester.io.checks import refuse_cells
+from backtester.io.frames import Cells, Quotes, by_date
+from backtester.io.header import Header
+from backtester.io.lists import by_ticker, column_named, value_column
+from backtester.io.membership import EVER
+from backtester.io.numbers import Numbers, is_number
+from backtester.io.quotes import read_quotes
+from backtester.io.settings import (
+    DataSettings,
+    Reading,
+    Series,
+    TableLike,
+    for_another_file,
+    is_table,
+)
+from backtester.io.table import Table, distinct, is_missing, names_in, text_of
+from backtester.io.unpack import name_of, tables_at
+from backtester.io.vendors.labels import DATES, GROUPS, TICKERS, fold
+from backtester.io.weights import funds_at
+
+
+def read_caps(series: Series, settings: DataSettings, assets: Sequence[str]) -> Quotes:
+    """Market caps, of which only those of these assets are checked. A cap of 0 is unknown."""
+    source, reading = _table_or_field(series, settings)
+    quotes = read_quotes(source, "market_cap", reading)
+    caps = quotes.frame.to_numpy()
+    is_wrong = (caps < 0) | np.isinf(caps)
+    if quotes.faults or is_wrong.any():
+        is_used = pd.Index(as_spelled_in(assets, quotes.frame.columns)).isin(assets)
+        used = replace(quotes, frame=quotes.frame.loc[:, is_used])
+        refuse_cells(used, is_wrong[:, is_used], "a market cap must be positive and finite")
+    is_wrong |= caps == 0
+    return replace(quotes, frame=quotes.frame.mask(is_wrong)) if is_wrong.any() else quotes
+
+
+def read_characteristic(series: Series, settings: DataSettings, name: str) -> Quotes:
+    """Numbers or text. Values without a date have been known since before any data."""
+    source, reading = _table_or_field(series, settings)
+    parts = []
+    for fund in (each.positions() for each in funds_at(source, reading)):
+        column = value_column(fund.table, reading.column, [name, "Sector"], [])
+        table = replace(fund.table, days=fund.days())
+        parts.append(_long(table, fund.texts("ticker"), column, reading))
+    for table in [] if parts else _dated_tables(source, reading):
+        tickers, dates = None, table.date_column
+        if column_named(table, TICKERS) not in (None, dates) or pd.Index(table.days).has_duplicates:
+            tickers = Header(table, [], reading).ticker_column
+        if tickers is not None:
+            column = value_column(table, reading.column, [name], [tickers, dates])
+            parts.append(_long(table, names_in(table.columns[tickers]), column, reading))
+        elif reading.column:
+            parts = []
+            break
+        else:
+            parts.append(_wide(table, reading))
+    else:
+        parts = parts or [_undated(source, name, reading)]
+    if parts:
+        quotes = Quotes(pd.DataFrame(), name_of(source))
+        quotes.frame = by_date(parts, quotes)
+    else:
+        quotes = read_quotes(source, "characteristic", reading)
+    quotes.refuse_faults()
+    return quotes
+
+
+def read_groups(path: TableLike, reading: Reading | None = None) -> dict[str, str]:
+    """Each ticker's group, from a column named like 'sector' or from the only other one."""
+    groups: dict[str, str] = {}
+    if funds := [each.positions() for each in funds_at(path, for_another_file(reading))]:
+        for fund in sorted(funds, key=lambda fund: fund.days().max()) if len(funds) > 1 else funds:
+            sectors = fund.table.texts(value_column(fund.table, None, ["Sector"], []))
+            pairs = zip(fund.texts("ticker"), sectors, strict=True)
+            groups |= {ticker: sector for ticker, sector in pairs if not is_missing(sector)}
+        if not groups:
+            raise InputError(f"{name_of(path)} gives no sectors. Use a file of ticker, sector.")
+        return groups
+    table, tickers = by_ticker(path, "ticker, sector", reading)
+    column = value_column(table, None, list(GROUPS), [column_named(table, TICKERS)])
+    for row, (ticker, group) in enumerate(
+        zip(tickers, names_in(table.columns[column]), strict=True)
+    ):
+        if group and groups.setdefault(ticker, group) != group:
+            raise table.fault(row, f"{ticker} is in two groups. Keep one.")
+    return groups
+
+
+def _table_or_field(series: Series, settings: DataSettings) -> tuple[TableLike, Reading]:
+    """Where an input is, and how to read it: its own table, or a field of the source."""
+    if is_table(series.source):
+        return series.source, series
+    if not (source := settings.prices or settings.returns):
+        raise InputError(f"'{series.source}' is no file's name. Give a CSV, Excel or Parquet file.")
+    return source, settings.model_copy(update={"column": series.source})
+
+
+def _dated_tables(source: TableLike, reading: Reading) -> Iterator[Table]:
+    """Beside tickers, a column such as 'Date added' is a fact about each, and dates no value."""
+    for body in (
+        body for table in tables_at(source, reading) for body in bodies_of(table, reading)
+    ):
+        labels = [fold(row[body.date_column]) for row in body.head]
+        if not labels or len(body.columns) < 2:
+            continue
+        if not labels[-1] or labels[-1] in DATES or column_named(body, TICKERS) is None:
+            named = [number for number, label in enumerate(labels) if label in DATES]
+            yield replace(body, head=body.head[: named[-1] + 1]) if named else body
+
+
+def _undated(source: TableLike, name: str, reading: Reading) -> Cells:
+    table, tickers = by_ticker(source, f"ticker, {name}", reading)
+    column = value_column(table, reading.column, [name], [column_named(table, TICKERS)])
+    cells = _long(replace(table, days=np.full(len(tickers), EVER)), tickers, column, reading)
+    rows = pd.DataFrame({"ticker": tickers, "value": cells.values[:, 0]}).dropna().drop_duplicates()
+    for row in rows.index[rows["ticker"].duplicated()]:
+        raise table.fault(row, f"{tickers[row]} has two values. Keep one.")
+    return cells
+
+
+def _wide(table: Table, reading: Reading) -> Cells:
+    labels = table.head[-1]
+    columns = [j for j, label in enumerate(labels) if label and j != table.date_column]
+    numeric = [j for j in columns if not table.holds_text(j) and not table.is_empty(j)]
+    # A few columns of text beside columns of numbers are remarks.
+    columns = numeric if 2 * len(numeric) > len(columns) else columns
+    return Cells(table, _values(table, columns, reading), [labels[j] for j in columns])
+
+
+def _long(table: Table, tickers: Sequence[str], column: int, reading: Reading) -> Cells:
+    if pd.isna(values := _values(table, [column], reading)).all():
+        raise InputError(f"{table.name} has nothing under '{table.head[-1][column]}'. Fill it in.")
+    return Cells(table, values, pd.Categorical(tickers))
+
+
+def _values(table: Table, columns: list[int], reading: Reading) -> np.ndarray:
+    """Rows by these columns. They are text if words outnumber numbers; a few words are faults."""
+    cells = [text_of(cell) for j in columns[:50] for cell in distinct(table.columns[j])[0][:500]]
+    cells = [cell for cell in cells if not is_missing(cell)]
+    if not columns or 2 * sum(map(is_number, cells)) >= max(len(cells), 1):
+        values = Numbers(table, reading).matrix({j: table.head[-1][j] for j in columns})
+        for row, _ in np.argwhere(np.isinf(values)):
+            raise table.fault(row, "it has an infinite value. Correct the cell, or leave it blank.")
+        return values
+    names = (names_in(table.columns[j]) for j in columns)
+    # NA is also North America.
+    kept = (
+        x.set_categories([y for y in x.categories if y == "NA" or not is_missing(y)]) for x in names
+    )
+    return np.column_stack([np.asarray(each, object) for each in kept])
