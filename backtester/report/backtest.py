@@ -1,31 +1,37 @@
 """A backtest's report, and its form in a notebook."""
 
-from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import groupby
 from typing import Any
 
 from backtester.analysis.report_data import MOST_PANELS, ReportData
 from backtester.engine.record import Record
 from backtester.report import listings
-from backtester.report.figures import chart_files
-from backtester.report.page import Files, config_text, fill, publish
+from backtester.report.figures import chart_jobs
+from backtester.report.page import Files, Job, assembled, config_text, fill, text_files
 from backtester.report.paper import PaperTable
 from backtester.report.theme import BENCHMARK, pens
 
 
-def render(study: Record | ReportData, map: Callable[..., Iterable[Any]] = map) -> Files:
-    """All that is derived from a record, by its path in a run's folder.
+def render(record: Record) -> Files:
+    """All that is derived from a record, by its path in a run's folder."""
+    return assembled(job() for job in jobs(ReportData(record)))
 
-    ``map`` draws the charts. If it hands them to other processes, the tables are made meanwhile.
-    """
-    data = study if isinstance(study, ReportData) else ReportData(study)
-    record, metadata = data.record, data.metadata
-    charts, frames = chart_files(data, map), listings.frames(data)
+
+def jobs(data: ReportData) -> list[Job]:
+    """The work of `render`, in parts for any process: the page and tables, then each chart."""
+    charts = chart_jobs(data)
+    return [partial(_page_and_tables, data, list(charts)), *charts.values()]
+
+
+def _page_and_tables(data: ReportData, charts: list[str]) -> Files:
+    record, metadata, frames = data.record, data.metadata, listings.frames(data)
     paper = PaperTable([("", data)])
     assets, holdings = record.rebalances["assets"], frames["holdings"].itertuples()
-    return publish(
+    return text_files(
         "backtest.html",
-        summaries=[listings.summary({"": data})],
+        charts,
+        [listings.summary({"": data})],
         title=metadata.name,
         metadata=metadata,
         data=data,
@@ -42,7 +48,6 @@ def render(study: Record | ReportData, map: Callable[..., Iterable[Any]] = map) 
         most_rows=listings.MOST_ROWS,
         most_panels=MOST_PANELS,
         config=config_text(metadata.model_dump(mode="json")["config"]),
-        charts=charts,
     ) | {
         "summary.csv": data.summary,
         "comparisons.csv": data.comparisons,

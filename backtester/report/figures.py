@@ -1,6 +1,7 @@
 """Charts as files, or one made to measure."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from backtester.analysis import slicing
@@ -8,6 +9,7 @@ from backtester.analysis.report_data import ReportData
 from backtester.analysis.words import listed
 from backtester.engine.record import Record
 from backtester.errors import InputError
+from backtester.report.page import Job
 from backtester.report.theme import Style
 
 if TYPE_CHECKING:
@@ -19,14 +21,14 @@ Period: TypeAlias = str | tuple[Any, Any]
 """A name in ``evaluation.periods``, or a first and a last date, month or year."""
 
 
-def chart_files(data: ReportData, map: Callable[..., Any]) -> Iterable[dict[str, bytes]]:
-    """The files of each chart that has something to show, as ``map`` yields them."""
+def chart_jobs(data: ReportData) -> dict[str, Job]:
+    """By name, each chart that has something to show."""
     from backtester.report.charts import CHARTS
     from backtester.report.saving import as_files
 
     canvas = _canvas(data, data.returns.strategies)
     drawings = {name: plan(data) for name, plan in CHARTS.items()}
-    return map(as_files, [(name, draw, canvas) for name, draw in drawings.items() if draw])
+    return {name: partial(as_files, name, draw, canvas) for name, draw in drawings.items() if draw}
 
 
 def figure(

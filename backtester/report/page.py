@@ -2,9 +2,9 @@
 
 import base64
 import json
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cache
-from pathlib import PurePosixPath
 from typing import Any, TypeAlias
 
 import pandas as pd
@@ -17,6 +17,8 @@ from backtester.report.tables import Cells
 
 Files: TypeAlias = dict[str, bytes | pd.DataFrame]
 """Files by their paths in a run's folder. A DataFrame is written as CSV."""
+Job: TypeAlias = Callable[[], Mapping[str, Any]]
+"""Makes some of a report's files, and can be sent to another process."""
 
 LONGEST_CONFIG = 100_000
 """In characters. A user's matrix can be far longer, and nobody would read it on the page."""
@@ -26,10 +28,10 @@ def fill(template: str, **context: Any) -> str:
     return _environment().get_template(template).render(context)
 
 
-def publish(
-    template: str, charts: Iterable[Mapping[str, bytes]], summaries: list[Cells], **context: Any
+def text_files(
+    template: str, charts: Collection[str], summaries: list[Cells], **context: Any
 ) -> Files:
-    """A report's files: its charts, its summary, any table for a ``paper``, and the page."""
+    """A report's summary, any table for a ``paper``, and its page, which names these charts."""
     files: Files = {
         "summary.tex": latex(summaries, one_page="paper" in context).encode(),
         "summary.md": "\n".join(map(markdown, summaries)).encode(),
@@ -38,14 +40,19 @@ def publish(
         table = paper.frame()
         table.columns = [": ".join(name) if paper.across else name for name in table]
         files |= {"table.csv": table, "table.tex": paper.latex().encode()}
-    figures = {path: content for chart in charts for path, content in chart.items()}
-    images = {
-        PurePosixPath(path).stem: base64.b64encode(content).decode()
-        for path, content in figures.items()
-        if path.endswith(".png")
-    }
-    page = fill(template, images=images, summaries=summaries, **context)
-    return files | figures | {"report.html": page.encode()}
+    page = fill(template, charts=charts, summaries=summaries, **context)
+    return files | {"report.html": page.encode()}
+
+
+def assembled(parts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    """A report's files together, with the charts embedded in the page."""
+    files = {path: content for part in parts for path, content in part.items()}
+
+    def embedded(image: re.Match[bytes]) -> bytes:
+        return b'<img src="data:image/png;base64,' + base64.b64encode(files[image[1].decode()])
+
+    # A user's text cannot match, since its < is escaped.
+    return files | {"report.html": re.sub(rb'<img src="([^"]+)', embedded, files["report.html"])}
 
 
 def config_text(config: dict[str, Any]) -> str:

@@ -8,6 +8,7 @@ import io
 from functools import lru_cache
 from typing import Any
 
+import matplotlib.backends.backend_pdf  # noqa: F401  (so that a waiting worker loads it early)
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axis import Axis
@@ -29,9 +30,8 @@ BASELINES = {"top": -0.76, "center_baseline": -0.38, "bottom": 0.24}
 """By vertical alignment: how far a label's baseline lies above its anchor, in ems."""
 
 
-def as_files(job: tuple[str, Drawing, Canvas]) -> dict[str, bytes]:
+def as_files(name: str, draw: Drawing, canvas: Canvas) -> dict[str, bytes]:
     """Draw a named chart, as a PNG and a PDF under their paths in a run's folder."""
-    name, draw, canvas = job
     png, pdf = io.BytesIO(), io.BytesIO()
     with styled(canvas.text):
         chart = draw(canvas)
@@ -42,11 +42,18 @@ def as_files(job: tuple[str, Drawing, Canvas]) -> dict[str, bytes]:
         chart.set_dpi(DPI)
         width, height = map(int, chart.bbox.size)
         chart.draw(pixels := OutlineRenderer(width, height, DPI))
-    # A palette halves the time to encode, and the size. Its white is a mean, and needs mending.
-    image = Image.frombuffer("RGBA", (width, height), pixels.buffer_rgba()).quantize()
-    image.putpalette([255 if level > 252 else level for level in image.getpalette() or ()])
-    image.save(png, "png", dpi=(DPI, DPI), compress_type=RUN_LENGTH)
+    image = Image.frombuffer("RGBA", (width, height), pixels.buffer_rgba()).convert("RGB")
+    _with_palette(image).save(png, "png", dpi=(DPI, DPI), compress_type=RUN_LENGTH)
     return {f"figures/{name}.png": png.getvalue(), f"figures/{name}.pdf": pdf.getvalue()}
+
+
+def _with_palette(image: Image.Image) -> Image.Image:
+    """In 256 colours, chosen on every third pixel. That takes a third of the time and the space."""
+    sample = image.resize((image.width // 3, image.height // 3), Image.Resampling.NEAREST)
+    colours = sample.quantize(method=Image.Quantize.FASTOCTREE)
+    # The palette's white is a mean of pale pixels, and would tint the page.
+    colours.putpalette([255 if level > 252 else level for level in colours.getpalette() or ()])
+    return image.quantize(palette=colours, dither=Image.Dither.NONE)
 
 
 class FrozenAxis(Artist):

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from backtester.analysis.words import counted, listed
-from backtester.report.page import Files, config_text, publish
+from backtester.report.page import Files, assembled, config_text, text_files
 from backtester.report.tables import MISSING, Cells, tabulate
 from backtester.report.theme import pens
 from backtester.simulation.measures import MEASURES, NAMES
@@ -25,9 +25,10 @@ def render(simulation: Simulation, config: dict[str, Any], versions: dict[str, s
     estimators = {shown_label(label, e): e.estimator for label, e in settings.estimators.items()}
     canvas = Canvas(list(estimators), "".join(settings.distributions))
     drawings = {plan.__name__: plan(simulation) for plan in (errors, regularization)}
-    return publish(
+    charts = {name: as_files(name, draw, canvas) for name, draw in drawings.items() if draw}
+    texts = text_files(
         "simulation.html",
-        [as_files((name, draw, canvas)) for name, draw in drawings.items() if draw],
+        charts,
         [error_table(summary)],
         title=settings.name,
         settings=settings,
@@ -43,6 +44,7 @@ def render(simulation: Simulation, config: dict[str, Any], versions: dict[str, s
         versions=versions,
         config=config_text(config),
     )
+    return assembled([texts, *charts.values()])
 
 
 def error_table(summary: pd.DataFrame) -> Cells:

@@ -97,9 +97,9 @@ class Combined:
         from backtester.report.saving import as_files
 
         runs = self._runs.values()
-        files = page.publish(
+        files = page.text_files(
             "combined.html",
-            [as_files(("markets", *self._chart(self._labels)))],
+            ["markets"],
             self._tables(),
             title=self._title,
             verdict=self._verdict,
@@ -114,7 +114,8 @@ class Combined:
         }
         names = {name: data.metadata.name for name, data in self._runs.items()}
         files["combined.json"] = (json.dumps({"runs": names}, indent=1) + "\n").encode()
-        publish(Path(folder).expanduser(), encoded(files))
+        chart = as_files("markets", *self._chart(self._labels))
+        publish(Path(folder).expanduser(), encoded(page.assembled([files, chart])))
 
     @cached_property
     def _pools(self) -> list[dict[str, Record]]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,7 +16,9 @@ from backtester.config.loader import Document
 from backtester.engine.record import Record
 from backtester.files import amend, publish
 from backtester.report import listings
+from backtester.report.backtest import jobs
 from backtester.report.figures import Period
+from backtester.report.page import Job, assembled
 from backtester.report.paper import By
 from backtester.report.tables import Cells
 from backtester.report.theme import Style
@@ -195,11 +197,12 @@ class Result:
         self._save(folder)
 
     def _save(self, folder: str | PathLike[str], map: Callable[..., Iterable[Any]] = map) -> None:
-        """``map`` draws the charts, and may hand them to other processes."""
+        """``map`` does the jobs that make the files, and may hand them to other processes."""
         source, target = self._source, Path(folder).expanduser()
         home = way_to(self._home, target) if self._home else "."
-        files = record_files(self.record, home) | report.render(self._data, map)
-        publish(target, encoded(files), source.path, source.inputs)
+        page, *charts = jobs(self._data)
+        parts = map(_encoded_files, [page, partial(record_files, self.record, home), *charts])
+        publish(target, assembled(parts), source.path, source.inputs)
 
     def _tables(self) -> list[Cells]:
         """What the command prints: the summary and, under a sweep, which strategy leads where."""
@@ -238,7 +241,11 @@ def load(folder: str | PathLike[str]) -> Result:
 
 def redraw(folder: Path) -> None:
     """Make the report, the figures and the summaries of a saved run again from its tables."""
-    amend(folder, encoded(report.render(load(folder)._data)))
+    amend(folder, encoded(report.render(load(folder).record)))
+
+
+def _encoded_files(job: Job) -> dict[str, bytes]:
+    return encoded(job())
 
 
 def encoded(files: Mapping[str, bytes | pd.DataFrame]) -> dict[str, bytes]:

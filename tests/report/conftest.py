@@ -44,4 +44,4 @@ def files(result):
 
 @pytest.fixture
 def no_charts(monkeypatch):
-    monkeypatch.setattr(backtest, "chart_files", lambda data, map: [])
+    monkeypatch.setattr(backtest, "chart_jobs", lambda data: {})

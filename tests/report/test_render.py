@@ -12,9 +12,11 @@ import pytest
 import backtester
 from backtester.analysis import verdict
 from backtester.analysis.measures import MEASURES, Measure
+from backtester.analysis.report_data import ReportData
 from backtester.engine.record import TRACKING_ERROR
-from backtester.report import render
+from backtester.report import backtest, render
 from backtester.report.charts import CHARTS
+from backtester.report.page import assembled
 from backtester.study.storage import record_files
 from backtester.study.tables import to_csv
 from tests.analysis.records import (
@@ -46,10 +48,10 @@ def written(content):
     return content if isinstance(content, bytes) else to_csv(content)
 
 
-def map_as_if_elsewhere(function, jobs):
-    calls = [pickle.dumps((function, job)) for job in jobs]
-    assert not any(b"Record" in call for call in calls)
-    return (draw(job) for draw, job in map(pickle.loads, reversed(calls)))
+def render_as_if_elsewhere(record):
+    calls = [pickle.dumps(job) for job in backtest.jobs(ReportData(record))]
+    assert not any(b"Record" in chart for chart in calls[1:])
+    return assembled(pickle.loads(call)() for call in reversed(calls))
 
 
 def test_the_files_are_named_by_chart_and_never_by_a_label(files):
@@ -92,7 +94,7 @@ def test_a_saved_run_draws_the_same_bytes_whatever_the_users_style(result, files
         (tmp_path / name).write_bytes(written(content))
     with matplotlib.rc_context({"font.size": 30, "text.usetex": True, "savefig.bbox": "tight"}):
         before = dict(matplotlib.rcParams.copy())
-        again = render(backtester.load(tmp_path).record, map_as_if_elsewhere)
+        again = render_as_if_elsewhere(backtester.load(tmp_path).record)
         assert dict(matplotlib.rcParams.copy()) == before
     assert [path for path in files if written(again[path]) != written(files[path])] == []
 

@@ -13,7 +13,7 @@ from backtester.analysis.inference.best_set import PairTests, Test, hochberg, ra
 from backtester.analysis.inference.cosine import cosine_test
 from backtester.analysis.inference.difference import LEVEL, Difference
 from backtester.analysis.inference.losses import loss_frequency, loss_name
-from backtester.analysis.inference.typical import BLOCK_NAME, TrackRecords
+from backtester.analysis.inference.typical import BLOCK_NAME, TrackRecords, aligned, month_numbers
 from backtester.analysis.returns import ReturnPanel
 from backtester.data.market import FINEST_FIRST
 from backtester.engine.record import FROM_RETURNS, MONTHS_IN_BLOCK
@@ -37,13 +37,13 @@ class Contest:
         )
         coarsest = max((loss_frequency(run.returns) for run in each), key=FINEST_FIRST.index)
         self.block = "month" if self.is_sharpe else BLOCK_NAME[coarsest]
-        self._log_losses = _aligned([run.log_losses for run in each], MONTHS_IN_BLOCK[coarsest])
+        self._log_losses = aligned([run.log_losses for run in each], MONTHS_IN_BLOCK[coarsest])
         self.ruins = np.sum([metrics.ruined(run.books).sum(axis=1) for run in each], axis=0)
         self.sharpe = np.mean([run.sharpe for run in each], axis=0)
         self.loss = -self.sharpe if self.is_sharpe else _geometric_mean([run.loss for run in each])
         self._additive_loss = self.loss if self.is_sharpe else metrics.floored_log(self.loss)
         self.ranking = ranked(self._additive_loss, np.flatnonzero(self.ruins == 0))
-        months = [set(run.returns.books.dates.to_period("M").asi8) for run in each]
+        months = [set(month_numbers(run.returns.books.dates)) for run in each]
         shares = np.array([len(own) for own in months]) / len(set().union(*months))
         self.windows = np.min([run.windows for run in each] / shares[:, None], axis=0)
         """By candidate: how many of its longest window fit into the months that any run covers."""
@@ -129,7 +129,7 @@ class Contest:
 
     @cached_property
     def _sharpe_parts(self) -> Array:
-        return _aligned([run.sharpe_parts() for run in self._each], 1)
+        return aligned([run.sharpe_parts() for run in self._each], 1)
 
     def _tested(self, loss: Array, test: Test) -> PairTests:
         series = np.hstack([run.books.reshape(len(loss), -1) for run in self._each])
@@ -140,16 +140,9 @@ def _geometric_mean(by_run: list[Array]) -> Array:
     return np.prod(np.power(by_run, 1 / len(by_run)), axis=0)
 
 
-def _aligned(tables: list[pd.DataFrame], months_in_block: int) -> Array:
-    """Candidates by blocks by runs, and NaN where a run has no such block."""
-    means = [table.groupby(table.index // months_in_block).mean() for table in tables]
-    blocks = sorted(set().union(*(table.index for table in means)))
-    return np.array([table.reindex(blocks).to_numpy(float) for table in means]).T
-
-
-def _gaps(aligned: Array, first: int | np.ndarray, second: int | np.ndarray) -> Array:
+def _gaps(by_run: Array, first: int | np.ndarray, second: int | np.ndarray) -> Array:
     """By block: the first's value less the second's, on average over the runs that have it."""
-    return metrics.mean(aligned[first] - aligned[second])
+    return metrics.mean(by_run[first] - by_run[second])
 
 
 def contests(returns: ReturnPanel) -> dict[str, Contest]:

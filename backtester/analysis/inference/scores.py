@@ -49,33 +49,33 @@ def forecast_scores(record: Record) -> pd.DataFrame:
 def score_table(each: Mapping[str, Contest]) -> pd.DataFrame:
     """`forecast_scores` for these settings of a study, from their contests."""
     record = next(iter(each.values())).returns.record
-    if not record.metadata.settings:
-        return _one_setting(each[""], record.scores)
-    scores = record.scores.reindex(columns=["setting", "strategy", "date", *LOSSES])
-    tables = {name: _one_setting(each[name], scores[scores["setting"] == name]) for name in each}
-    return pd.concat(tables, names=["setting"])
+    scores = record.scores.astype(dict.fromkeys(LOSSES, float))
+    scores = scores.assign(setting=scores.get("setting", ""), bias=scores["bias"] ** 2)
+    means = scores.groupby(["setting", "strategy", "date"], observed=True)[list(LOSSES)].mean()
+    tables = {name: _one_setting(each[name], means[means.index.isin([name], 0)]) for name in each}
+    return pd.concat(tables, names=["setting"]) if record.metadata.settings else tables[""]
 
 
 def _one_setting(contest: Contest, scores: pd.DataFrame) -> pd.DataFrame:
+    """``scores`` are the means over the draws, and the bias is squared."""
     everyone = pd.Index(contest.labels, name="strategy")
-    places = everyone.isin(scores["strategy"]) & (contest.ruins == 0)
-    labels = everyone[places]
-    versus = contest.returns.record.metadata.evaluation.versus
-    base = list(labels).index(versus) if versus in labels else None
-    values = scores[list(LOSSES)].astype(float)
-    values["bias"] **= 2
-    by_date = values.groupby([scores["strategy"], scores["date"]], observed=True).mean()
+    owners = everyone.get_indexer(scores.index.get_level_values("strategy"))
+    when, dates = pd.factorize(scores.index.get_level_values("date"), sort=True)
+    by_date = np.full((len(LOSSES), len(everyone), len(dates)), np.nan)
+    by_date[:, owners, when] = scores.to_numpy().T
+    scored = np.setdiff1d(owners, np.flatnonzero(contest.ruins))
+    base = list(scored).index(contest.versus) if contest.versus in scored else None
     columns = {}
-    for name in LOSSES:
-        table = by_date[name].unstack("date").reindex(labels)
+    for name, losses in zip(LOSSES, by_date[:, scored], strict=True):
         # All are judged on the same dates, but one that has no such score at all costs none.
-        losses = table.loc[:, table.dropna(how="all").notna().all()].to_numpy()
+        known = ~np.isnan(losses)
+        losses = losses[:, known[known.any(axis=1)].all(axis=0)]
         columns[name] = metrics.mean(losses)
         if name == "bias":
             columns[name], losses = np.sqrt(columns[name]), _distance_from_one(losses)
-        p_values, best = _tested(losses, contest.windows[places], base)
+        p_values, best = _tested(losses, contest.windows[scored], base)
         columns |= {f"{name}_p_value": p_values, f"{name}_in_best_set": best}
-    return pd.DataFrame(columns, labels)
+    return pd.DataFrame(columns, everyone[scored])
 
 
 def _distance_from_one(squares: Array) -> Array:

@@ -1,6 +1,6 @@
 """A run as series whose means the cosine test can compare, and the luck that is in them."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,13 @@ from backtester.linalg import Array
 BLOCK_NAME = {"daily": "month", "weekly": "quarter", "monthly": "half-year"}
 LEAST_NOISE, LEAST_LUCK = 0.13, 0.1
 """The floors under the ceiling on luck, calibrated on the placebo of docs/inference.md."""
+
+
+class ByMonth(NamedTuple):
+    """Candidates by blocks of time, each under the number of a month in it."""
+
+    months: np.ndarray
+    values: Array
 
 
 class TrackRecords:
@@ -43,15 +50,17 @@ class TrackRecords:
         else:
             recorded, dates = losses.recorded_losses(returns)
             self._logs = metrics.floored_log(recorded[part])
-        self.log_losses = pd.DataFrame(self._logs.mean(axis=1).T, month_numbers(dates))
-        """A row for each block, under the number of a month in it, and a column per candidate."""
+        self.log_losses = ByMonth(month_numbers(dates), self._logs.mean(axis=1))
 
-    def sharpe_parts(self) -> pd.DataFrame:
-        """A row for each month. A column's mean is its candidate's annual Sharpe ratio."""
+    def sharpe_parts(self) -> ByMonth:
+        """Each month's part in the annual Sharpe ratio, which is their mean."""
         terms = sharpe_terms(self.excess).mean(axis=1) * np.sqrt(self.returns.periods_per_year)
-        table = pd.DataFrame(terms.T, month_numbers(self.returns.dates))
-        sums = table.groupby(level=0).sum(min_count=1)
-        return sums * sums.count() / table.count()
+        months, starts = np.unique(month_numbers(self.returns.dates), return_index=True)
+        totals, counts = _totals(terms, starts)
+        sums = np.where(counts > 0, totals, np.nan)
+        return ByMonth(
+            months, sums * metrics.ratio(metrics.periods(sums), counts.sum(axis=1))[:, None]
+        )
 
     def most_luck(self, a: int, b: int) -> float:
         """A ceiling on the standard deviation of luck in the log of the typical ratio of risks.
@@ -84,9 +93,24 @@ def block_starts(returns: ReturnPanel) -> np.ndarray:
 def block_log_volatilities(returns: Array, starts: np.ndarray) -> Array:
     """The log of each block's volatility, about the mean of the whole period."""
     squares = (returns - metrics.mean(returns)[..., None]) ** 2
-    total = np.add.reduceat(np.nan_to_num(squares), starts, axis=-1)
-    known = np.add.reduceat(~np.isnan(squares), starts, axis=-1, dtype=float)
-    return metrics.floored_log(np.sqrt(metrics.ratio(total, known)))
+    return metrics.floored_log(np.sqrt(metrics.ratio(*_totals(squares, starts))))
+
+
+def aligned(runs: list[ByMonth], months_in_block: int) -> Array:
+    """Candidates by calendar blocks by runs: the mean in each, and NaN where a run has none."""
+    blocks = np.unique(np.concatenate([run.months for run in runs]) // months_in_block)
+    means = np.full((len(runs[0].values), len(blocks), len(runs)), np.nan)
+    for i, run in enumerate(runs):
+        own, starts = np.unique(run.months // months_in_block, return_index=True)
+        means[:, np.searchsorted(blocks, own), i] = metrics.ratio(*_totals(run.values, starts))
+    return means
+
+
+def _totals(values: Array, starts: np.ndarray) -> tuple[Array, Array]:
+    """The sum and the number of the known values in each block."""
+    known = ~np.isnan(values)
+    sums = np.add.reduceat(np.where(known, values, 0), starts, axis=-1)
+    return sums, np.add.reduceat(known, starts, axis=-1, dtype=float)
 
 
 def sharpe_terms(excess: Array) -> Array:
