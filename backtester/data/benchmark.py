@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from backtester.data.calendar import LONGEST_HOLIDAY, Days, Rows, as_days
-from backtester.data.lifetimes import Lifetimes
+from backtester.data.lifetimes import Lifetimes, levels_of
 from backtester.data.market import Market
 from backtester.data.panels import Panel
 from backtester.data.tickers import as_spelled_in
@@ -75,10 +76,14 @@ class Drift:
     """Frames have the market's assets first. A ticker beyond those has no prices to drift with."""
 
     def __init__(self, market: Market) -> None:
-        lifetimes, self.width = Lifetimes(market), len(market.assets)
-        self.delisted_at, self.alive = lifetimes.delisted_at, lifetimes.alive[:-1]
+        self.market, self.width, self.levels = market, len(market.assets), levels_of(market)[:-1]
         # Only ratios of levels are used, so an asset stands still before its first quote.
-        self.levels = pd.DataFrame(lifetimes.levels[:-1]).bfill().to_numpy()
+        is_early = np.isnan(self.levels)
+        np.copyto(self.levels, self.levels[is_early.sum(axis=0), range(self.width)], where=is_early)
+
+    @cached_property
+    def lifetimes(self) -> Lifetimes:
+        return Lifetimes(self.market)
 
     def caps(self, given: pd.DataFrame, closes: Days) -> Panel:
         """Each asset's last cap, times the change in its price since that cap's date."""
@@ -94,7 +99,7 @@ class Drift:
         tickers = caps.tickers[: self.width] if members is None else members.tickers
         amounts = pd.DataFrame(caps.values, columns=caps.tickers).reindex(columns=tickers)
         held = np.nan_to_num(amounts.to_numpy()) * (True if members is None else members.values)
-        held[:, : self.width] *= self.alive
+        held[:, : self.width] *= self.lifetimes.alive[:-1]
         return Panel.by_row(tickers, _scaled(held, 1))
 
     def listed_weights(self, lists: pd.DataFrame, closes: Days) -> Panel:
@@ -103,20 +108,22 @@ class Drift:
         weights = np.nan_to_num(known.values)
         total, own = weights.sum(axis=1, keepdims=True), weights[:, : self.width]
         base = _base_rows(as_days(lists.index), closes)[known.latest - 1]
-        begun = np.logical_or.accumulate(self.alive, axis=0)
+        alive = self.lifetimes.alive[:-1]
+        begun = np.logical_or.accumulate(alive, axis=0)
         priced = own * begun
         grown = priced * _ratio(self.levels, self.levels[base])
-        drifted = _scaled(grown, priced.sum(axis=1, keepdims=True)) * self.alive
+        drifted = _scaled(grown, priced.sum(axis=1, keepdims=True)) * alive
         np.copyto(own, drifted, where=begun)
         return Panel.by_row(lists.columns, _scaled(weights, total))
 
     def returns(self, weights: Panel, delisting_return: float) -> Values:
         """By row: the return of the row before's weights in priced assets, or NaN without any."""
-        held = (weights.values[:, : self.width] * self.alive)[:-1]
+        alive = self.lifetimes.alive[:-1]
+        held = (weights.values[:, : self.width] * alive)[:-1]
         growth = _ratio(self.levels[1:], self.levels[:-1])
         # The row on which a vendor ends an asset has the vendor's own delisting return.
-        rows = np.arange(1, len(self.alive))[:, None]
-        growth[~self.alive[1:] & (rows != self.delisted_at)] *= 1 + delisting_return
+        rows = np.arange(1, len(alive))[:, None]
+        growth[~alive[1:] & (rows != self.lifetimes.delisted_at)] *= 1 + delisting_return
         total = held.sum(axis=1)
         earned = np.einsum("ij,ij->i", held, growth) / np.where(total > 0, total, np.nan)
         return np.asarray(np.append(np.nan, earned - 1), float)

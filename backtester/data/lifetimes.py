@@ -22,12 +22,7 @@ class Lifetimes:
         given, rows = ~np.isnan(values), np.arange(count, dtype=np.int32)[:, None]
         self.days = days = period_ends(as_days(market.dates), market.frequency)
         """A row of a weekly or monthly source stands for its whole period, however it is dated."""
-        self.levels = np.ones((count + 1, width))
-        """Prices carried over gaps, or compounded returns."""
-        if from_prices:
-            self.levels[:-1] = pd.DataFrame(values, copy=False).ffill()
-        else:
-            np.cumprod(1 + np.where(given, values, 0.0), axis=0, out=self.levels[:-1])
+        self.levels = levels_of(market)
         self.levels.flags.writeable = False
 
         firsts, assets = given.argmax(axis=0), np.arange(width)
@@ -49,3 +44,15 @@ class Lifetimes:
         self.alive[:-1] = (last_move >= oldest) & (rows < self.delisted_at)
         if not from_prices:
             self.alive[firsts - 1, assets] = True
+
+
+def levels_of(market: Market) -> np.ndarray:
+    """Prices carried over gaps, or compounded returns, and then the base: a row of ones."""
+    levels, is_blank = np.ones((len(market.dates) + 1, len(market.assets))), np.isnan(market.values)
+    if market.kind == "returns":
+        np.cumprod(1 + np.where(is_blank, 0.0, market.values), axis=0, out=levels[:-1])
+    else:
+        levels[:-1] = market.values
+        gaps = np.flatnonzero((is_blank[1:] > is_blank[:-1]).any(axis=0))
+        levels[:-1, gaps] = pd.DataFrame(market.values[:, gaps]).ffill()
+    return levels

@@ -76,8 +76,8 @@ class Market:
         dates, given = pd.DatetimeIndex(frame.index), frame.to_numpy()
         assets = tuple(sorted(frame.columns[~np.isnan(given).all(axis=0)]))
         rank = frame.columns.get_indexer(assets)
-        values = np.ascontiguousarray(given).take(rank, axis=1)
-        is_final = values == -1
+        values = np.array(frame.iloc[:, rank].to_numpy(), order="C")
+        is_final = values == -1 if kind == "returns" else np.zeros((1, len(assets)), bool)
         for asset, day in delistings.items():
             if asset in assets and day <= dates[-1]:
                 is_final[dates.searchsorted(day), assets.index(asset)] = True

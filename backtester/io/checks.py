@@ -115,12 +115,13 @@ def _check_size(
     sizes, limits = np.abs(sample), _largest_typical(sample, frequency)
     half = np.maximum(np.count_nonzero(sizes > 0, axis=0), ENOUGH_VALUES) / 2
     is_large = np.count_nonzero(sizes > limits, axis=0) > half
-    # The columns of one field share a unit, and a wild stock is not far wilder than the others.
+    # The columns of one field share a unit, and a wild stock is not far wilder than other stocks.
     if is_large.any() and not quotes.fields:
-        far = np.where(limits < largest, 0, FAR_LARGER * typical_size(sample[:, ~is_large]))
-        if len(odd := quotes.frame.columns[checked][is_large & ((sizes > far).sum(axis=0) > half)]):
+        medians = pd.DataFrame(np.where(sizes > 0, sizes, np.nan)).median()
+        is_far = ~(medians <= FAR_LARGER * medians[~is_large].quantile(0.9)) | (limits < largest)
+        if odd := some(quotes.frame.columns[checked][is_large & is_far]):
             raise InputError(
-                f"{quotes.source}: {some(odd)} may be in percent, among columns in decimals. "
+                f"{quotes.source}: {odd} may be in percent, among columns in decimals. "
                 "If so, divide it by 100. Otherwise: " + reading.remedy("unit", "decimal")
             )
 
@@ -136,7 +137,7 @@ def _largest_typical(returns: Values, frequency: Frequency) -> Values:
 
 
 def impossible(values: Values, kind: Kind) -> np.ndarray:
-    return (values <= 0 if kind == "prices" else values < -1) | np.isinf(values)
+    return (values <= 0 if kind == "prices" else values < -1) | (values == np.inf)
 
 
 def _flag_columns(quotes: Quotes, scale: int) -> np.ndarray:

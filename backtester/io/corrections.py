@@ -1,13 +1,11 @@
-"""Mendings of faulty quotes, kept in a file of their own and applied as the data are read."""
+"""Corrections of faulty quotes, kept in a file of their own and applied as the data are read."""
 
-import math
 from dataclasses import replace
 from pathlib import PurePath
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from backtester.data.audit.findings import COLUMNS, KEEP
 from backtester.data.rows import without_dates
@@ -16,20 +14,15 @@ from backtester.errors import InputError
 from backtester.io.dates import read_dates
 from backtester.io.frames import Quotes
 from backtester.io.lists import column_named, headed_tables
-from backtester.io.numbers import Numbers
-from backtester.io.settings import Reading, TableLike, for_another_file
+from backtester.io.numbers import Numbers, Values
+from backtester.io.settings import DataSettings, Reading, TableLike, for_another_file
 from backtester.io.table import Table, names_in
 from backtester.io.unpack import name_of
 from backtester.settings import some, suggest
 
-NEEDS = {
-    "scale_before": ("ticker", "date", "factor"),
-    "carry_previous": ("ticker", "date"),
-    "start_at": ("ticker", "date"),
-    "end_at": ("ticker", "date"),
-    "drop_ticker": ("ticker",),
-    "drop_date": ("date",),
-}
+TICKER, DATE, FACTOR = "a ticker", "a date such as 2024-01-31", "a factor above 0"
+NEEDS = {"scale_before": [TICKER, DATE, FACTOR], "drop_ticker": [TICKER], "drop_date": [DATE]}
+NEEDS |= {action: [TICKER, DATE] for action in ("carry_previous", "start_at", "end_at")}
 
 
 class Correction(NamedTuple):
@@ -39,33 +32,30 @@ class Correction(NamedTuple):
     factor: float
 
 
-def corrected(quotes: Quotes, path: TableLike, reading: Reading) -> Quotes:
+def corrected(quotes: Quotes, path: TableLike, settings: DataSettings) -> Quotes:
     """The prices, or simple returns as decimals, after the file's rows from top to bottom."""
-    table, corrections = _read(path, reading)
-    name = PurePath(table.name).name
-    frame, assets = quotes.frame, list(quotes.frame.columns)
-    columns = {asset: j for j, asset in enumerate(assets)}
-    spelled = as_spelled_in(assets, (each.ticker for each in corrections.values()))
-    excluded = getattr(reading, "exclude_tickers", ())
-    values, dates, kind = frame.to_numpy(copy=True), frame.index, quotes.kind or "prices"
+    table, corrections = _read(path, settings)
+    name, assets = PurePath(table.name).name, list(quotes.frame.columns)
+    columns = pd.Index(assets).get_indexer(as_spelled_in(assets, (x.ticker for x in corrections)))
+    values, dates, kind = quotes.frame.to_numpy(copy=True), quotes.frame.index, quotes.kind
     kept, delistings, absent = np.ones(len(assets), bool), dict(quotes.delistings), []
-    for row, each in corrections.items():
-        j = columns.get(spelled[row])
+    for row, (each, j) in enumerate(zip(corrections, columns, strict=True)):
         if each.action == "drop_date" and each.date in dates:
-            frame = without_dates(pd.DataFrame(values, dates), kind, dates == each.date)
+            frame = without_dates(pd.DataFrame(values, dates), kind or "prices", dates == each.date)
             values, dates = frame.to_numpy(copy=True), frame.index
-        elif each.action == "drop_ticker" and j is not None:
+        elif each.action == "drop_ticker" and j >= 0:
             kept[j] = False
         elif each.action.startswith("drop"):
             absent.append(each.ticker or f"{each.date:%Y-%m-%d}")
-        elif j is None:
-            if as_spelled_in(excluded, [each.ticker])[0] not in excluded:
+        elif j < 0:
+            if (
+                as_spelled_in(excluded := settings.exclude_tickers, [each.ticker])[0]
+                not in excluded
+            ):
                 advice = suggest(each.ticker, assets)
                 raise table.fault(row, f"the data have no '{each.ticker}'. {advice}")
-        elif obstacle := _mend(values[:, j], dates, each, kind == "prices"):
-            raise table.fault(
-                row, f"{each.ticker} {obstacle} {each.date:%Y-%m-%d}. Check the date."
-            )
+        elif obstacle := _apply(each, values[:, j], dates, kind != "returns"):
+            raise table.fault(row, f"{each.ticker} {obstacle} {each.date.date()}. Check the date.")
         elif each.action == "end_at" and delistings.get(assets[j], each.date) > each.date:
             del delistings[assets[j]]
     notices = [f"{name} drops what the data do not have: {some(absent)}."] if absent else []
@@ -78,9 +68,7 @@ def corrected(quotes: Quotes, path: TableLike, reading: Reading) -> Quotes:
     )
 
 
-def _mend(
-    series: NDArray[np.float64], dates: pd.Index, correction: Correction, are_prices: bool
-) -> str | None:
+def _apply(correction: Correction, series: Values, dates: pd.Index, are_prices: bool) -> str | None:
     """Change one asset's quotes in place, or say what stands in the way."""
     action, _, date, factor = correction
     quoted = np.flatnonzero(~np.isnan(series))
@@ -106,57 +94,40 @@ def _mend(
     return None
 
 
-def _read(path: TableLike, reading: Reading) -> tuple[Table, dict[int, Correction]]:
-    """The rows that change something, by their place in the table."""
-    table, (action, ticker, date) = _headed(path, reading)
-    factor = column_named(table, ["factor"])
-    actions = ["_".join(text.lower().split()) for text in table.texts(action)]
-    rows = [
-        row
-        for row, name in enumerate(actions)
-        if name != KEEP and not name.startswith("#") and (name or table.row(row)[ticker])
-    ]
-    if not rows:
-        return table, {}
-    table = table.take(np.array(rows))
+def _read(path: TableLike, reading: Reading) -> tuple[Table, list[Correction]]:
+    """The table's rows that change something, and their corrections."""
+    for table in headed_tables(path, reading):
+        action, ticker, date, factor = (column_named(table, [name]) for name in COLUMNS[:4])
+        if action is not None and ticker is not None and date is not None:
+            break
+    else:
+        raise InputError(f"{name_of(path)}: found no header. Start it with: {','.join(COLUMNS)}")
+    actions = np.array(["_".join(text.lower().split()) for text in table.texts(action)], str)
+    is_blank = (actions == "") & (np.array(table.texts(ticker), str) == "")
+    rows = np.flatnonzero(~is_blank & (actions != KEEP) & ~np.strings.startswith(actions, "#"))
+    if not len((table := table.take(rows)).lines):
+        return table, []
+    tickers = [name.removeprefix("'") for name in names_in(table.columns[ticker])]
+    dates = pd.DatetimeIndex(read_dates(table, date, for_another_file(reading)))
     # How the data write their numbers says nothing of this file, which we may have written.
     factors = np.nan if factor is None else Numbers(table, Reading()).column(factor, "factor")
-    cells = zip(
-        (actions[row] for row in rows),
-        (name.removeprefix("'") for name in names_in(table.columns[ticker])),
-        pd.DatetimeIndex(read_dates(table, date, for_another_file(reading))),
-        np.broadcast_to(factors, len(rows)),
-        strict=True,
-    )
-    corrections = dict(enumerate(map(Correction._make, cells)))
-    for row, each in corrections.items():
-        if fault := _fault_of(each):
+    factors = np.broadcast_to(factors, len(rows))
+    corrections = list(map(Correction, actions[rows].tolist(), tickers, dates, factors))
+    for row, fault in enumerate(map(_fault_of, corrections)):
+        if fault:
             raise table.fault(row, fault)
     return table, corrections
-
-
-def _headed(path: TableLike, reading: Reading) -> tuple[Table, list[int]]:
-    for table in headed_tables(path, reading):
-        columns = [j for name in COLUMNS[:3] if (j := column_named(table, [name])) is not None]
-        if len(columns) == 3:
-            return table, columns
-    raise InputError(f"{name_of(path)}: found no header. Start the file with: {','.join(COLUMNS)}")
 
 
 def _fault_of(correction: Correction) -> str | None:
     action, ticker, date, factor = correction
     if action not in NEEDS:
         return f"{action!r:.40} is no action. {suggest(action, [*NEEDS, KEEP])}"
-    given = {"ticker": ticker, "date": pd.notna(date), "factor": 0 < factor < math.inf}
-    wanted = {
-        "ticker": "a ticker",
-        "date": "a date such as 2024-01-31",
-        "factor": "a factor above 0",
-    }
-    if lacking := [wanted[name] for name in NEEDS[action] if not given[name]]:
+    given = {TICKER: ticker, DATE: pd.notna(date), FACTOR: 0 < factor < np.inf}
+    if lacking := [each for each in NEEDS[action] if not given[each]]:
         return f"{action} needs {' and '.join(lacking)}."
     if action == "drop_date" and ticker:
         return "drop_date drops the row of every asset. Delete the ticker, or use carry_previous."
-    if action == "drop_ticker" and given["date"]:
+    if action == "drop_ticker" and given[DATE]:
         return "drop_ticker drops every date. Delete the date, or use start_at or end_at."
     return None

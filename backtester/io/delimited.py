@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from contextlib import suppress
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +17,7 @@ from backtester.io.table import Table, check_size, text_of
 
 SAMPLE_BYTES = 1 << 22
 SAMPLE_LINES = 200
-BLOCK_BYTES = 1 << 26
+BLOCK_BYTES = 1 << 25
 MAX_RAGGED_LINES = 20_000
 # In a long table, a number such as 0700 may be a ticker.
 MOST_COLUMNS_IF_LONG = 200
@@ -29,66 +30,55 @@ def read_delimited(content: bytes, name: str, asset: str) -> Table:
         raise InputError(f"{name} is not text. Save it as CSV, Excel or Parquet.")
     if not sample.strip():
         raise InputError(f"{name} is empty. Export it again.")
-    separator, width = _dialect(
-        list(islice(io.TextIOWrapper(io.BytesIO(sample), "utf-8", "ignore"), SAMPLE_LINES))
-    )
+    lines = list(islice(io.TextIOWrapper(io.BytesIO(sample), "utf-8", "ignore"), SAMPLE_LINES))
+    separator, width = _dialect(lines)
     if separator == " ":
         content = re.sub(rb"(?m)^ +| +(?=[ \r\n]|\Z)", b"", content)
     elif b'"' in sample and f'{separator} "'.encode() in sample:
         content = content.replace(f'{separator} "'.encode(), f'{separator}"'.encode())
     check_size(name, content.count(b"\n" if b"\n" in sample else b"\r"), width)
-    if len(content) > BLOCK_BYTES and separator == "," and width > MOST_COLUMNS_IF_LONG:
+    if separator == "," and width > MOST_COLUMNS_IF_LONG and _is_plain(lines, content, width):
+        # Numbers that are read without a detour through text take less time and memory.
         with suppress(pa.ArrowInvalid):
-            return _wide_numbers(content, name, asset)
+            cells = _parsed(content, [pa.string()] + [pa.float64()] * (width - 1), skip_rows=1)
+            head = [list(map(text_of, _cells(lines[0], ",")))]
+            return Table(name, asset, cells.columns, np.arange(len(cells)) + 2, head, separator=",")
     ragged: dict[int, list[str]] = {}
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
         ragged[row.number] = _cells(row.text, separator)
         return "skip" if len(ragged) <= MAX_RAGGED_LINES else "error"
 
-    names = [str(number) for number in range(width)]
-    cells = pyarrow.csv.read_csv(
-        pa.BufferReader(content),
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=BLOCK_BYTES),
-        pyarrow.csv.ParseOptions(
-            delimiter=separator,
-            newlines_in_values=b'"' in sample,
-            ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
-        ),
-        pyarrow.csv.ConvertOptions(
-            check_utf8=False,
-            column_types=dict.fromkeys(names, pa.string()),
-            null_values=[""],
-            strings_can_be_null=True,
-        ),
-    )
-    lines = np.arange(1, len(cells) + len(ragged) + 1)
-    if ragged:
-        cells = _put_back(cells, ragged)
+    options = {"delimiter": separator, "newlines_in_values": b'"' in sample}
+    cells = _parsed(content, [pa.string()] * width, **options, invalid_row_handler=set_aside)
+    cells = _put_back(cells, ragged) if ragged else cells
     widths = {k: len(row) for k, row in ragged.items() if len(row) < width or any(row[width:])}
     spill = {line: row[width:] for line, row in ragged.items() if len(row) > width}
-    return Table(name, asset, cells.columns, lines, [], widths, spill, separator=separator)
+    numbers = np.arange(len(cells)) + 1
+    return Table(name, asset, cells.columns, numbers, [], widths, spill, separator=separator)
 
 
-def _wide_numbers(content: bytes, name: str, asset: str) -> Table:
-    """One header over nothing but dates and numbers, read without a detour through text."""
-    header = _cells(io.TextIOWrapper(io.BytesIO(content), "utf-8").readline(), ",")
-    if not header or header[0][:1].isdigit():
-        raise pa.ArrowInvalid
-    names = [str(number) for number in range(len(header))]
-    cells = pyarrow.csv.read_csv(
+def _is_plain(lines: list[str], content: bytes, width: int) -> bool:
+    """Whether one header stands over dates and bare numbers, as far as the two ends show."""
+    last = content[content.rfind(b"\n", 0, -2) + 1 :].decode(errors="ignore")
+    are_bare = all(re.fullmatch(r"\d[-\d.,eE+/: ]*\s*", each) for each in (*lines[1:3], last))
+    return are_bare and not lines[0][0].isdigit() and _widths(lines[:1], ",") == [width]
+
+
+def _parsed(
+    content: bytes, types: list[pa.DataType], skip_rows: int = 0, **options: Any
+) -> pa.Table:
+    columns = {str(number): each for number, each in enumerate(types)}
+    return pyarrow.csv.read_csv(
         pa.BufferReader(content),
-        pyarrow.csv.ReadOptions(column_names=names, skip_rows=1, block_size=BLOCK_BYTES // 2),
-        pyarrow.csv.ParseOptions(ignore_empty_lines=False),
+        pyarrow.csv.ReadOptions(
+            use_threads=False, block_size=BLOCK_BYTES, skip_rows=skip_rows, column_names=[*columns]
+        ),
+        pyarrow.csv.ParseOptions(ignore_empty_lines=False, **options),
         pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.float64()) | {"0": pa.string()},
-            null_values=[""],
-            strings_can_be_null=True,
+            check_utf8=False, column_types=columns, null_values=[""], strings_can_be_null=True
         ),
     )
-    lines = np.arange(2, len(cells) + 2)
-    return Table(name, asset, cells.columns, lines, [list(map(text_of, header))], separator=",")
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -99,10 +89,11 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _widths(lines: list[str], separator: str) -> list[int]:
+    """The count of cells in each line that has the separator. Only quotes need the parser."""
     return [
-        line.count(separator) + 1
-        if separator != " " and '"' not in line
-        else len(_cells(line, separator))
+        len(_cells(line, separator))
+        if '"' in line or separator == " "
+        else line.count(separator) + 1
         for line in lines
         if separator in line
     ]

@@ -72,15 +72,15 @@ class Numbers:
 
     def matrix(self, labels: Mapping[int, str], missing: tuple[str, ...] = ()) -> Values:
         """Rows by the given columns, NaN where a cell is blank or marked as missing."""
-        values = np.empty((len(self.table.lines), len(labels)), order="F")
+        values = np.empty((len(labels), len(self.table.lines)))
         for place, (column, label) in enumerate(labels.items()):
-            values[:, place] = self.column(column, label, missing)
-        return values
+            values[place] = self.column(column, label, missing)
+        return values.T
 
     def column(self, number: int, label: str, missing: tuple[str, ...] = ()) -> Values:
         column = self.table.columns[number]
         if column.type != pa.string():
-            return column.cast(pa.float64(), safe=False).to_numpy()
+            return column.to_numpy().astype(float, copy=False)
         # A cast is slow to fail, so a table's first failure ends this shortcut.
         values = _plain(column) if self.all_bare else None
         if values is None:
@@ -162,7 +162,7 @@ def _blanked(column: pa.ChunkedArray, where: pa.ChunkedArray) -> pa.ChunkedArray
 
 def _plain(column: pa.ChunkedArray) -> Values | None:
     try:
-        column[-5:].cast(pa.float64())  # Fails sooner than the whole column would.
+        float(column[-1].as_py() or 0)  # Fails sooner than the whole column would.
         return column.cast(pa.float64()).to_numpy()
-    except pa.ArrowInvalid:
+    except (ValueError, IndexError):
         return None

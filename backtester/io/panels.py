@@ -47,30 +47,12 @@ def read_caps(series: Series, settings: DataSettings, assets: Sequence[str]) -> 
 def read_characteristic(series: Series, settings: DataSettings, name: str) -> Quotes:
     """Numbers or text. Values without a date have been known since before any data."""
     source, reading = _table_or_field(series, settings)
-    parts = []
-    for fund in (each.positions() for each in funds_at(source, reading)):
-        column = value_column(fund.table, reading.column, [name, "Sector"], [])
-        table = replace(fund.table, days=fund.days())
-        parts.append(_long(table, fund.texts("ticker"), column, reading))
-    for table in [] if parts else _dated_tables(source, reading):
-        tickers, dates = None, table.date_column
-        if column_named(table, TICKERS) not in (None, dates) or pd.Index(table.days).has_duplicates:
-            tickers = Header(table, [], reading).ticker_column
-        if tickers is not None:
-            column = value_column(table, reading.column, [name], [tickers, dates])
-            parts.append(_long(table, names_in(table.columns[tickers]), column, reading))
-        elif reading.column:
-            parts = []
-            break
-        else:
-            parts.append(_wide(table, reading))
+    quotes = Quotes(pd.DataFrame(), name_of(source))
+    parts = list(_dated_parts(source, name, reading)) or [_undated(source, name, reading)]
+    if reading.column and any(isinstance(part.assets, list) for part in parts):
+        quotes = read_quotes(source, "characteristic", reading)  # A field among a header's rows.
     else:
-        parts = parts or [_undated(source, name, reading)]
-    if parts:
-        quotes = Quotes(pd.DataFrame(), name_of(source))
         quotes.frame = by_date(parts, quotes)
-    else:
-        quotes = read_quotes(source, "characteristic", reading)
     quotes.refuse_faults()
     return quotes
 
@@ -105,17 +87,30 @@ def _table_or_field(series: Series, settings: DataSettings) -> tuple[TableLike, 
     return source, settings.model_copy(update={"column": series.source})
 
 
-def _dated_tables(source: TableLike, reading: Reading) -> Iterator[Table]:
+def _dated_parts(source: TableLike, name: str, reading: Reading) -> Iterator[Cells]:
+    for fund in (funds := [each.positions() for each in funds_at(source, reading)]):
+        column = value_column(fund.table, reading.column, [name, "Sector"], [])
+        yield _long(replace(fund.table, days=fund.days()), fund.texts("ticker"), column, reading)
+    tables = [] if funds else tables_at(source, reading)
+    for body in (each for table in tables for each in bodies_of(table, reading) if _is_dated(each)):
+        dates, tickers = body.date_column, None
+        if column_named(body, TICKERS) not in (None, dates) or pd.Index(body.days).has_duplicates:
+            tickers = Header(body, [], reading).ticker_column
+        named = [number for number, row in enumerate(body.head) if fold(row[dates]) in DATES]
+        body = replace(body, head=body.head[: named[-1] + 1]) if named else body
+        if tickers is not None:
+            column = value_column(body, reading.column, [name], [tickers, dates])
+            yield _long(body, names_in(body.columns[tickers]), column, reading)
+        else:
+            yield Cells(body, np.empty(0), []) if reading.column else _wide(body, reading)
+
+
+def _is_dated(body: Table) -> bool:
     """Beside tickers, a column such as 'Date added' is a fact about each, and dates no value."""
-    for body in (
-        body for table in tables_at(source, reading) for body in bodies_of(table, reading)
-    ):
-        labels = [fold(row[body.date_column]) for row in body.head]
-        if not labels or len(body.columns) < 2:
-            continue
-        if not labels[-1] or labels[-1] in DATES or column_named(body, TICKERS) is None:
-            named = [number for number, label in enumerate(labels) if label in DATES]
-            yield replace(body, head=body.head[: named[-1] + 1]) if named else body
+    if not body.head or len(body.columns) < 2:
+        return False
+    label = fold(body.head[-1][body.date_column])
+    return not label or label in DATES or column_named(body, TICKERS) is None
 
 
 def _undated(source: TableLike, name: str, reading: Reading) -> Cells:

@@ -82,13 +82,13 @@ def _look_up(tickers: Iterable[str], known: list[str], place: tuple[str, str]) -
 
 
 def _name_empty_assets(quotes: Quotes, were_chosen: bool) -> None:
-    quoted = ~np.isnan(quotes.frame.to_numpy())
-    if quoted.any(axis=1).sum() < 2:
+    is_blank = np.isnan(quotes.frame.to_numpy())
+    if quotes.faults and (~is_blank.all(axis=1)).sum() < 2:
         quotes.refuse_faults(may_exclude=True)
     faulty = {fault.asset for fault in quotes.faults}
-    empty = [asset for asset in quotes.frame.columns[~quoted.any(axis=0)] if asset not in faulty]
+    empty = [asset for asset in quotes.frame.columns[is_blank.all(axis=0)] if asset not in faulty]
     cause = f"{quotes.source} has no numbers for {some(empty, 20) or 'any chosen asset'}"
-    if len(empty) == quoted.shape[1] or (were_chosen and empty):
+    if len(empty) == is_blank.shape[1] or (were_chosen and empty):
         raise InputError(f"{cause}. Export it again, or choose other assets.")
     if empty:
         quotes.notices.append(f"{cause}, as after a failed download.")

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import date
 
 import numpy as np
+import pandas as pd
 from platformdirs import user_cache_path
 
 from backtester.data.benchmark import Spell
@@ -114,5 +115,10 @@ def _bundled(name: str, kind: Kind) -> Quotes:
     from pyarrow.parquet import ParquetFile
 
     with ParquetFile(BUNDLED / f"{name}.parquet") as file:
-        frame = file.read(use_threads=False).to_pandas(use_threads=False)
-    return Quotes(frame.set_axis(list(frame), axis=1), name, kind, in_decimals=True)
+        table = file.read(use_threads=False)
+    dates = pd.DatetimeIndex(table["date"].to_numpy(), name="date")
+    table = table.drop_columns("date")
+    frame = pd.DataFrame(
+        np.array([x.to_numpy() for x in table.columns]).T, dates, table.column_names, copy=False
+    )
+    return Quotes(frame, name, kind, in_decimals=True)
