@@ -8,7 +8,6 @@ import pandas as pd
 
 from backtester.analysis import flagged
 from backtester.analysis.inference.best_set import ranked
-from backtester.analysis.inference.losses import loss_label, loss_name, whole_period_loss
 from backtester.analysis.inference.pairwise import Contest, contests
 from backtester.analysis.inference.pooled import pooled_contests
 from backtester.analysis.inference.typical import TrackRecords
@@ -18,6 +17,7 @@ from backtester.analysis.words import counted, listed
 from backtester.engine.record import RISKS, Record
 
 FEWEST_AT_A_HORIZON = 12
+UNTESTED = "The returns are too few, or too steady, to test whether that is luck."
 
 
 def verdict(record: Record) -> list[str]:
@@ -37,7 +37,7 @@ def pooled_verdict(records: Mapping[str, Record]) -> list[str]:
     said, pools = [], pooled_contests(records)
     for title, pool in pools.items():
         each = {name: Contest(pool.labels, {name: run}) for name, run in pool.runs.items()}
-        leads = _places_led(each)
+        leads = _wins_by_leader(each)
         split = [f"Run by run, {_who_led(leads, 'in {}')}."] * (len(leads) > 1)
         opening = f"By {title}, over {listed(pool.runs)} together:"
         said.append(" ".join([opening, *_findings(pool), *split, *_ruin([pool])]))
@@ -56,7 +56,7 @@ def leaders(by_setting: Mapping[str, Contest]) -> pd.DataFrame:
     rows, names = [], np.array(list(record.metadata.strategies))
     keys = next(iter(record.metadata.settings.values()), {})
     by_key = [np.array(short_labels(record.metadata, [key])) for key in keys]
-    for leader, settings in _places_led(each).items():
+    for leader, settings in _wins_by_leader(each).items():
         kept = np.any([each[label].in_best_set for label in settings], axis=0)
         rivals = names[kept & (names != leader)]
         led = np.isin(list(each), settings)
@@ -66,7 +66,7 @@ def leaders(by_setting: Mapping[str, Contest]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["leader", "settings", "count", "rivals"])
 
 
-def _places_led(each: Mapping[str, Contest]) -> dict[str, list[str]]:
+def _wins_by_leader(each: Mapping[str, Contest]) -> dict[str, list[str]]:
     """By leader, the labels of the contests that it leads."""
     places = defaultdict(list)
     for label, contest in each.items():
@@ -79,20 +79,20 @@ def _who_led(places: Mapping[str, list[str]], where: str) -> str:
     return "; ".join(f"{name} led {where.format(listed(own))}" for name, own in places.items())
 
 
-def _figure(contest: Contest, candidate: int) -> str:
+def _loss_text(contest: Contest, candidate: int) -> str:
     loss = contest.loss[candidate]
     if contest.is_sharpe:
         return f"{-loss:z.2f}"
-    return f"{loss:.2%}" if loss_name(contest.returns) in RISKS else f"{loss:#.3g}"
+    return f"{loss:.2%}" if contest.returns.loss_name in RISKS else f"{loss:#.3g}"
 
 
 def _superlative(contest: Contest) -> str:
-    return f"the {'highest' if contest.is_sharpe else 'least'} {loss_label(contest.returns)}"
+    return f"the {'highest' if contest.is_sharpe else 'least'} {contest.returns.loss_label}"
 
 
 def _sweep(each: list[Contest]) -> list[str]:
     """No portfolio earned a mean over settings, so this only counts what each setting found."""
-    first, places = each[0], _places_led({str(i): contest for i, contest in enumerate(each)})
+    first, places = each[0], _wins_by_leader({str(i): contest for i, contest in enumerate(each)})
     if not places:
         return _findings(first)
     names = np.array(first.labels)
@@ -101,26 +101,29 @@ def _sweep(each: list[Contest]) -> list[str]:
     said = [f"{listed([*leads, *(f'{name} in {len(own)}' for name, own in others)])}."]
     kept = np.array([contest.in_best_set for contest in each])
     tested = np.array([np.isin(range(len(names)), contest.ranking) for contest in each])
-    if always := listed(names[kept.all(axis=0)], joined_by="or"):
+    if not any(contest.tests.is_tested.any() for contest in each):
+        said += [UNTESTED] * (len(first.ranking) > 1)
+    elif always := listed(names[kept.all(axis=0)], joined_by="or"):
         said.append(f"The tests never rule out {always}.")
     if never := _ruled_out(each, np.flatnonzero((tested & ~kept).all(axis=0))):
         said.append(f"In every setting, the tests rule out {never}.")
     if not others:
-        said += _range(first.returns, first.labels.index(leader))
+        said += _across_settings(first.returns, first.labels.index(leader))
     return said if len(names) > 1 else said[-1:]
 
 
-def _range(returns: ReturnPanel, strategy: int) -> list[str]:
+def _across_settings(returns: ReturnPanel, strategy: int) -> list[str]:
     """One strategy's settings, compared with one another."""
     settings, name = short_labels(returns.record.metadata), returns.strategies[strategy]
     contest = Contest(settings, {"": TrackRecords(returns, range(len(settings)), strategy)})
     if len(contest.ranking) == len(settings) and contest.tests.identical.all():
         return [f"The settings made no difference to {name}."]
     best, worst = (
-        f"{_figure(contest, i)} ({settings[i]})" for i in (contest.ranking[0], contest.ranking[-1])
+        f"{_loss_text(contest, i)} ({settings[i]})"
+        for i in (contest.ranking[0], contest.ranking[-1])
     )
     out = listed((settings[i] for i in contest.ranking if not contest.in_best_set[i]), most=4)
-    said = f"The {loss_label(returns)} of {name} ranged from {best} to {worst}."
+    said = f"The {returns.loss_label} of {name} ranged from {best} to {worst}."
     return [said + (out and f" Beyond chance, it did worse with {out}.")]
 
 
@@ -128,17 +131,15 @@ def _findings(contest: Contest) -> list[str]:
     if contest.ruins.all():
         return ["No strategy survived, so none can be called the best."]
     if not contest.ranking:
-        what = (
-            "risk" if loss_name(contest.returns) in RISKS else f"the {loss_label(contest.returns)}"
-        )
+        what = "risk" if contest.returns.loss_name in RISKS else f"the {contest.returns.loss_label}"
         return [f"The returns are too few to measure {what}."]
     return [_headline(contest), *_best_set(contest)]
 
 
 def _headline(contest: Contest) -> str:
     returns, leader = contest.returns, contest.ranking[0]
-    is_risk, label = loss_name(returns) in RISKS, loss_label(returns)
-    name, figure = contest.labels[leader], _figure(contest, leader) + " a year" * is_risk
+    is_risk, label = returns.loss_name in RISKS, returns.loss_label
+    name, figure = contest.labels[leader], _loss_text(contest, leader) + " a year" * is_risk
     if len(contest.runs) > 1:
         figure += f", as the {'geometric ' * (not contest.is_sharpe)}mean of the runs"
     elif len(returns.draws) > 1:
@@ -158,7 +159,7 @@ def _best_set(contest: Contest) -> list[str]:
     if len(twins) == len(contest.ranking) - 1:
         return said
     if np.isnan(tests.p_value[~tests.identical]).all():
-        return [*said, "The returns are too few, or too steady, to test whether that is luck."]
+        return [*said, UNTESTED]
     kept = [i for i in contest.ranking if tests.in_best_set[i]]
     out = [i for i in contest.ranking if not tests.in_best_set[i]]
     possible = listed((names[i] for i in kept), joined_by="or")
@@ -185,7 +186,7 @@ def _ruled_out(each: list[Contest], candidates: Iterable[int]) -> str:
 
 def _margin(contest: Contest, twins: list[int]) -> list[str]:
     """The leader against the runner-up, and against ``evaluation.versus``."""
-    tests, label, leader = contest.tests, loss_label(contest.returns), contest.ranking[0]
+    tests, label, leader = contest.tests, contest.returns.loss_label, contest.ranking[0]
     known = (tests.first == leader) & ~np.isnan(tests.p_value) & ~np.isin(tests.second, twins)
     tested = np.flatnonzero(known)
     rows = [row for row in tested if row == tested[0] or tests.second[row] == contest.versus]
@@ -218,7 +219,7 @@ def _margin(contest: Contest, twins: list[int]) -> list[str]:
 def _horizon(contest: Contest) -> list[str]:
     places: dict[str, list[str]] = defaultdict(list)
     for each in contest.returns.horizons:
-        ranking = ranked(whole_period_loss(each)[0].mean(axis=0), contest.ranking)
+        ranking = ranked(each.loss[0].mean(axis=0), contest.ranking)
         if ranking and len(each.dates) >= FEWEST_AT_A_HORIZON:
             places[contest.labels[ranking[0]]].append(each.frequency)
     said = f"The leader changes with the horizon: {_who_led(places, 'on {} returns')}."

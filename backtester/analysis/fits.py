@@ -15,7 +15,7 @@ NOT_PARAMETERS = ("setting", "draw", "date", "strategy", "variance", "chosen", "
 REGULARIZERS = ("shrinkage", "rho", "alpha")
 FRACTIONS = ("rho", "subset", "loading")
 """Parameters that cannot exceed 1, so a grid that ends there is long enough."""
-WORTH_A_STEP = 0.002
+LEAST_GAIN = 0.002
 """A gain in validation loss below which a longer grid would not matter."""
 
 
@@ -108,7 +108,7 @@ def _falls_at_edge(score: pd.Series, lowest: bool, windows: float) -> bool:
     if gains.empty or (gains.mean() < 0).any():
         return False
     step = cosine_test(gains[1].to_numpy(), windows)
-    return bool(step.p_value < LEVEL and step.estimate >= WORTH_A_STEP)
+    return bool(step.p_value < LEVEL and step.estimate >= LEAST_GAIN)
 
 
 def places(values: pd.Series) -> tuple[np.ndarray, list[str], bool]:

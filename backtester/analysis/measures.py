@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from backtester.analysis import metrics
-from backtester.analysis.inference.losses import loss_name, whole_period_loss
 from backtester.analysis.returns import ReturnPanel
 from backtester.linalg import Array
 
@@ -43,11 +42,11 @@ def measured(returns: ReturnPanel, names: Iterable[str]) -> pd.DataFrame:
 
 def loss_column(returns: ReturnPanel) -> str:
     """The measure on which the leader is chosen."""
-    return LOSS_COLUMNS.get(loss_name(returns), "loss")
+    return LOSS_COLUMNS.get(returns.loss_name, "loss")
 
 
 def loss(returns: ReturnPanel) -> Array | None:
-    return whole_period_loss(returns) if loss_column(returns) == "loss" else None
+    return returns.loss if loss_column(returns) == "loss" else None
 
 
 def final_wealth(returns: ReturnPanel) -> Array:
@@ -72,8 +71,7 @@ def mean_over_risk(returns: ReturnPanel) -> Array:
 
 
 def sharpe(returns: ReturnPanel) -> Array:
-    ratio = metrics.sharpe(returns.values - returns.risk_free)
-    return np.where(ruined(returns), np.nan, ratio * np.sqrt(returns.periods_per_year))
+    return np.where(ruined(returns), np.nan, returns.sharpe)
 
 
 def sortino(returns: ReturnPanel) -> Array:
@@ -107,7 +105,7 @@ def win_rate(returns: ReturnPanel) -> Array | None:
     """A draw is won by the survivor with the least loss."""
     if not len(returns.draws):
         return None
-    losses = np.where(ruined(returns), np.nan, whole_period_loss(returns))
+    losses = np.where(ruined(returns), np.nan, returns.loss)
     least = np.fmin.reduce(losses, axis=-1, keepdims=True)
     won = losses <= least + SAME_LOSS * np.abs(least)
     return won / np.maximum(won.sum(axis=-1, keepdims=True), 1)

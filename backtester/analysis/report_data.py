@@ -8,7 +8,6 @@ import pandas as pd
 
 from backtester.analysis import fits, history, portfolios, slicing
 from backtester.analysis.conclusions import leaders, verdict_of
-from backtester.analysis.inference.losses import loss_label
 from backtester.analysis.inference.pairwise import Contest, contests, stacked
 from backtester.analysis.labels import short_labels
 from backtester.analysis.measures import MEASURES, loss_column, measured
@@ -29,7 +28,7 @@ class ReportData:
         self.closes = history.closes(self.returns.books)
         self.benchmark_label = history.benchmark_label(self.returns)
         self.risk_name = "tracking error" if self.returns.active else "volatility"
-        self.loss, self.loss_name = loss_column(self.returns), loss_label(self.returns)
+        self.loss, self.loss_name = loss_column(self.returns), self.returns.loss_label
         self.has_costs = bool(record.rebalances["cost"].any())
         self.setting_names = short_labels(self.metadata) or [""]
         self.panels = self.setting_names[:MOST_PANELS]
@@ -81,8 +80,8 @@ class ReportData:
 
     @cached_property
     def periods(self) -> dict[str, "ReportData"]:
-        parts = slicing.panels(self.record, "period")
-        return {name: ReportData(part) for name, part in parts.items()}
+        spans = self.metadata.evaluation.periods
+        return {name: ReportData(slicing.between(self.record, *spans[name])) for name in spans}
 
     @cached_property
     def summary(self) -> pd.DataFrame:

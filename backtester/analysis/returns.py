@@ -13,7 +13,7 @@ from backtester.analysis import metrics
 from backtester.data.calendar import ROWS_A_YEAR, as_days, is_finished, period_ends
 from backtester.data.market import FINEST_FIRST, Frequency
 from backtester.data.periods import compound
-from backtester.engine.record import Record, RunMetadata
+from backtester.engine.record import FROM_RETURNS, RISKS, Record, RunMetadata
 from backtester.linalg import Array
 
 
@@ -131,10 +131,47 @@ class ReturnPanel:
         """The annual volatility, by setting, draw and strategy."""
         return metrics.deviation(self.values) * np.sqrt(self.periods_per_year)
 
-    @property
+    @cached_property
     def risk(self) -> Array:
         """The annual volatility of the judged returns."""
         return metrics.deviation(self.judged) * np.sqrt(self.periods_per_year)
+
+    @cached_property
+    def sharpe(self) -> Array:
+        return metrics.sharpe(self.values - self.risk_free) * np.sqrt(self.periods_per_year)
+
+    @property
+    def loss_name(self) -> str:
+        """The study's loss. Tracking error gives way to volatility where there is no benchmark."""
+        name = self.record.metadata.objective.loss
+        return "volatility" if name in RISKS and not self.active else name
+
+    @property
+    def loss_label(self) -> str:
+        """The loss as a noun in a sentence."""
+        objective = self.record.metadata.objective
+        return objective.loss_label if objective.loss == self.loss_name else "volatility"
+
+    @property
+    def loss_frequency(self) -> Frequency:
+        """The frequency of the returns behind the loss. A recorded one is on the source's rows."""
+        return (self if self.loss_name in FROM_RETURNS else self.books).frequency
+
+    @cached_property
+    def loss(self) -> Array:
+        """Over the whole period: risk, minus the Sharpe ratio, or the mean recorded loss."""
+        if self.loss_name in FROM_RETURNS:
+            return self.risk if self.loss_name in RISKS else -self.sharpe
+        return metrics.mean(self.recorded_losses[0])
+
+    @cached_property
+    def recorded_losses(self) -> tuple[Array, pd.DatetimeIndex]:
+        """``Record.losses`` by setting, draw, strategy and block, and the blocks' last dates."""
+        table = self.record.losses
+        when, dates = pd.factorize(table["date"], sort=True)
+        values = np.full((*self.values.shape[:3], len(dates)), np.nan)
+        values[*self._places(table), when] = table["loss"]
+        return values, pd.DatetimeIndex(dates)
 
     @cached_property
     def wealth(self) -> Array:
@@ -177,9 +214,12 @@ class ReturnPanel:
 
     @cached_property
     def _rebalance_places(self) -> tuple[NDArray, ...]:
-        table = self.record.rebalances
+        return self._places(self.record.rebalances)
+
+    def _places(self, table: pd.DataFrame) -> tuple[NDArray, ...]:
+        """Each row's place on the axes of settings, draws and strategies."""
         strategies = pd.Index(self.strategies).get_indexer(table["strategy"])
-        return *_places(table, self.settings, self.draws), strategies
+        return *_setting_and_draw(table, self.settings, self.draws), strategies
 
     def table(self, columns: Mapping[Any, Array], labels: list[str] | None = None) -> pd.DataFrame:
         """Arrays of settings by strategies as columns. Only a sweep's index has ``setting``."""
@@ -213,11 +253,13 @@ def _as_array(
     when, dates = pd.factorize(keys.iloc[:, -1], sort=True)
     returns = table[list(metadata.strategies)].to_numpy(float)
     values = np.full((len(settings) or 1, len(draws) or 1, returns.shape[1], len(dates)), np.nan)
-    values[*_places(keys, settings, draws), :, when] = returns
+    values[*_setting_and_draw(keys, settings, draws), :, when] = returns
     return values, pd.DatetimeIndex(dates)
 
 
-def _places(table: pd.DataFrame, settings: list[str], draws: pd.Index) -> tuple[NDArray, NDArray]:
+def _setting_and_draw(
+    table: pd.DataFrame, settings: list[str], draws: pd.Index
+) -> tuple[NDArray, NDArray]:
     """Each row's place on the axis of settings, and on that of draws."""
     setting = draw = np.zeros(len(table), dtype=int)
     if settings:

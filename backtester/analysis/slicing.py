@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 from datetime import date, timedelta
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -92,14 +92,6 @@ def one_setting(record: Record, label: str) -> Record:
             own = table[table["setting"] == label]
             tables[name] = own.drop(columns="setting").reset_index(drop=True)
     return replace(record, metadata=_changed(record, settings={}), **tables)
-
-
-def panels(record: Record, by: Literal["setting", "period"]) -> dict[str, Record]:
-    """Each setting of the sweep, or each of ``evaluation.periods``, by its label."""
-    if by == "setting":
-        return {label: one_setting(record, label) for label in record.metadata.settings}
-    periods = record.metadata.evaluation.periods
-    return {label: between(record, *span) for label, span in periods.items()}
 
 
 def some_strategies(record: Record, labels: Collection[str]) -> Record:

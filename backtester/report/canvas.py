@@ -121,7 +121,7 @@ class Canvas:
         )
         title = fit(title, (self.width - 2 * EDGE) / title_scale, 2)
         headings = [fit(name, (cell - 2 * EDGE) / heading_scale) for name in names]
-        entries, legend_height = self._flow(list(legend or {}))
+        entries, legend_height = self._legend_layout(list(legend or {}))
         top = EDGE + title_scale * height(title) + unit
         above = heading_scale * max(map(height, headings)) + unit if any(names) else 0
         below = unit * (2.3 + 1.7 * label_scale * bool(xlabel))
@@ -182,7 +182,7 @@ class Canvas:
             write(EDGE / self.width, y[numbers == number][0] - 0.9, heading)
         return chart, axes, y
 
-    def _flow(self, labels: list[str]) -> tuple[list[tuple[str, float, float]], float]:
+    def _legend_layout(self, labels: list[str]) -> tuple[list[tuple[str, float, float]], float]:
         """The legend in columns: each entry's text, left and top, and the height of them all."""
         unit = em()
         widest = self.width / (1 + (self.width > 40 * unit)) - 4.5 * unit

@@ -26,7 +26,7 @@ def latex(tables: Sequence[Cells], one_page: bool = True) -> str:
     parts, notes = _laid_out(tables)
     if one_page and height(tables) > HEIGHT:
         notes = [*notes, CUT]
-        parts = _within(parts, HEIGHT - _notes_height(notes))
+        parts = _cut_to_height(parts, HEIGHT - _notes_height(notes))
     tall = sum(map(_height, parts)) + _notes_height(notes)
     wide = max(sum(_widths(each)) for each in parts)
     points = int(min(LARGEST, PAGE[0] / wide, max(PAGE[1] / tall, SMALLEST)))
@@ -48,7 +48,7 @@ def height(tables: Sequence[Cells]) -> float:
 
 def _laid_out(tables: Sequence[Cells]) -> tuple[list[Cells], list[str]]:
     """The tables in parts that fit the page's width, and the notes of all, each said once."""
-    parts = [part for each in tables for part in _narrow(each._replace(notes=()))]
+    parts = [part for each in tables for part in _split_to_width(each._replace(notes=()))]
     return parts, in_order([each.notes for each in tables])
 
 
@@ -120,7 +120,7 @@ def _notes(notes: Sequence[str]) -> str:
     return text and f"\n\\par\\vspace{{0.5em}}{{\\raggedright {text}\\par}}\n"
 
 
-def _narrow(cells: Cells) -> list[Cells]:
+def _split_to_width(cells: Cells) -> list[Cells]:
     """The table in as few parts as fit the page's width. A group stays whole if it can."""
     widths, first = _widths(cells), [*cells.numeric, True].index(True)
     if widths.sum() <= WIDTH:
@@ -131,7 +131,7 @@ def _narrow(cells: Cells) -> list[Cells]:
     return cells.in_parts(max(int(room / widths[first:].max()), 1))
 
 
-def _within(tables: list[Cells], room: float) -> list[Cells]:
+def _cut_to_height(tables: list[Cells], room: float) -> list[Cells]:
     """The first tables and panels that fit this height. Only a first panel is ever cut."""
     kept: list[Cells] = []
     for each in tables:

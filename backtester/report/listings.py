@@ -37,11 +37,6 @@ def summary(runs: Mapping[str, ReportData], table: pd.DataFrame | None = None) -
     return cells._replace(notes=shared_notes(notes))
 
 
-def leader_changes(data: ReportData) -> Cells:
-    """Which strategy leads in which settings. No rows without a sweep."""
-    return tabulate(data.leaders, COLUMNS)
-
-
 def frames(data: ReportData) -> dict[str, pd.DataFrame]:
     """The files of tables/, by name. A table with nothing to show is empty."""
     returns, measures = data.returns, data.named_summary
@@ -76,7 +71,7 @@ def shown(data: ReportData, found: dict[str, pd.DataFrame]) -> dict[str, Any]:
     plain = ("horizons", "forecasts", "forecast_scores", "tuning", "set_aside", "flagged_held")
     return {name: _cells(found[name]) for name in plain} | {
         "overall": summary({"": data}, found["overall"]),
-        "leaders": leader_changes(data),
+        "leaders": tabulate(data.leaders, COLUMNS),
         "returns": _measures(found["overall"], "returns"),
         "benchmark": _measures(found["benchmark"], "benchmark"),
         "portfolios": _measures(found["portfolios"], "portfolios"),

@@ -8,8 +8,6 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from backtester.analysis.inference.losses import loss_frequency
-from backtester.analysis.inference.pairwise import standings
 from backtester.analysis.measures import MEASURES
 from backtester.analysis.report_data import ReportData
 from backtester.config.evaluation import Evaluation, TableSettings
@@ -24,7 +22,7 @@ By: TypeAlias = Literal["setting", "period"] | None
 WHOLE = "Whole study"
 STARS = (0.1, 0.05, 0.01)
 DEFAULT_COLUMNS = 6
-TALLEST = 52
+MAX_HEIGHT_OF_PANELS = 52
 """A height in ems. A taller default table has its settings or periods put across."""
 LEVELS = {
     "market": "Only combined runs have markets.",
@@ -107,7 +105,7 @@ class PaperTable:
         tried = []
         for across in levels if "market" in levels else [None, *levels]:
             tried.append([self._cells(title, across) for title in self.runs])
-            if latex.height(tried[-1]) <= (latex.HEIGHT if across else TALLEST):
+            if latex.height(tried[-1]) <= (latex.HEIGHT if across else MAX_HEIGHT_OF_PANELS):
                 return tried[-1]
         return min(tried, key=latex.height)
 
@@ -176,7 +174,9 @@ def _figures(data: ReportData, by: By, whole: str) -> pd.DataFrame:
             is_tested=np.concatenate([own.tests.is_tested for own in each.contests.values()]),
         )
         if data.metadata.evaluation.versus:
-            tests = pd.concat(map(standings, each.contests.values())).set_axis(table.index)
+            tests = pd.concat([c.against_versus() for c in each.contests.values()]).set_axis(
+                table.index
+            )
             table["tested"] = tests["tested"]
             for prefix in [""] if data.loss == "sharpe" else ["", "sharpe_"]:
                 p_values = table[f"{prefix}p_value"] = tests[f"{prefix}p_value"]
@@ -195,15 +195,13 @@ def _notes(data: ReportData, names: list[str], tested: pd.Series) -> list[str]:
     returns, versus, contest = data.returns, data.metadata.evaluation.versus, data.contest
     test = TESTS.get(contest.method, "the cosine test")
     has_loss = bool({"loss", data.loss} & set(names))
-    notes = [
-        f"Annual, from {returns.frequency} returns"
-        + ", net of costs" * data.has_costs
-        + (f", averaged over {len(returns.draws)} draws." if len(returns.draws) > 1 else "."),
-        *definitions(names),
-    ]
+    sources = [f"Annual, from {returns.frequency} returns"]
     if has_loss and data.loss == "loss":
-        source = f"the mean over {contest.block}s, from {loss_frequency(returns)} returns"
-        notes.append(f"The {data.loss_name} is {source}.")
+        mean = f"The {data.loss_name} is a mean over {contest.block}s"
+        sources = [*sources * (len(names) > 1), f"{mean}, from {returns.loss_frequency} returns"]
+    sources[0] += ", net of costs" * data.has_costs
+    sources[0] += f", averaged over {len(returns.draws)} draws" * (len(returns.draws) > 1)
+    notes = [*(f"{each}." for each in sources), *definitions(names)]
     if has_loss and tested.any():
         notes.append(f"† May be the best, at 5% by {test}.")
         notes += ["A panel without † could not be tested."] * (not tested.all())

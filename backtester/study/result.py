@@ -17,10 +17,11 @@ from backtester.engine.record import Record
 from backtester.files import amend, publish
 from backtester.report import listings
 from backtester.report.backtest import jobs
+from backtester.report.columns import COLUMNS
 from backtester.report.figures import Period
 from backtester.report.page import Job, assembled
 from backtester.report.paper import By
-from backtester.report.tables import Cells
+from backtester.report.tables import Cells, tabulate
 from backtester.report.theme import Style
 from backtester.study.storage import read_record, record_files, way_to
 from backtester.study.tables import to_csv
@@ -206,7 +207,7 @@ class Result:
 
     def _tables(self) -> list[Cells]:
         """What the command prints: the summary and, under a sweep, which strategy leads where."""
-        leaders = [listings.leader_changes(self._data)] if self.record.metadata.settings else []
+        leaders = [tabulate(self._data.leaders, COLUMNS)] if self.record.metadata.settings else []
         return [listings.summary({"": self._data}), *leaders]
 
     def __repr__(self) -> str:

@@ -9,9 +9,8 @@ from scipy.fft import dct
 from backtester.analysis import comparisons, forecast_scores, sharpe_test, summarize, variance_test
 from backtester.analysis.inference.best_set import hochberg
 from backtester.analysis.inference.cosine import cosine_test
-from backtester.analysis.inference.pairwise import Contest, standings
-from backtester.analysis.returns import ReturnPanel
-from backtester.analysis.slicing import panels
+from backtester.analysis.report_data import ReportData
+from backtester.analysis.slicing import one_setting
 from tests.analysis import garch
 from tests.analysis.records import judged, market_returns, rebalanced
 
@@ -152,15 +151,14 @@ def test_with_draws_the_ratio_is_that_of_the_summary():
 def test_each_panel_has_p_values_against_the_chosen_strategy():
     returns = market_returns({"A": 1, "B": 1.02, "C": 2}, (3, 120))
     record = judged(rebalanced(returns, settings=SWEEP), versus="B")
-    parts, pairs = panels(record, "setting"), comparisons(record)
-    table = pd.concat(
-        {key: standings(Contest.of(ReturnPanel.of(each))) for key, each in parts.items()}
-    )
+    parts, pairs = {key: ReportData(one_setting(record, key)) for key in SWEEP}, comparisons(record)
+    table = pd.concat({key: each.contest.against_versus() for key, each in parts.items()})
     assert pairs["setting"].unique().tolist() == list(SWEEP)
     against = pairs.query("strategy == 'B' and versus == 'C'")["p_value"]
     assert table["p_value"][:, "C"].tolist() == pytest.approx(against.tolist())
     assert table["p_value"][:, "B"].isna().all()
-    assert table["in_best_set"].tolist() == summarize(record)["in_best_set"].tolist()
+    best = pd.concat(each.summary["in_best_set"] for each in parts.values())
+    assert best.tolist() == summarize(record)["in_best_set"].tolist()
 
 
 def scored(**losses):

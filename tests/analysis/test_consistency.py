@@ -12,10 +12,8 @@ from hypothesis import strategies as st
 
 import backtester
 from backtester.analysis import between, comparisons, summarize, verdict
-from backtester.analysis.inference.pairwise import contests, standings
 from backtester.analysis.report_data import ReportData
-from backtester.analysis.returns import ReturnPanel
-from backtester.analysis.slicing import panels
+from backtester.analysis.slicing import one_setting
 from backtester.engine.record import ObjectiveMetadata
 from tests.analysis.records import judged, rebalanced, with_metadata
 
@@ -107,24 +105,26 @@ def check_one_setting(record):
     for pair in pairs.itertuples():
         assert loss[pair.strategy] <= loss[pair.versus] + 1e-9
         assert (pair.versus not in kept) or not pair.corrected_p_value < 0.05
-    [table] = map(standings, contests(ReturnPanel.of(record)).values())
-    versus, neutral = table["versus"].iloc[0], record.metadata.objective.loss != "sharpe"
+    versus = record.metadata.evaluation.versus or leader
+    table = ReportData(judged(record, versus=versus)).contest.against_versus()
+    neutral = record.metadata.objective.loss != "sharpe"
     for name, row in table.iterrows():
         if row["p_value"] < 0.1:
             worse = row["tested"] > 1 if neutral else row["tested"] < 0
             assert np.sign(loss[name] - loss[versus]) == (1 if worse else -1)
-        if row["sharpe_p_value"] < 0.1:
-            gap = summary["sharpe"][name] - summary["sharpe"][versus]
-            assert row["sharpe_difference"] == pytest.approx(gap)
+    for pair in pairs[pairs["sharpe_p_value"] < 0.1].itertuples():
+        gap = summary["sharpe"][pair.strategy] - summary["sharpe"][pair.versus]
+        assert pair.sharpe_difference == pytest.approx(gap)
     return leader
 
 
 def check(record):
     said = verdict(record)
     assert len([each for each in said if "lost all" not in each]) <= 7
-    if len(record.metadata.settings) < 2:
-        return check_one_setting(next(iter(panels(record, "setting").values()), record))
-    found = pd.Series([check_one_setting(each) for each in panels(record, "setting").values()])
+    parts = [one_setting(record, label) for label in record.metadata.settings] or [record]
+    if len(parts) == 1:
+        return check_one_setting(*parts)
+    found = pd.Series(map(check_one_setting, parts))
     assert dict(ReportData(record).leaders[["leader", "count"]].to_numpy()) == dict(
         found.value_counts()
     )

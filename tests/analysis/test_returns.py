@@ -9,8 +9,9 @@ import pytest
 
 import backtester
 from backtester.analysis import between, horizons, summarize, verdict
+from backtester.analysis.report_data import ReportData
 from backtester.analysis.returns import ReturnPanel
-from backtester.analysis.slicing import one_setting, panels
+from backtester.analysis.slicing import one_setting
 from backtester.engine.record import TRACKING_ERROR, ObjectiveMetadata
 from backtester.errors import InputError
 from backtester.study.result import Result
@@ -121,7 +122,7 @@ def test_a_stretch_is_the_study_of_those_returns():
     assert row["annual_volatility"] == pytest.approx(part.books["A"].std() * 252**0.5)
     assert summarize(between(record)).equals(summarize(record))
     named = judged(record, periods={"Crisis": (date(2007, 1, 1), date(2008, 12, 31))})
-    assert panels(named, "period")["Crisis"].books.equals(part.books)
+    assert ReportData(named).periods["Crisis"].record.books.equals(part.books)
 
 
 def test_a_stretch_keeps_the_portfolio_in_force_but_not_its_trade():

@@ -232,3 +232,9 @@ def test_the_leader_is_set_against_the_runner_up_and_the_baseline():
     for versus, rivals in [(None, ["Second"]), ("Calm", ["Second"]), ("Base", ["Second", "Base"])]:
         said = " ".join(verdict(judged(record, versus=versus)))
         assert re.findall(r"times that of (\w+)", said) == rivals
+
+
+def test_a_sweep_too_short_to_test_claims_no_test():
+    said = text(market_returns({"A": 1, "B": 2}, (3, 8)), settings=SWEEP)
+    assert "too few" in said
+    assert "rule out" not in said

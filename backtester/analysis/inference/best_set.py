@@ -55,7 +55,7 @@ class PairTests:
         """The rivals that put this candidate out of the best set, the best first."""
         return self.first[(self.second == candidate) & (self.corrected_p_value < LEVEL)].tolist()
 
-    def against(self, base: int, values: Array, swapped_sign: int = 1) -> Array:
+    def against(self, base: int | None, values: Array, swapped_sign: int = 1) -> Array:
         """By candidate, the value of its pair with the base. NaN for that and for the unranked."""
         found = np.full(self.candidates, np.nan)
         found[self.first[self.second == base]] = values[self.second == base]

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,6 @@ from backtester.analysis.inference import two_series
 from backtester.analysis.inference.best_set import PairTests, Test, hochberg, ranked
 from backtester.analysis.inference.cosine import cosine_test
 from backtester.analysis.inference.difference import LEVEL, Difference
-from backtester.analysis.inference.losses import loss_frequency, loss_name
 from backtester.analysis.inference.typical import BLOCK_NAME, TrackRecords, aligned, month_numbers
 from backtester.analysis.returns import ReturnPanel
 from backtester.data.market import FINEST_FIRST
@@ -30,12 +28,12 @@ class Contest:
         self.labels, self.runs = list(labels), runs
         self._each = each = list(runs.values())
         self.returns = each[0].returns
-        self.is_sharpe = loss_name(self.returns) == "sharpe"
-        can_choose = len(each) == 1 and loss_name(self.returns) in FROM_RETURNS
+        self.is_sharpe = self.returns.loss_name == "sharpe"
+        can_choose = len(each) == 1 and self.returns.loss_name in FROM_RETURNS
         self.method = (
             self.returns.record.metadata.evaluation.test if can_choose else "typical_month"
         )
-        coarsest = max((loss_frequency(run.returns) for run in each), key=FINEST_FIRST.index)
+        coarsest = max((run.returns.loss_frequency for run in each), key=FINEST_FIRST.index)
         self.block = "month" if self.is_sharpe else BLOCK_NAME[coarsest]
         self._log_losses = aligned([run.log_losses for run in each], MONTHS_IN_BLOCK[coarsest])
         self.ruins = np.sum([metrics.ruined(run.books).sum(axis=1) for run in each], axis=0)
@@ -47,12 +45,6 @@ class Contest:
         shares = np.array([len(own) for own in months]) / len(set().union(*months))
         self.windows = np.min([run.windows for run in each] / shares[:, None], axis=0)
         """By candidate: how many of its longest window fit into the months that any run covers."""
-
-    @classmethod
-    def of(cls, returns: ReturnPanel, setting: int = 0) -> Self:
-        """The strategies in one setting."""
-        every = range(len(returns.strategies))
-        return cls(returns.strategies, {"": TrackRecords(returns, setting, every)})
 
     @cached_property
     def tests(self) -> PairTests:
@@ -111,6 +103,19 @@ class Contest:
         }
         return pd.DataFrame(columns)
 
+    def against_versus(self) -> pd.DataFrame:
+        """By candidate, its uncorrected tests against ``evaluation.versus``.
+
+        ``tested`` is the ratio of losses, or the gap in Sharpe ratio, that ``p_value`` belongs to.
+        """
+        tests, base = self.tests, self.versus
+        columns = {
+            "tested": self.as_shown(tests.against(base, tests.estimate, swapped_sign=-1)),
+            "p_value": tests.against(base, tests.p_value),
+            "sharpe_p_value": self.sharpe_tests.against(base, self.sharpe_tests.p_value),
+        }
+        return pd.DataFrame(columns, self.labels)
+
     def test(self, a: int, b: int, level: float = LEVEL) -> Difference:
         """The log of the first's loss over the second's."""
         if self.method != "typical_month":
@@ -147,29 +152,14 @@ def _gaps(by_run: Array, first: int | np.ndarray, second: int | np.ndarray) -> A
 
 def contests(returns: ReturnPanel) -> dict[str, Contest]:
     """One for each setting of a sweep, or the study's only one under an empty label."""
-    return {label: Contest.of(returns, i) for i, label in enumerate(returns.settings or [""])}
+    everyone = range(len(returns.strategies))
+    return {
+        label: Contest(returns.strategies, {"": TrackRecords(returns, setting, everyone)})
+        for setting, label in enumerate(returns.settings or [""])
+    }
 
 
 def stacked(labelled: Mapping[str, Contest], column: str) -> pd.DataFrame:
     """The contests' tables below one another, with their labels in a leading column."""
     tables = pd.concat({label: each.table for label, each in labelled.items()}, names=[column])
     return tables.reset_index(level=column).reset_index(drop=True)
-
-
-def standings(contest: Contest) -> pd.DataFrame:
-    """By strategy: its loss, and its uncorrected tests against ``evaluation.versus`` or the leader.
-
-    ``tested`` is the ratio of losses, or the difference in Sharpe ratio, that ``p_value`` is of.
-    """
-    labels, tests = contest.labels, contest.tests
-    base = (contest.ranking or [0])[0] if contest.versus is None else contest.versus
-    columns = {
-        "versus": labels[base],
-        "loss": contest.loss,
-        "tested": contest.as_shown(tests.against(base, tests.estimate, swapped_sign=-1)),
-        "p_value": tests.against(base, tests.p_value),
-        "sharpe_difference": contest.sharpe - contest.sharpe[base],
-        "sharpe_p_value": tests.against(base, contest.sharpe_tests.p_value),
-        "in_best_set": tests.in_best_set,
-    }
-    return pd.DataFrame(columns, pd.Index(labels, name="strategy"))

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from backtester.analysis.inference.losses import loss_label
 from backtester.analysis.inference.pairwise import Contest, stacked
 from backtester.analysis.inference.typical import TrackRecords
 from backtester.analysis.labels import short_labels
@@ -19,7 +18,7 @@ def pooled_contests(records: Mapping[str, Record]) -> dict[str, Contest]:
     for name, record in records.items():
         returns = ReturnPanel.of(record)
         for setting, label in enumerate(short_labels(record.metadata) or [""]):
-            groups[loss_label(returns) + (label and f" with {label}")][name] = returns, setting
+            groups[returns.loss_label + (label and f" with {label}")][name] = returns, setting
     found = {}
     for title, group in groups.items():
         first, *others = (returns.strategies for returns, _ in group.values())

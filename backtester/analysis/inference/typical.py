@@ -7,7 +7,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from backtester.analysis import metrics
-from backtester.analysis.inference import losses
 from backtester.analysis.returns import ReturnPanel
 from backtester.data.calendar import ROWS_A_YEAR
 from backtester.engine.record import FROM_RETURNS, MONTHS_IN_BLOCK, RISKS
@@ -36,19 +35,17 @@ class TrackRecords:
         self.returns, self.books = returns, returns.books.values[part]
         self.judged = returns.judged[part]
         self.excess = returns.values[part] - returns.risk_free
-        annual = np.sqrt(returns.periods_per_year)
-        self.loss = losses.whole_period_loss(returns, part).mean(axis=1)
-        self.risk = metrics.deviation(self.judged).mean(axis=1) * annual
-        self.sharpe = metrics.sharpe(self.excess).mean(axis=1) * annual
+        self.loss, self.risk = returns.loss[part].mean(axis=1), returns.risk[part].mean(axis=1)
+        self.sharpe = returns.sharpe[part].mean(axis=1)
         self.windows = windows_spanned(returns)[part].min(axis=1)
         rows = [each.window_length for each in returns.record.metadata.strategies.values()]
         self._window_rows = np.broadcast_to(rows, returns.values.shape[:3])[part][:, 0]
         self._starts = block_starts(returns)
-        if losses.loss_name(returns) in FROM_RETURNS:
+        if returns.loss_name in FROM_RETURNS:
             self._logs = block_log_volatilities(self.judged, self._starts)
             dates = returns.dates[self._starts]
         else:
-            recorded, dates = losses.recorded_losses(returns)
+            recorded, dates = returns.recorded_losses
             self._logs = metrics.floored_log(recorded[part])
         self.log_losses = ByMonth(month_numbers(dates), self._logs.mean(axis=1))
 
@@ -68,7 +65,7 @@ class TrackRecords:
         Within a window, luck grows with the distance between the two portfolios and with the
         noise of an estimate. Among a few unlike assets it is large even when both are small.
         """
-        if losses.loss_name(self.returns) not in RISKS:
+        if self.returns.loss_name not in RISKS:
             return np.inf
         apart = block_log_volatilities(self.judged[a] - self.judged[b], self._starts)
         both = (np.logaddexp(2 * self._logs[a], 2 * self._logs[b]) - np.log(2)) / 2
