@@ -22,6 +22,11 @@ def matrix_sum(matrices: Sequence[Matrix]) -> Matrix:
     return diagonal_plus_low_rank(specific, np.hstack([matrix.factor for matrix in compact]))
 
 
+def mean_covariance(fits: Sequence[Estimate], shares: Array) -> Matrix:
+    pairs = zip(fits, shares, strict=True)
+    return matrix_sum([fit.matrix.rescaled(np.sqrt(w * fit.covariance_scale)) for fit, w in pairs])
+
+
 class Blend(Estimator):
     """A weighted mean of several estimators' covariances.
 
@@ -70,10 +75,6 @@ def weighted_mean(
     """The fits' mean covariance. Each one's info stands under its name, numbered if it repeats."""
     shares = np.array(weights or np.ones(len(fits)), dtype=float)
     shares /= shares.sum()
-    terms = [
-        fit.matrix.rescaled(np.sqrt(share * fit.covariance_scale))
-        for share, fit in zip(shares, fits, strict=True)
-    ]
     info = {
         f"{name}{f'_{number}' if names.count(name) > 1 else ''}.{key}": value
         for number, (name, fit) in enumerate(zip(names, fits, strict=True), start=1)
@@ -83,7 +84,7 @@ def weighted_mean(
     states = tuple(fit.state for fit in fits)
     return Estimate(
         shares @ np.array([fit.location for fit in fits]),
-        matrix_sum(terms),
+        mean_covariance(fits, shares),
         info | {"zero_scale": sorted(columns)},
         row_weights=_mean_row_weights(fits, shares),
         state=states if any(state is not None for state in states) else None,

@@ -3,19 +3,23 @@ import pandas as pd
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from scipy.linalg import null_space
 from sklearn.covariance import ledoit_wolf_shrinkage
 
 from backtester.errors import NoEstimateError
 from backtester.estimators import (
+    QIS,
     Composite,
     Context,
     Ensemble,
+    Estimate,
+    Estimator,
     FactorModel,
     Overlapping,
     Sample,
     TimeVarying,
 )
-from backtester.linalg import LowRank
+from backtester.linalg import Dense, LowRank
 from tests.estimators.test_outside_code import Counter
 from tests.markets import random_returns
 
@@ -32,8 +36,17 @@ def plain_overlapping(estimator, rows, ks, *, staggered):
     return np.mean([over(k) for k in ks], axis=0)
 
 
+class RaisedQIS(Estimator):
+    def estimate(self, data):
+        fit = QIS().estimate(data)
+        values, axes = np.linalg.eigh(fit.covariance)
+        null = null_space(data.values - fit.location, rcond=1e-9)
+        least = null[:, 0] @ fit.covariance @ null[:, 0] if null.size else 0
+        return Estimate(fit.location, Dense(axes * np.maximum(values, least) @ axes.T))
+
+
 def plain_ensemble(rows):
-    n, p = rows.shape
+    n = len(rows)
     x = rows - rows.mean(axis=0)
     mean = recent = (x**2).mean(axis=0)
     decay, z = 0.5 ** (6 / n), []
@@ -42,10 +55,10 @@ def plain_ensemble(rows):
         recent = decay * recent + (1 - decay) * row**2
     root = np.linalg.cholesky(Composite().fit(rows).correlation)
     whitened = np.linalg.solve(root, (z / np.std(z, axis=0)).T).T
-    share = min(ledoit_wolf_shrinkage(whitened), 1 - 0.25 * (1 - p / n))
+    share = min(ledoit_wolf_shrinkage(whitened), 0.8)
     model, free = (
-        plain_overlapping(part, rows, [1, 5] if n >= 200 else [1], staggered=True)
-        for part in (Composite(), TimeVarying(base="rcnl"))
+        plain_overlapping(part, rows, [1, 1, 1, 10] if n >= 200 else [1], staggered=True)
+        for part in (Composite(), TimeVarying(base=RaisedQIS()))
     )
     return share * model + (1 - share) * free
 
@@ -106,7 +119,7 @@ def test_a_window_too_short_for_its_sums_is_refused(rows, staggered):
     assert np.isfinite(estimator.fit(random_returns(rows + 1, 3)).covariance).all()
 
 
-@pytest.mark.parametrize("rows", [funds(252), stocks(203, 30), stocks(36, 90), funds(60)[:, 2:4]])
+@pytest.mark.parametrize("rows", [funds(252), stocks(203, 30), stocks(36, 400), funds(60)[:, 2:4]])
 def test_ensemble_is_its_definition(rows):
     np.testing.assert_allclose(Ensemble().fit(rows).covariance, plain_ensemble(rows), atol=1e-14)
 
@@ -127,7 +140,10 @@ def test_ensemble_is_less_risky_than_composite_across_asset_classes():
 
 
 def test_ensemble_stays_compact_on_a_wide_window():
-    assert isinstance(Ensemble().fit(stocks(200, 800)).matrix, LowRank)
+    """Each of its four fits has about as many factors as the window has rows."""
+    matrix = Ensemble().fit(stocks(200, 1000)).matrix
+    assert isinstance(matrix, LowRank)
+    assert matrix.factor.shape[1] < 4.2 * 200
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)

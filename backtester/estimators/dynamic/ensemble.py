@@ -4,13 +4,14 @@ The constants were chosen on data up to 2014 and then frozen, so that later year
 Changing one spends that test: see docs/choosing-an-estimator.md.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
 
 from backtester.errors import NoEstimateError
 from backtester.estimators.base import Estimate, Estimator, Observations
-from backtester.estimators.blend import Blend
+from backtester.estimators.blend import mean_covariance
 from backtester.estimators.dynamic.composite import Composite
 from backtester.estimators.dynamic.overlapping import Overlapping
 from backtester.estimators.dynamic.time_varying import (
@@ -21,42 +22,54 @@ from backtester.estimators.dynamic.time_varying import (
 from backtester.estimators.m_estimators.targets import whiten
 from backtester.estimators.scales.robust import constant_columns, refuse_constant_columns, z_scores
 from backtester.estimators.shrinkage.ledoit_wolf import LedoitWolf
-from backtester.estimators.shrinkage.qis import beside_cash
-from backtester.estimators.shrinkage.rcnl import RCNL
+from backtester.estimators.shrinkage.qis import Spectrum, beside_cash, floored, spectrum
+from backtester.linalg import Matrix
 
-SUMMED_ROWS = (1, 5)
+SUMMED_ROWS = 10
+WEIGHT_OF_SUMS = 0.25
 # A shorter window holds too few separate sums, and is seldom daily.
 LEAST_ROWS_FOR_SUMS = 200
-# Where the assets are few, the model-free part gets this much even if no misfit shows.
-MODEL_FREE_FLOOR = 0.25
+# The model-free part lowers risk even where no misfit shows.
+LARGEST_COMPOSITE_SHARE = 0.8
 
 
-def composite_share(data: Observations) -> float:
-    """How much of the sample's departure from composite's correlations is only noise.
+class CompactQIS(Estimator):
+    """QIS with no eigenvalue below the null directions', so that it needs no p × p matrix."""
+
+    def estimate(self, data: Observations) -> Estimate:
+        mean, n = data.values.mean(axis=0), data.n - 1
+        values, axes, rest = floored(spectrum((data.values - mean) / np.sqrt(n)), n)
+        return Estimate(mean, Spectrum(np.maximum(values, rest), axes, rest).matrix())
+
+
+def composite_share(data: Observations, model: Matrix) -> float:
+    """How much of the sample's departure from the model's correlations is only noise.
 
     Rows whitened by the right correlations have the identity as their covariance, so this is
     Ledoit and Wolf's weight on the identity for those rows.
     """
-    model = Composite().estimate(data).matrix
     if data.p == 1 or model.is_singular():
         return 0.0
     z, _ = z_scores(data.shared(devolatilized, data.n / HALF_LIVES_IN_A_WINDOW)[0])
     whitened = whiten(z, model.rescaled(model.diagonal() ** -0.5))
     noise = LedoitWolf().estimate(Observations(whitened)).info["shrinkage"]
-    return min(noise, 1 - MODEL_FREE_FLOOR * (1 - data.p / data.n))
+    return min(noise, LARGEST_COMPOSITE_SHARE)
 
 
-def summed_rows(data: Observations) -> tuple[int, ...]:
+def fits_to_sums(data: Observations, parts: Sequence[Estimator]) -> list[Estimate]:
+    """Each part's fit to sums of rows, or none if the window does not allow them."""
     if data.n >= LEAST_ROWS_FOR_SUMS:
         # An asset whose only move is at an end of the window is constant in some series of sums.
         with suppress(NoEstimateError):
-            Overlapping(base=Composite(), rows=SUMMED_ROWS, staggered=True).check_rows(data)
-            return SUMMED_ROWS
-    return (1,)
+            return [
+                Overlapping(base=part, rows=(SUMMED_ROWS,), staggered=True).estimate(data)
+                for part in parts
+            ]
+    return []
 
 
 class Ensemble(Estimator):
-    """A market model as far as it fits and time-varying R-C-NL otherwise, at several horizons.
+    """A market model as far as it fits and time-varying QIS otherwise, at two horizons.
 
     It has no parameters. The rows must be in order of time, the oldest first.
     ``info["composite_share"]`` is the weight on the market model, which is ``composite``.
@@ -81,12 +94,11 @@ class Ensemble(Estimator):
         if (is_cash := data.shared(constant_columns)).any():
             risky = self.estimate(Observations(data.values[:, ~is_cash]))
             return Estimate(mean, beside_cash(risky.matrix, np.zeros(data.p), is_cash), risky.info)
-        share, rows = composite_share(data), summed_rows(data)
-        weights = {Composite(): share, TimeVarying(base=RCNL()): 1 - share}
-        used = {
-            Overlapping(base=base, rows=rows, staggered=True): weight
-            for base, weight in weights.items()
-            if weight > 0
-        }
-        fit = Blend(estimators=tuple(used), weights=tuple(used.values())).estimate(data)
-        return Estimate(mean, fit.matrix, {"composite_share": share})
+        parts = Composite(), TimeVarying(base=CompactQIS())
+        fits = [part.estimate(data) for part in parts]
+        share = composite_share(data, fits[0].matrix)
+        weights = np.array([share, 1 - share])
+        if summed := fits_to_sums(data, parts):
+            fits += summed
+            weights = np.outer([1 - WEIGHT_OF_SUMS, WEIGHT_OF_SUMS], weights).ravel()
+        return Estimate(mean, mean_covariance(fits, weights), {"composite_share": share})
