@@ -27,7 +27,7 @@ class Convergence(NamedTuple):
     def verified(self, limit: int, remedy: str, tolerance: float = TOLERANCE) -> "Convergence":
         """Refuse too large a residual. A method that stops before its limit is stuck."""
         stuck = self.iterations < limit
-        if self.residual <= (ROUNDING_TOLERANCE if stuck else tolerance):
+        if self.residual <= tolerance or (stuck and self.residual <= ROUNDING_TOLERANCE):
             return self
         raise NumericalError(
             f"The iteration did not converge: its residual is {self.residual:.1e} after "
