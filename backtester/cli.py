@@ -3,6 +3,7 @@
 import atexit
 import gc
 import json
+import re
 import sys
 import traceback
 from io import TextIOWrapper
@@ -113,34 +114,61 @@ def weights(
     from backtester.study.tables import to_csv
 
     document = read_document(config, assignments or ())
-    typer.echo(
-        to_csv(weights(document, jobs=jobs, refresh=refresh, cache=_cache(no_cache))), nl=False
+    table = weights(
+        document, jobs=jobs, refresh=refresh, cache=_cache(no_cache), check_with_cvxpy=True
     )
+    typer.echo(to_csv(table), nl=False)
+
+
+def _amount(text: str) -> float:
+    """As a broker shows it, such as $1,050,000.00. Any other use of a comma is refused."""
+    if not re.fullmatch(r"(\d{1,3}(,\d{3})+|\d+)(\.\d+)?(e\d+)?", bare := text.strip(" $€£¥")):
+        raise typer.BadParameter(f"write {text} as digits with a decimal point: 1050000.00")
+    return float(bare.replace(",", ""))
 
 
 @app.command()
 def trades(
     config: Config,
     holdings: Annotated[
-        Path, typer.Option(metavar="FILE", help="Tickers with weights, values or shares.")
+        Path, typer.Option(metavar="FILE", help="A broker's positions, or tickers with weights.")
     ],
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write a page here too.")] = None,
+    value: Annotated[
+        float | None,
+        typer.Option(metavar="AMOUNT", parser=_amount, help="The fund's, as the broker shows it."),
+    ] = None,
+    keep: Annotated[
+        list[str] | None, typer.Option(metavar="TICKER", help="A holding to leave alone.")
+    ] = None,
+    min_order: Annotated[
+        float | None, typer.Option(metavar="AMOUNT", parser=_amount, help="The least order.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Save the orders and a page here.")
+    ] = None,
     jobs: Jobs = None,
     assignments: Assignments = None,
     refresh: Refresh = False,
     no_cache: NoCache = False,
     debug: Debug = False,
 ) -> None:
-    """Print, as CSV, the trades from your holdings to each strategy's portfolio."""
+    """Print, as CSV, the orders from your holdings to each strategy's portfolio."""
     from backtester.config.loader import read_document
-    from backtester.study.live import trades
-    from backtester.study.tables import to_csv
+    from backtester.study.live import orders_csv, trades
 
-    document = read_document(config, assignments or ())
-    table = trades(document, holdings, out=out, jobs=jobs, refresh=refresh, cache=_cache(no_cache))
-    if "shares" in table:
-        table["shares"] = table["shares"].convert_dtypes()
-    typer.echo(to_csv(table), nl=False)
+    table = trades(
+        read_document(config, assignments or ()),
+        holdings,
+        value=value,
+        keep=[ticker.strip() for each in keep or () for ticker in each.split(",")],
+        min_order=min_order or 0.0,
+        out=out,
+        jobs=jobs,
+        refresh=refresh,
+        cache=_cache(no_cache),
+        check_with_cvxpy=True,
+    )
+    typer.echo(orders_csv(table), nl=False)
 
 
 @app.command()

@@ -52,7 +52,7 @@ def close_before(days: Days, frequency: Frequency) -> np.datetime64:
 
 
 def is_finished(
-    last_row: np.datetime64, period: Frequency, rows: Frequency, end: date | str | None = None
+    last_row: np.datetime64, period: Span, rows: Frequency, end: date | str | None = None
 ) -> bool:
     """Whether the data's last row closes its period. ``rows`` is the data's own frequency.
 

@@ -1,14 +1,14 @@
 """When portfolios are decided."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import reduce
 
 import numpy as np
 
 from backtester.config.study import Months, Schedule, StudySettings
 from backtester.config.window import Window
-from backtester.data.calendar import MONTHS_IN, ROWS_A_YEAR
+from backtester.data.calendar import MONTHS_IN, ROWS_A_YEAR, is_finished
 from backtester.data.market import Frequency
 from backtester.data.periods import History, Periods, Rows
 from backtester.errors import InputError
@@ -67,6 +67,20 @@ def _allowed(rule: Schedule, periods: Periods) -> Rows:
         return periods.closes[periods.last_in_each(rule)]
     last = periods.last_in_each("monthly")
     return periods.closes[last[np.isin(_month(periods.ends[last]), rule.months)]]
+
+
+def is_due(rule: Schedule, frequency: Frequency, history: History, rows: Sequence[int]) -> bool:
+    """Whether the rule falls on the data's last row. ``rows`` are the rebalances up to that one."""
+    counted = periods_counted(rule, frequency)
+    periods = history.periods[counted]
+    closes_a_period = periods.closes[-1] == rows[-1]
+    if isinstance(rule, int):
+        since = (periods.closes > rows[-2]).sum() if len(rows) > 1 else rule
+        return bool(closes_a_period and since == rule)
+    span = "monthly" if isinstance(rule, Months) else rule
+    day = periods.ends[-1] if closes_a_period else history.days[-1]
+    is_last = is_finished(day, span, counted if closes_a_period else history.frequency)
+    return is_last and (not isinstance(rule, Months) or int(_month(day)) in rule.months)
 
 
 def horizon(rule: Schedule, frequency: Frequency, day: np.datetime64) -> float:

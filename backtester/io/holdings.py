@@ -1,256 +1,224 @@
-"""What an account holds, as a broker exports it."""
+"""What an account holds. Its rows must agree with themselves, and with every total."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from math import isnan, nan
 from pathlib import Path
-from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from backtester.data.tickers import as_spelled_in
 from backtester.errors import InputError
-from backtester.io.lists import TOTAL, column_named, headed_tables, refuse_extra_cells
-from backtester.io.numbers import Numbers, says_percent
+from backtester.io.numbers import says_percent
+from backtester.io.positions import AMOUNTS, ROLES, Positions, Row, positions_in
 from backtester.io.settings import Reading, for_another_file
-from backtester.io.table import Table, names_in, refuse_several
-from backtester.io.vendors.labels import CURRENCIES, PORTFOLIOS, POSITIONS, fold
+from backtester.io.table import is_missing
+from backtester.io.totals import without_totals
+from backtester.io.valuation import value_all
+from backtester.io.vendors.brokers import CASH, CODE, OWED, TOTAL
+from backtester.io.vendors.labels import fold
 from backtester.io.weights import LARGEST_SUM, are_percent
 from backtester.settings import some
 
-Unit = Literal["weight", "value", "shares"]
-
-UNNAMED = "weight (unnamed)"
-"""The name given to a mapping's numbers, which could as well be shares."""
-AMOUNTS = ["value", "weight", "shares"]
-SHORT = ("short", "s", "sell")
-CASH = re.compile(
-    r"(?i)(?<![a-z])(cash|money market|pending activity)(?![a-z])"
-    r"|^(\w+\*\*|USD|EUR|GBP|CHF|JPY|CAD|AUD|HKD)$"
-)
+UNNAMED = "Weights"
+"""The label given to a mapping's numbers, which could as well be shares."""
+SAME_VALUE = 0.001
+"""How near, as a share of it, the fund's stated value must be to the sum of the rows."""
 
 
 @dataclass(frozen=True, eq=False)
 class Holdings:
-    """An account's positions by ticker, with the lots of each added up."""
-
-    unit: Unit
-    """``shares`` only if some position has no price, value or weight."""
-    amounts: pd.Series
-    """In that unit, without cash. Weights are decimals."""
-    cash: float
-    """A weight if the unit is, and otherwise money."""
-    prices: pd.Series
-    """Of the positions for which the file gives or implies one."""
-    shares: pd.Series
-    """Of the positions for which the file gives or implies them."""
+    name: str
+    positions: pd.DataFrame
+    """By ticker, lots added up: shares, price, value and weight, or NaN. Money is the account's."""
+    cash: pd.Series
+    """By label: money, or weights if the positions are."""
+    in_weights: bool
+    currencies: set[str]
+    """Those that the account may be kept in. Empty if nothing says."""
+    rates: dict[str, float]
+    """By currency of the file's prices: what one unit is worth in the account's."""
+    dates: list[pd.Timestamp]
+    """The ways to read the date on which it was drawn up."""
+    doubts: list[str]
+    """Why the fund's value must confirm this reading."""
 
 
 def read_holdings(
     source: Path | str | pd.DataFrame | pd.Series | Mapping[str, float],
     reading: Reading | None = None,
     assets: Collection[str] = (),
+    value: float | None = None,
 ) -> Holdings:
     """Read an account's positions.
 
-    Parameters
-    ----------
-    source : path, DataFrame, Series or mapping
-        A column of tickers, and one of weights, values or shares; prices too, if there are any.
-        A mapping holds weights, and so does a Series unless its name says otherwise.
-    reading : DataSettings, optional
-        Gives the encoding and the decimal mark.
-    assets : collection of str
-        The data's tickers. Others are kept too, but these are never taken for cash or a total.
-
-    Returns
-    -------
-    Holdings
+    A mapping holds weights, and so does a Series unless its name says otherwise. The data's
+    ``assets`` are never taken for cash. Of several accounts, one that is worth ``value`` is chosen.
 
     Examples
     --------
-    >>> held = read_holdings({"A": 0.5, "B": 0.25})
-    >>> held.unit, held.cash
-    ('weight', 0.25)
+    >>> read_holdings({"A": 0.5, "B": 0.25}).cash.sum().item()
+    0.25
     """
-    table, columns = _table(source, reading)
-    rows = _rows(table, columns, reading)
-    rows["is_cash"] = [
-        ticker not in assets and _is_cash(ticker, words)
-        for ticker, words in zip(rows["ticker"], rows["words"], strict=True)
-    ]
-    rows = rows.drop(_totals(table, rows, assets))
-    cash, held = rows[rows["is_cash"]], rows[~rows["is_cash"]]
-    for row in held.index[held["ticker"] == ""]:
-        raise table.fault(row, "it names no asset. Fill in its ticker, or delete the row.")
-    unit = _unit(table, rows, held)
-    tickers = as_spelled_in(assets, held["ticker"])
-    lots = held[AMOUNTS].groupby(pd.Index(tickers, name="asset"), sort=False)
-    sums = lots.sum().where(lots.count().eq(lots.size(), axis=0))
-    amounts, money = sums[unit], float(cash["value"].fillna(cash["shares"]).sum())
-    if unit == "value":
-        _check_values(table, columns, rows)
-    if unit == "weight" or held["ticker"].duplicated().any():
-        refuse_several(table, [*PORTFOLIOS, "date", "asofdate"])
-    if unit == "weight":
-        amounts, money = _as_fractions(table, columns["weight"], amounts, cash["weight"])
-    elif cash["value"].fillna(cash["shares"]).isna().any():
-        raise table.fault(cash.index[0], "the cash has no value. Fill it in, or delete the row.")
-    prices = (sums["value"] / sums["shares"]).rename("price")
-    return Holdings(
-        unit, amounts, money, prices[prices.between(0, np.inf, "neither")], sums["shares"].dropna()
-    )
+    file = positions_in(_as_table(source), for_another_file(reading))
+    rows = without_totals(file, _identified(file, assets))
+    currencies, rates = value_all(file, rows)
+    accounts = _grouped(rows, "account").values()
+    chosen = [each for each in accounts if value and _is_worth(each, value)]
+    rows = chosen[0] if len(chosen) == 1 and not _is_worth(rows, value or 0) else rows
+    held = [row for row in rows if not row.is_cash]
+    has_values = all(not isnan(row.value) for row in held or rows)
+    in_weights = not has_values and all(not isnan(row.weight) for row in held or rows)
+    doubts = [*file.doubts, *_doubts(rows), *_doubtful_rows(held, in_weights)]
+    positions = _by_ticker(held)
+    if in_weights:
+        positions["weight"] = _as_fractions(file, rows, doubts) * positions["weight"]
+        cash, doubts = pd.Series({"cash": 1 - positions["weight"].sum()}), []
+    else:
+        for row in (row for row in rows if isnan(row.value) and isnan(row.shares)):
+            raise file.table.fault(row.number, "it has neither a value nor shares. Fill one in.")
+        cash = _by_ticker([row for row in rows if row.is_cash])["value"]
+    name = file.table.name
+    return Holdings(name, positions, cash, in_weights, currencies, rates, file.dates, doubts)
 
 
-def _table(source: Any, reading: Reading | None) -> tuple[Table, dict[str, int]]:
-    """The rows under the header, and the column of each thing that it names."""
+def _as_table(source: object) -> Path | str | pd.DataFrame:
     if isinstance(source, Mapping | pd.Series):
         series = pd.Series(source, dtype=object)
-        is_named = any(fold(str(series.name)) in names for names in POSITIONS.values())
-        source = series.to_frame(series.name if is_named else UNNAMED).rename_axis("ticker")
-    elif not isinstance(source, pd.DataFrame | Path | str):
+        is_named = ROLES.get(fold(str(series.name))) in AMOUNTS
+        return series.to_frame(series.name if is_named else UNNAMED).rename_axis("ticker")
+    if not isinstance(source, pd.DataFrame | Path | str):
         raise InputError(
             f"Holdings are a file, a DataFrame or a dict, not {type(source).__name__}."
         )
+    return source
+
+
+def _identified(file: Positions, assets: Collection[str]) -> list[Row]:
+    """The rows that hold an amount, each with its ticker, its currency and its sign."""
+    if "amount" in file.labels and file.labels.keys().isdisjoint(["value", "shares"]):
+        doubt = f"'{file.labels['amount']}' may be shares or money"
+        if "price" in file.labels:
+            raise InputError(f"{file.table.name}: {doubt}. Call it shares or value.")
+        file.doubts.append(doubt)
+    known, rows = set(assets), []
+    labels = [_label(row, known) for row in file.rows]
+    rates = {row.text["currency"]: row.rate for row in file.rows if row.rate > 0}
+    for row, label, spelled in zip(file.rows, labels, as_spelled_in(known, labels), strict=True):
+        # "Cash" is the account's cash, even where the data have the stock CASH.
+        is_word = (CASH.search(label) and not row.price > 1.01) or TOTAL.search(label)
+        row.ticker = label if is_word else spelled
+        row.is_asset = row.ticker in known
+        _fill_in(file, row, rates)
+        if not all(isnan(getattr(row, role)) for role in ("shares", "value", "weight")):
+            rows.append(row)
+        elif row.is_asset or (row.price > 0 and not row.is_cash):
+            cause = "it has no weight, value or shares. Fill one in, or delete it."
+            raise file.table.fault(row.number, cause)
+    if not rows:
+        raise InputError(f"{file.table.name} has a header but no holdings. Add them, or the cash.")
+    return rows
+
+
+def _label(row: Row, assets: set[str]) -> str:
+    ticker = row.text["ticker"]
+    if ticker in assets or not is_missing(ticker):
+        return ticker
+    words = (word for word in row.text["words"].split() if not is_missing(word))
+    return row.text["name"] or ("Cash" if "cash" in row.text else " ".join(words))
+
+
+def _fill_in(file: Positions, row: Row, rates: dict[str, float]) -> None:
+    text, is_code = row.text, bool(re.fullmatch(CODE, row.ticker, re.I))
+    is_called_cash = CASH.search(row.ticker) or CASH.search(text["class"])
+    is_called_cash = is_called_cash or re.search("(?i)money market", text["name"])
+    is_at_par = not abs(row.price - 1) > 0.01 or not abs(row.shares) > 0
+    row.is_cash = not row.is_asset and (is_code or bool(is_called_cash and is_at_par))
+    row.currency = (row.ticker if is_code and row.is_cash else text["currency"]).upper()
+    row.currency = "" if is_missing(row.currency) or "BASE" in row.currency else row.currency
+    row.rate = rates.get(row.currency, nan) if isnan(row.rate) else row.rate
+    if "value" not in file.labels:
+        row.value = row.amount
+    if row.is_cash and isnan(row.value):
+        row.value = row.cash
+    is_short = fold(text["side"]) in ("short", "s", "sell") or fold(text["type"]) == "short"
+    if row.shares * row.value < 0 and not is_short:
+        file.doubts.append(f"the shares and the value of {row.ticker} differ in sign")
+    if is_short or row.shares * row.value < 0:
+        row.shares, row.value, row.weight = -abs(row.shares), -abs(row.value), -abs(row.weight)
+
+
+def _grouped(rows: list[Row], role: str) -> dict[str, list[Row]]:
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(row.ticker if role == "ticker" else row.text[role], []).append(row)
+    return groups
+
+
+def _is_worth(rows: list[Row], value: float) -> bool:
+    return abs(np.nansum([row.value for row in rows]) - value) <= SAME_VALUE * value
+
+
+def _by_ticker(rows: list[Row]) -> pd.DataFrame:
+    lots = _grouped(rows, "ticker")
+    sums = [
+        [*np.sum([(row.shares, row.value, row.weight) for row in each], axis=0), each[0].price]
+        for each in lots.values()
+    ]
+    return pd.DataFrame(sums, pd.Index(lots), ["shares", "value", "weight", "price"], dtype=float)
+
+
+def _doubts(rows: list[Row]) -> Iterator[str]:
+    for role in ("account", "date", "strategy", "setting", "draw"):
+        if len(names := [name for name in _grouped(rows, role) if name]) > 1:
+            yield f"it has rows for more than one {role} ({some(names, 3)})"
+    for row in rows:
+        if row.is_cash and OWED.search(row.ticker) and row.value > 0:
+            yield f"'{row.ticker}' is owed, but has no minus sign"
+    total = sum(row.weight for row in rows)
     if (
-        isinstance(source, pd.DataFrame)
-        and source.index.name is None
-        and source.index.dtype.kind == "O"
+        not isnan(total + sum(row.value for row in rows))
+        and not np.isclose(total, [1, 100], rtol=0.02).any()
     ):
-        source = source.rename_axis("ticker")
-    for table in headed_tables(source, reading):
-        found = {key: column_named(table, names) for key, names in POSITIONS.items()}
-        columns = {key: number for key, number in found.items() if number is not None}
-        if "ticker" in columns and columns.keys() & AMOUNTS:
-            return table, columns
-    raise InputError(
-        f"{'The DataFrame' if isinstance(source, pd.DataFrame) else source}: found no header of "
-        "holdings. Name one column ticker, and another weight, value or shares."
-    )
+        yield "its weights do not add up to 100%, so rows may be missing"
 
 
-def _rows(table: Table, columns: dict[str, int], reading: Reading | None) -> pd.DataFrame:
-    """The rows that hold an amount, by their place in the table."""
-    texts = _first_table(table)
-    tickers = {row: cells[columns["ticker"]] for row, cells in texts.items()}
-    rows = pd.DataFrame(np.nan, list(texts), [*AMOUNTS, "price"])
-    numbers = Numbers(table, for_another_file(reading), lenient=True)
-    for key in rows.columns.intersection(list(columns)):
-        rows[key] = numbers.column(columns[key], key)[list(texts)]
-    for key in rows.columns.intersection(list(columns)):
-        for row in {*numbers.unread.get(columns[key], ()), *rows.index[np.isinf(rows[key])]}:
-            if row in texts and (rows.loc[row].notna().any() or _is_ticker(tickers[row])):
-                raise numbers.fault(row, columns[key], table.head[-1][columns[key]])
-    for row in rows.index[rows[AMOUNTS].isna().all(axis=1)]:
-        if _is_ticker(tickers[row]) and not CASH.search(tickers[row]):
-            raise table.fault(row, "it has no weight, value or shares. Fill one in, or delete it.")
-    rows = rows.dropna(subset=AMOUNTS, how="all").copy()
-    if rows.empty:
-        raise InputError(f"{table.name} has a header but no holdings. Add a row for each, or cash.")
-    if "side" in columns:
-        is_short = [fold(texts[row][columns["side"]]) in SHORT for row in rows.index]
-        rows.loc[is_short, AMOUNTS] = -rows.loc[is_short, AMOUNTS].abs()
-    return rows.assign(
-        value=rows["value"].fillna(rows["shares"] * rows["price"]),
-        shares=rows["shares"].fillna(rows["value"] / rows["price"].where(rows["price"] > 0)),
-        ticker=[tickers[row] for row in rows.index],
-        words=[" ".join(texts[row]) for row in rows.index],
-    )
+def _doubtful_rows(held: list[Row], in_weights: bool) -> Iterator[str]:
+    counts_shares = not in_weights and not all(isnan(row.shares) for row in held)
+    for row in held:
+        is_side = fold(row.text["side"]) in ("", "long", "l", "short", "s")
+        if not is_side or re.search("(?i)buy|sell|bought|sold", row.text["type"]):
+            yield "its rows may be transactions"
+        if not row.is_asset and is_missing(row.text["ticker"]):
+            yield f"it gives no ticker for '{row.ticker}'"
+        elif not row.is_asset and counts_shares and isnan(row.shares):
+            yield f"'{row.ticker}' may be a security or cash"
+    for ticker, lots in _grouped(held, "ticker").items():
+        sizes = [row.value if isnan(row.shares) else row.shares for row in lots]
+        kinds = {(row.text["account"], row.text["type"]) for row in lots}
+        may_repeat = len(lots) > len(kinds) and not lots[0].text["detail"]
+        if may_repeat and np.isclose(sizes, sum(sizes) / 2).any():
+            yield f"one row of {ticker} may add up its others"
 
 
-def _first_table(table: Table) -> dict[int, list[str]]:
-    """The cells of each row down to a header of other columns, such as one of transactions."""
-    texts = {}
-    for row in range(len(table.lines)):
-        cells = table.row(row)
-        if not {"symbol", "ticker"} & set(map(fold, cells)):
-            texts[row] = cells
-        elif cells != table.head[-1]:
-            break
-    refuse_extra_cells(table, texts)
-    if texts and table.lines[0] - 1 in table.widths and not table.head[-1][0]:
-        raise table.fault(0, "it has more cells than the header. Quote numbers such as 1,000.")
-    return texts
-
-
-def _is_ticker(label: str) -> bool:
-    return bool(re.fullmatch(r"\w[\w./-]*", label)) and not TOTAL.match(label)
-
-
-def _is_cash(ticker: str, words: str) -> bool:
-    return bool(CASH.search(ticker or words)) or "money market" in words.lower()
-
-
-def _totals(table: Table, rows: pd.DataFrame, assets: Collection[str]) -> list[int]:
-    """The rows that add up others. An asset called Total does not."""
-    totals: list[int] = []
-    for row, ticker, words, price, is_cash in rows[
-        ["ticker", "words", "price", "is_cash"]
-    ].itertuples():
-        if (ticker and not TOTAL.search(ticker)) or (price > 0 and ticker in assets):
-            continue
-        others = rows.drop([*totals, row])
-        parts = [others, others[~others["is_cash"]]]
-        if ticker not in assets:
-            parts += [others.loc[:row], others.loc[max(totals, default=0) : row]]
-        given = rows.loc[row, ["value", "weight"]].dropna().astype(float)
-        adds_up = any(np.allclose(part[given.index].sum(), given, rtol=0.005) for part in parts)
-        if ticker in assets:
-            totals += [row] if adds_up and len(given) and len(others) > 1 else []
-        elif price > 0 and not adds_up:
-            continue
-        elif fold(ticker) in ("total", "totals") and not adds_up:
-            cause = "the rows do not add up to this total. Export them all, or delete this row."
-            raise table.fault(row, cause)
-        elif not is_cash and (
-            re.search(r"(?i)total(s?$| )", ticker or words) or (adds_up and len(given))
-        ):
-            totals.append(row)
-    return totals
-
-
-def _unit(table: Table, rows: pd.DataFrame, held: pd.DataFrame) -> Unit:
-    units: tuple[Unit, ...] = ("value", "weight", "shares")
-    for unit in units:
-        if (held if len(held) else rows)[unit].notna().all():
-            return unit
-    most = held[AMOUNTS].count().idxmax()
-    raise table.fault(held[most].isna().idxmax(), f"it lacks the {most} that others have. Add it.")
-
-
-def _check_values(table: Table, columns: dict[str, int], rows: pd.DataFrame) -> None:
-    """Refuse values that may be counts of shares, or are in several currencies."""
-    number = columns.get("value", columns.get("price", 0))
-    label = table.head[-1][number]
-    if fold(label) == "amount" and "price" in columns and "shares" not in columns:
+def _as_fractions(file: Positions, rows: list[Row], doubts: list[str]) -> float:
+    """What makes decimals of the weights. Only a sum of 100% settles a doubt about them."""
+    label, name = file.labels["weight"], file.table.name
+    weights = [row.weight for row in rows if not isnan(row.weight)]
+    net, gross = sum(weights), sum(map(abs, weights))
+    in_percent = are_percent(net, gross, says_percent(label))
+    unit = 0.01 if in_percent and (label != UNNAMED or abs(net - 100) < 1) else 1
+    net, has_cash = net * unit, any(row.is_cash and not isnan(row.weight) for row in rows)
+    if doubts and abs(net - 1) > 0.005:
         raise InputError(
-            f"{table.name}: '{label}' may be shares or money. Call it shares or value."
+            f"{name}: {doubts[0]}, and the weights add up to {net:.1%}. Keep only one portfolio's "
+            "tickers and weights, or add its cash."
         )
-    cells = table.texts(number)
-    currencies = {sign for row in rows.index for sign in re.findall("[$€£¥₹₩]", cells[row])}
-    is_converted = (abs(rows["shares"] * rows["price"] / rows["value"] - 1) > 0.02).any()
-    is_converted |= bool(re.search(r"(?i)base|usd|eur|gbp|chf|jpy|[$€£]", label))
-    if not is_converted and (column := column_named(table, CURRENCIES)) is not None:
-        currencies = set(names_in(table.columns[column])[rows.index]) - {""}
-    if len(currencies) > 1:
+    if abs(net) > LARGEST_SUM or (has_cash and abs(net - 1) > 0.02):
         raise InputError(
-            f"{table.name} has amounts in {some(sorted(currencies))}. Give all values in one "
-            "currency, and name it in their header, as in 'Value (USD)'."
-        )
-
-
-def _as_fractions(
-    table: Table, column: int, weights: pd.Series, cash: pd.Series
-) -> tuple[pd.Series, float]:
-    """The weights in decimals, and what is left for cash."""
-    label = table.head[-1][column]
-    net, gross = weights.sum() + cash.sum(), weights.abs().sum() + cash.abs().sum()
-    if are_percent(net, gross, says_percent(label)) and (label != UNNAMED or abs(net - 100) < 1):
-        weights, net = weights / 100, net / 100
-    if abs(net) > LARGEST_SUM or (cash.count() and abs(net - 1) > 0.02):
-        raise InputError(
-            f"{table.name}: the weights add up to {net:.1%}. Write 5% as 0.05 or 5%; for other "
+            f"{name}: the weights add up to {net:.1%}. Write 5% as 0.05 or 5%; for other "
             "amounts, give a table with a column called value or shares."
         )
-    return weights, float(1 - weights.sum())
+    return unit

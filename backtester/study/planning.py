@@ -49,6 +49,6 @@ def planned(
     except SettingError as error:
         raise document.located(error) from None
     document.inputs.extend(market.inputs)
-    for notice in notices(plan, document):
+    for notice in [] if live else notices(plan, document):
         logging.getLogger("backtester").warning(notice)
     return plan

@@ -1,4 +1,4 @@
-"""A fund's holdings, valued and set beside the data."""
+"""A fund's holdings, valued, confirmed and set beside the data."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,70 +6,112 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from backtester.data.periods import History
+from backtester.data import Market
+from backtester.data.calendar import as_days, period_ends
 from backtester.errors import InputError
 from backtester.io import Holdings
+from backtester.io.holdings import SAME_VALUE
 from backtester.settings import some
+from backtester.trading.prices import data_prices
 
-SAME_PRICE = 0.25
-"""The data's prices are a share's if they are typically within this log ratio of the broker's."""
+WEEK = pd.Timedelta(days=7)
 
 
 @dataclass(frozen=True, eq=False)
 class Account:
+    """Each Series is by ticker: every asset of the data in its order, then those that it lacks."""
+
+    holdings: Holdings
     weights: pd.Series
-    """By ticker: every asset of the data in its order, then those that the data lack."""
     wealth: float
-    """In money, or NaN if the holdings are weights."""
+    """In money, or NaN if only the weights are known."""
     prices: pd.Series
-    """Of one share, or NaN where that is not known."""
+    """Of one share, or NaN."""
     shares: pd.Series
+    no_price: pd.Series
+    """Why there is no price, or empty."""
+    over_data: pd.Series
+    """The price over the data's, which shows a split that only one of them knows of."""
 
     @classmethod
-    def of(cls, holdings: Holdings, history: History) -> Self:
-        amounts = holdings.amounts[holdings.amounts != 0]
-        tickers = pd.Index([*history.assets.tolist(), *amounts.index.difference(history.assets)])
-        if len(amounts) and len(tickers) == len(history.assets) + len(amounts):
+    def of(cls, holdings: Holdings, market: Market, value: float | None = None) -> Self:
+        """``value`` is the fund's as the broker shows it. It confirms money, or sizes weights."""
+        positions = holdings.positions
+        sizes = positions[["weight"] if holdings.in_weights else ["value", "shares"]]
+        held = positions.index[(sizes.abs() > 0).any(axis=1)]
+        if len(held) and not held.isin(market.assets).any():
             raise InputError(
-                f"The data have none of the holdings ({some(amounts.index, 4)}). Spell the tickers "
-                f"as the data do ({some(history.assets, 4)})."
+                f"The data have none of the holdings ({some(held, 4)}). Spell the tickers as the "
+                f"data do ({some(market.assets, 4)})."
             )
-        prices = holdings.prices.combine_first(_last_prices(holdings, history)).reindex(tickers)
-        values = amounts.reindex(tickers, fill_value=0.0)
-        if holdings.unit == "shares":
-            if unpriced := [ticker for ticker in amounts.index if np.isnan(prices[ticker])]:
+        doubts = [*holdings.doubts, *_staleness(holdings, market)]
+        tickers = pd.Index([*market.assets, *held.difference(market.assets)], name="asset")
+        quotes, reasons = pd.Series(np.nan, tickers), pd.Series("", tickers)
+        if value or not holdings.in_weights:
+            quotes, reasons = (each.reindex(tickers) for each in data_prices(holdings, market))
+        prices = positions["price"].reindex(tickers).fillna(quotes)
+        reasons = reasons.fillna("the data lack it").where(prices.isna(), "")
+        positions = positions.loc[held].reindex(tickers, fill_value=0.0)
+        if holdings.in_weights:
+            wealth, weights = value or np.nan, positions["weight"]
+        else:
+            values = positions["value"].fillna(positions["shares"] * prices)
+            if len(unpriced := tickers[values.isna()]):
                 raise InputError(
-                    f"The holdings give shares of {some(unpriced)}, and the data have no price of "
-                    "a share for them. Add a column of prices or values to the holdings."
+                    f"{holdings.name} has shares of {some(unpriced)} but no value, and "
+                    f"{reasons[unpriced[0]]}. Give "
+                    "each its value in the account's currency, or delete it if it is worthless."
                 )
-            values = (values * prices).fillna(0.0)
-        wealth = values.sum() + holdings.cash
-        if not wealth > 0:
-            raise InputError(
-                f"The holdings are worth {wealth:g} in all. Check their cash and signs."
+            wealth = float(values.sum() + holdings.cash.sum())
+            _confirm(
+                holdings.name,
+                doubts,
+                value,
+                [wealth, positions["value"].sum() + holdings.cash.sum()],
             )
-        shares = holdings.shares.reindex(tickers)
-        if holdings.unit == "weight":
-            return cls(values, np.nan, prices, shares)
-        return cls(values / wealth, wealth, prices, shares.fillna((values / prices).round()))
+            weights = values / wealth
+        implied = weights * wealth / prices
+        implied = implied.round().where(
+            np.isclose(implied.round(), implied, rtol=0.02), implied.round(4)
+        )
+        shares = positions["shares"].fillna(implied)
+        return cls(holdings, weights, wealth, prices, shares, reasons, prices / quotes)
 
     @property
     def cash(self) -> float:
+        """As a share of wealth."""
         return float(1 - self.weights.sum())
 
-    def whole_shares(self, target: pd.Series, trade_rate: float) -> pd.Series:
-        """To trade, rounded down so that cash pays for them and their cost. NaN without a price."""
-        money = (target - self.weights) * self.wealth
-        if (bought := money.clip(lower=0).sum()) > 0:
-            money[money > 0] *= max(1 - trade_rate * money.abs().sum() / bought, 0)
-        shares = np.floor((money / self.prices).round(6))
-        shares = shares.mask((target >= 0) & (shares < -self.shares), -np.floor(self.shares))
-        return shares.mask(target == 0, -self.shares) + 0.0
+
+def _staleness(holdings: Holdings, market: Market) -> list[str]:
+    """Refuse holdings that are newer than the data. Older ones may predate the last orders."""
+    last = market.dates[-1]
+    closed = pd.Timestamp(period_ends(as_days(market.dates[-1:]), market.frequency)[0])
+    day = min(holdings.dates, key=lambda each: abs(each - last), default=last)
+    if day > closed + WEEK:
+        raise InputError(
+            f"{holdings.name} is of {day:%Y-%m-%d}, and the data end on {last:%Y-%m-%d}. Bring the "
+            "data up to date, with --refresh if they are Yahoo's."
+        )
+    is_old = day < last - WEEK
+    return [f"it is of {day:%Y-%m-%d}, and the data run to {last:%Y-%m-%d}"] if is_old else []
 
 
-def _last_prices(holdings: Holdings, history: History) -> pd.Series:
-    """The data's, unless they are returns, or the broker's show that they are only indices."""
-    prices = pd.Series(history.levels[-2], history.assets)[history.alive[-2]]
-    gap = np.abs(np.log(holdings.prices / prices)).dropna()
-    usable = history.from_prices and (gap.empty or gap.median() < SAME_PRICE)
-    return prices if usable else prices[:0]
+def _confirm(name: str, doubts: list[str], value: float | None, totals: list[float]) -> None:
+    """The totals are with and without the shares that the file itself does not value."""
+    reasons = some(dict.fromkeys(doubts), 3)
+    if value is None and doubts:
+        raise InputError(
+            f"{name} cannot be taken on trust: {reasons}. Give the fund's value as the broker "
+            "shows it, cash included, with --value (value= in Python), or mend the file."
+        )
+    if value is not None and not np.isclose(totals, value, rtol=SAME_VALUE).any():
+        raise InputError(
+            f"{name} adds up to {totals[0]:,.2f}, not to the fund's value of {value:,.2f}"
+            f"{f', and {reasons}' if doubts else ''}. Give each position and the cash once, in the "
+            "account's currency."
+        )
+    if not totals[0] > 0:
+        raise InputError(
+            f"The holdings are worth {totals[0]:g} in all. Check their cash and signs."
+        )

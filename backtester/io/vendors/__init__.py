@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from backtester.io.vendors import funds, terminals, websites, wrds
+from backtester.io.vendors import brokers, funds, terminals, websites, wrds
 from backtester.io.vendors.layout import Layout, Subject, key_of
 
-LAYOUTS = [*funds.LAYOUTS, *terminals.LAYOUTS, *websites.LAYOUTS, *wrds.LAYOUTS]
+LAYOUTS = [*brokers.LAYOUTS, *funds.LAYOUTS, *terminals.LAYOUTS, *websites.LAYOUTS, *wrds.LAYOUTS]
 
 
 def layouts_of(labels: Sequence[str], subject: Subject) -> Iterator[tuple[Layout, dict[int, str]]]:

@@ -1,0 +1,75 @@
+"""The rows of an account's positions that add up others."""
+
+from itertools import takewhile
+from math import fsum, isnan
+
+from backtester.io.positions import Positions, Row
+from backtester.io.vendors.brokers import TOTAL, WHOLE
+
+
+def without_totals(file: Positions, rows: list[Row]) -> list[Row]:
+    """The other rows, which must add up to each total. A row without a name may be one."""
+    totals = dict.fromkeys(row for row in rows if _may_be_total(row, rows))
+    closing = [row.ticker for row in totals if WHOLE.search(row.ticker)]
+    if len(set(closing)) < len(closing):
+        _number_accounts(rows)
+    counted = [row for row in rows if row not in totals or row.is_asset]
+    for total in totals:
+        others = [row for row in counted if row is not total]
+        parts = [others, [row for row in others if row.text["account"] == total.text["account"]]]
+        if not (WHOLE.search(total.ticker) or total.is_asset):
+            above, below = rows[: rows.index(total)], rows[rows.index(total) + 1 :]
+            parts += [[row for row in others if row.is_cash == kind] for kind in (True, False)]
+            parts += [[*takewhile(lambda r: r not in totals, run)] for run in (above[::-1], below)]
+            parts.append([row for row in others if row.number < total.number])
+        if any(_adds_up(part, total) for part in parts if len(part) > total.is_asset):
+            counted = others
+        elif not total.ticker:
+            raise file.table.fault(
+                total.number, "it names no asset. Fill in its ticker, or delete it."
+            )
+        elif not total.is_asset:
+            raise file.table.fault(
+                total.number,
+                f"the rows do not add up to this total, but to {_sum(others, total):,.2f}. Export "
+                "them all, with the cash, in one currency.",
+            )
+    return counted
+
+
+def _may_be_total(row: Row, rows: list[Row]) -> bool:
+    """A stock may be called Total, and so may the only row of cash."""
+    if not TOTAL.search(row.ticker):
+        return not row.ticker
+    is_only_cash = row.is_cash and sum(each.is_cash for each in rows) == 1
+    is_priced = row.price > 0 and (row.is_asset or row.ticker.lower() not in ("total", "totals"))
+    return not (is_only_cash or is_priced)
+
+
+def _number_accounts(rows: list[Row]) -> None:
+    number = 1
+    for row in rows:
+        row.text["account"] = f"no. {number}"
+        number += bool(WHOLE.search(row.ticker))
+
+
+def _sizes(rows: list[Row], total: Row) -> list[float]:
+    """In the first of value, weight and shares that the total gives."""
+    if isnan(total.value):
+        sizes = [row.shares if isnan(total.weight) else row.weight for row in rows]
+    else:
+        values = (row.shares * row.price if isnan(row.value) else row.value for row in rows)
+        sizes = [v * (row.rate if row.rate > 0 else 1) for v, row in zip(values, rows, strict=True)]
+    return [size for size in sizes if not isnan(size)]
+
+
+def _sum(rows: list[Row], total: Row) -> float:
+    return fsum(_sizes(rows, total))
+
+
+def _adds_up(rows: list[Row], total: Row) -> bool:
+    """To within what rounding can explain."""
+    sizes = _sizes(rows, total)
+    rounding = (0.01 if isnan(total.value) else 1e-4) * fsum(map(abs, sizes))
+    rounding += 0.5 * sum(size.is_integer() and abs(size) > 100 for size in sizes)
+    return abs(fsum(sizes) - _sum([total], total)) <= rounding
