@@ -117,6 +117,8 @@ def _identified(file: Positions, assets: Collection[str]) -> list[Row]:
         elif row.is_asset or (row.price > 0 and not row.is_cash):
             cause = "it has no weight, value or shares. Fill one in, or delete it."
             raise file.table.fault(row.number, cause)
+        elif re.fullmatch(r"[A-Z]{1,5}", row.ticker) and not row.is_cash and isnan(row.rate):
+            file.doubts.append(f"{row.ticker} has no weight, value or shares")
     if not rows:
         raise InputError(f"{file.table.name} has a header but no holdings. Add them, or the cash.")
     return rows

@@ -17,6 +17,7 @@ from backtester import io
 from backtester.config.loader import ConfigSource, read_document
 from backtester.data.audit import audit, recent
 from backtester.data.tickers import as_spelled_in
+from backtester.engine.book import BacktestResult
 from backtester.engine.metadata import name_of, notices
 from backtester.engine.plan import Plan
 from backtester.engine.tables import latest_weights
@@ -219,7 +220,8 @@ def _from_account(plan: Plan, account: Account, kept: pd.Series) -> Plan:
 def _trade_lists(
     done: Backtested, account: Account, kept: pd.Series, min_order: float
 ) -> Iterator[TradeList]:
-    real, risk = {}, RecentRisk(done.plan.history)
+    real: dict[object, BacktestResult] = {}
+    risk = RecentRisk(done.plan.history)
     for result in done.results:
         backtest = result.backtest
         first = real.setdefault((backtest.strategy, backtest.draw), result)

@@ -20,7 +20,6 @@ from backtester.portfolio.limits import TOLERANCE, Group
 from backtester.settings import some
 from backtester.trading.rounding import Rounding
 
-
 MARGIN = 1e-3
 """A target that misses a limit by more than this cannot be mended by rounding."""
 
@@ -73,7 +72,9 @@ class Compliance:
         if cap := self.mandate.max_leverage:
             yield Group("max_leverage", np.sign(target), -np.inf, cap)
         if (cap := self.mandate.max_turnover) is not None and self.held.any():
-            yield Group("max_turnover", rounding.left * sides, -np.inf, cap + sides @ rounding.held)
+            yield Group(
+                "max_turnover", rounding.left * sides, -np.inf, cap + float(sides @ rounding.held)
+            )
         if self.risk:
             active = self.on_universe.active(target[self.universe] / self.scale)
             error, slopes = self.risk.annual_volatility(active), np.zeros(len(target))
@@ -81,13 +82,13 @@ class Compliance:
             slopes *= self.risk.annual_unit
             # Tracking error is convex, so its tangent keeps a margin.
             room = 0.999 * self.limits.max_tracking_error - error
-            yield Group("max_tracking_error", slopes, -np.inf, slopes @ target + room)
+            yield Group("max_tracking_error", slopes, -np.inf, float(slopes @ target) + room)
 
     def standing(self, weights: Array, turnover: float | None = None) -> pd.DataFrame:
         """By limit and asset: value, low, high and room. Today's holdings have no ``turnover``."""
         mix, tickers, limits = self._mix(weights, turnover), self.held.index, self.limits
         can_be_bought = np.isin(np.arange(len(tickers)), self.universe)
-        rows = []
+        rows: list[tuple] = []
         for bound in limits.bounds:
             lower, upper, _ = np.broadcast_arrays(bound.lower, bound.upper, mix)
             if bound.name != "max_active_weight":

@@ -43,7 +43,7 @@ def data_prices(holdings: Holdings, market: Market) -> tuple[pd.Series, pd.Serie
         else:
             rate = _stated_rate(currency, holdings, is_only=currencies.nunique() == 1)
             reason = (
-                f"the data's price is in {currency or 'a currency'} that may not be the account's"
+                f"the data's price is in {currency or 'a currency'}, which may not be the account's"
             )
             if currency == PENCE_OR_POUNDS and currencies.nunique() == 1:
                 raise InputError(

@@ -51,7 +51,7 @@ def on_account(account: Account) -> Iterator[str]:
     )
     if len(apart := account.over_data[np.abs(np.log(account.over_data)) > FAR_APART]):
         ratios = some(f"{ticker} ({ratio:.2f} times)" for ticker, ratio in apart.items())
-        yield f"The broker's price is used, but is far from the data's: {ratios}. Check for a split."
+        yield f"The broker's price is far from the data's for {ratios}. Check for a split."
     unvalued = holdings.positions.index[holdings.positions["value"].isna()]
     if 0 < len(unvalued) < len(holdings.positions) and not holdings.in_weights:
         yield f"Valued at the data's last price, since the holdings give none: {some(unvalued)}."

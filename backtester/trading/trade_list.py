@@ -80,7 +80,7 @@ class TradeList:
         groups = groups_of(strategy, plan.history)
         sectors = {name: shares[shares.index.isin(each)].sum() for name, each in groups.items()}
         decision = real.decisions[-1]
-        binding = [name for name, *numbers in decision["exposures"] if room_to_limit(*numbers) == 0]
+        binding = [n for n, *each in decision["exposures"] if not room_to_limit(*np.array(each))]
         return cls(
             real.backtest,
             table,

@@ -36,13 +36,13 @@ def test_the_backtests_own_holdings_give_what_weights_gives(caplog):
 
 
 def test_the_cap_on_turnover_counts_from_the_real_holdings_and_their_forced_sales(caplog):
-    prices = PRICES.assign(H=PRICES["H"][:-30])
+    prices = PRICES.assign(H=PRICES["H"].mask(PRICES.index < "2017"))
     table = trades(dict.fromkeys("ABCDEF", 0.16) | {"H": 0.01, "GONE": 0.02}, prices=prices)
     assert table["trade"].abs().sum() == pytest.approx(0.1)
     assert table["target"].sum() == pytest.approx(1)
     assert table.loc[["H", "GONE"], "trade"].tolist() == [-0.01, -0.02]
     assert "Sold (not in the data): GONE" in caplog.text
-    assert "Sold (no recent quote): H" in caplog.text
+    assert "Sold (gaps in its last 30 weekly returns): H" in caplog.text
 
 
 def test_a_fund_that_is_far_outside_its_limits_trades_the_least_that_meets_them(caplog):
@@ -63,15 +63,21 @@ def test_weights_values_and_shares_agree_and_whole_shares_never_overdraw():
     by_value = trades(pd.DataFrame({"Symbol": tickers, "Market Value": [*values, cash]}), FREE)
     by_weight = trades(values / (values.sum() + cash), FREE)
     pd.testing.assert_frame_equal(by_shares, by_value)
-    pd.testing.assert_frame_equal(by_shares.drop(columns="shares"), by_weight)
+    pd.testing.assert_frame_equal(by_shares[list(by_weight)], by_weight)
+    wealth = values.sum() + cash
+    pd.testing.assert_frame_equal(by_shares, trades(values / wealth, FREE, value=wealth))
     money = by_shares["shares"] * last
     assert (by_shares["shares"] % 1 == 0).all()
     assert 0 <= cash - money.sum() - 0.001 * money.abs().sum() < last.sum()
 
 
-def test_prices_that_are_only_indices_give_no_shares_to_buy():
+def test_prices_that_are_only_indices_give_no_shares_to_buy(caplog):
     holdings = pd.DataFrame({"Symbol": ["A", "B"], "Quantity": [10, 900], "Price": [900.0, 2.0]})
-    assert trades(holdings, FREE)["shares"].dropna().to_dict() == {"A": -9, "B": -225}
+    table = trades(holdings, FREE)
+    # An eighth of 10,800, less costs of 16, is 1.5 shares of A and 674 of B.
+    assert table["shares"].dropna().to_dict() == {"A": -9, "B": -226}
+    assert table.loc["C", "amount"] == pytest.approx(1348, abs=1)
+    assert "since the data's prices are not the broker's: C, D" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -79,7 +85,7 @@ def test_prices_that_are_only_indices_give_no_shares_to_buy():
     [
         (
             pd.DataFrame({"Symbol": ["A", "GONE"], "Shares": [1, 2]}),
-            "GONE, and the data have no price",
+            "shares of GONE but no value, and the data lack it",
         ),
         ({"A US Equity": 1.0}, "none of the holdings"),
     ],
@@ -99,9 +105,19 @@ def test_the_command_prints_csv_and_writes_a_page_that_replaces_no_other(tmp_pat
         (tmp_path / "held.csv").write_text(f"Symbol,Shares\n<b>A,{shares}\nB,300\n")
         ran = command(tmp_path, "trades", "fund.yaml", "--holdings", "held.csv", "--out", "orders")
     table = pd.read_csv(io.StringIO(ran.stdout))
-    assert list(table) == ["strategy", "asset", "held", "target", "trade", "shares"]
-    assert len(list((tmp_path / "orders").iterdir())) == 2
+    assert list(table)[5:] == ["shares", "price", "amount", "shares_before", "shares_after"]
+    assert sorted(path.name for path in (tmp_path / "orders").iterdir()) == [
+        "orders-2017-03-15-2-LW.csv",
+        "orders-2017-03-15-LW.csv",
+        "trades-2017-03-15-2.html",
+        "trades-2017-03-15.html",
+    ]
+    saved = pd.read_csv(tmp_path / "orders" / "orders-2017-03-15-2-LW.csv")
+    pd.testing.assert_frame_equal(saved, table[table["shares"] != 0].reset_index(drop=True))
+    assert saved["shares"].dtype == int
+    assert ran.stderr.startswith("Off schedule: the data end on 2017-03-15")
+    assert "cvxpy checked the last portfolio of LW" in ran.stderr
     page = (tmp_path / "orders" / "trades-2017-03-15.html").read_text("utf-8")
-    assert "Binding: group Banks" in page
+    assert "Binding on the target: group Banks" in page
     assert "&lt;b&gt;A" in page
     assert "<b>A" not in page

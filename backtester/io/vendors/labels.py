@@ -64,28 +64,6 @@ PRICES = (
 LACKS_DIVIDENDS = {*PRICES} - {*ADJUSTED, "price"}
 RETURNS = ("total_return", "return", "log_return")
 QUOTES = (*PRICES, *RETURNS)
-POSITIONS = {
-    "ticker": [
-        *TICKERS,
-        "symbolcusip",
-        "tickersymbol",
-        "financialinstrument",
-        "securityid",
-        "holding",
-    ],
-    "weight": [*WEIGHTS, "ofacct", "ofholdings", "ofassets", "oftotal", "percent", "held"],
-    "value": _names(
-        "marketvalue mktval mktvalue currentvalue positionvalue totalvalue value valueusd "
-        "marketvalueusd mv amount kurswert wert"
-    ),
-    "shares": _names("shares quantity qty sharesheld units position pos nominal stuck anzahl"),
-    "price": _names(
-        "price lastprice marketprice currentprice markprice closeprice closingprice shareprice "
-        "last close kurs"
-    ),
-    "side": _names("side longshort"),
-}
-"""The columns of a broker's list of positions."""
 GROUPS = _names("sector gicssector group industry category assetclass country region")
 LOWER = _names("minweight minweightpct min minimum lower lowerbound")
 UPPER = _names("maxweight maxweightpct max maximum upper upperbound")
