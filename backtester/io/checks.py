@@ -113,8 +113,9 @@ def _check_size(
         cause = f"{quotes.source} may be in percent: its typical {frequency} return is {size:.3g}. "
         raise InputError(cause + reading.remedy("unit", "percent or decimal"))
     sizes, limits = np.abs(sample), _largest_typical(sample, frequency)
-    half = np.maximum(np.count_nonzero(sizes > 0, axis=0), ENOUGH_VALUES) / 2
-    is_large = np.count_nonzero(sizes > limits, axis=0) > half
+    # A penny stock leaps or stands still, so zeros count, unless they are padding or interest.
+    counted = np.where(limits < largest, sizes > 0, np.maximum.accumulate(sizes > 0) & (sizes >= 0))
+    is_large = 2 * (sizes > limits).sum(axis=0) > np.maximum(counted.sum(axis=0), ENOUGH_VALUES)
     # The columns of one field share a unit, and a wild stock is not far wilder than other stocks.
     if is_large.any() and not quotes.fields:
         medians = pd.DataFrame(np.where(sizes > 0, sizes, np.nan)).median()

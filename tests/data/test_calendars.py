@@ -144,3 +144,22 @@ def test_months_that_begin_at_midnight_in_tokyo_keep_their_day():
     months = walk(24, freq="MS")
     in_utc = months.tz_localize("Asia/Tokyo").tz_convert("UTC")
     assert_same(read_returns(prices=in_utc), months.pct_change()[1:])
+
+
+@pytest.mark.parametrize("freq", ["B", "W-FRI", "ME"])
+@pytest.mark.parametrize("scales", [[1, 1], [1] * 8, range(1, 9)])
+def test_copies_of_one_series_that_stand_still_are_no_closed_market(freq, scales):
+    series = on_holiday(walk(40, "A", freq=freq), [9, 30])["A"]
+    prices = pd.DataFrame({f"S{number}": k * series for number, k in enumerate(scales)})
+    assert_same(read_returns(prices=prices), prices.pct_change()[1:])
+    assert_same(read_returns(returns=prices.pct_change()[1:]), prices.pct_change()[1:])
+
+
+@pytest.mark.parametrize(
+    ("freq", "assets", "is_closed"),
+    [("B", 2, 1), ("W-FRI", 2, 0), ("W-FRI", 3, 1), ("ME", 5, 0), ("ME", 6, 1)],
+)
+def test_a_longer_row_needs_more_still_assets_to_be_closed(freq, assets, is_closed):
+    prices = on_holiday(walk(40, WIDE.columns[:assets], freq=freq), [30])
+    for source in {"prices": prices}, {"returns": prices.pct_change()[1:]}:
+        assert len(read_returns(**source)) == 39 - is_closed

@@ -88,7 +88,7 @@ def test_a_new_layout_is_one_declaration(tmp_path, monkeypatch):
     quotes = Layout(
         "Acme",
         "quotes",
-        {"Paper": "ticker", "TR": "total_return"},
+        {"Date": "date", "Paper": "ticker", "TR": "total_return"},
         units={"total_return": "percent"},
     )
     account = Layout(
@@ -229,3 +229,31 @@ def test_returns_have_no_share_price_and_pence_are_not_pounds():
     assert market_of(returns=RETURNS).share_prices.isna().all()
     table = long(Close=PRICES).assign(Currency=["GBp", "GBP", "GBX"] * 90)
     assert market_of(table).currencies == {"AAA": "GBp", "BBB-B": "GBP", "CCC": "GBp"}
+
+
+def test_a_wild_stock_or_a_penny_stock_is_not_taken_for_percent():
+    rng = np.random.default_rng(0)
+    weekly = walk(200, [f"S{number}" for number in range(50)], freq="W-FRI")
+    returns = 0 * weekly + rng.normal(0, np.linspace(0.02, 0.07, 50), weekly.shape)
+    returns["WILD"] = rng.uniform(-0.3, 0.3, 200)
+    returns["PENNY"] = np.resize([0.5, 0, 0, -1 / 3, 0], 200)
+    assert_same(read_returns(returns=returns), returns)
+
+
+@pytest.mark.parametrize(
+    ("name", "count"), [("nasdaq_weekly_2003_2008", 2196), ("sp500_2000_2012_uncorrected", 589)]
+)
+def test_real_returns_are_not_taken_for_percent(shared, name, count):
+    prices = pd.read_csv(shared / f"data/evaluation/{name}.csv.gz", index_col=0, parse_dates=True)
+    assert read_returns(returns=prices.pct_change(fill_method=None)).shape[1] == count
+
+
+def test_returns_given_as_prices_are_told_what_to_type(tmp_path):
+    path = write(tmp_path, RETURNS.to_csv())
+    with pytest.raises(InputError) as raised:
+        read_returns(prices=path)
+    assert str(raised.value).endswith(f'--set "data.returns={path}"')
+    with pytest.raises(InputError, match="returns=, not prices="):
+        market_of(RETURNS)
+    with pytest.raises(InputError, match=r"holds: \.\.\.}, with returns"):
+        market_of(PRICES, benchmark={"source": RETURNS["AAA"], "holds": "prices"})

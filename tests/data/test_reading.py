@@ -416,11 +416,11 @@ def test_any_file_gives_sound_data_or_our_own_error(tmp_path, content):
         lambda text: text.replace(",,", ",#N/A,"),
     ],
 )
-def test_a_large_wide_file_reads_like_a_small_one(tmp_path, monkeypatch, change):
+def test_a_very_wide_file_reads_like_a_narrow_one(tmp_path, monkeypatch, change):
     prices = walk(40, [f"0{number}" for number in range(700, 910)])
     prices.iloc[5, 7] = np.nan
     path = write(tmp_path, change(prices.to_csv()))
     expected = read_returns(prices=path)
-    monkeypatch.setattr("backtester.io.delimited.BLOCK_BYTES", 20_000)
+    monkeypatch.setattr("backtester.io.delimited.MOST_COLUMNS_IF_LONG", 1000)
     assert_same(read_returns(prices=path), expected)
     assert expected.columns.tolist() == prices.columns.tolist()
