@@ -8,10 +8,11 @@ import pandas as pd
 
 from backtester.analysis import flagged
 from backtester.analysis.inference.best_set import ranked
-from backtester.analysis.inference.pairwise import Contest, contests
+from backtester.analysis.inference.pairwise import Contest
 from backtester.analysis.inference.pooled import pooled_contests
 from backtester.analysis.inference.typical import TrackRecords
-from backtester.analysis.labels import short_labels
+from backtester.analysis.labels import short_labels, swept_keys
+from backtester.analysis.report_data import ReportData
 from backtester.analysis.returns import ReturnPanel
 from backtester.analysis.words import counted, listed
 from backtester.engine.record import RISKS, Record
@@ -22,40 +23,37 @@ UNTESTED = "The returns are too few, or too steady, to test whether that is luck
 
 def verdict(record: Record) -> list[str]:
     """Which strategy had the least loss, by how much, and which others may yet be the best."""
-    return verdict_of(contests(ReturnPanel.of(record)))
+    return verdict_of(ReportData(record))
 
 
-def verdict_of(each: Mapping[str, Contest]) -> list[str]:
-    """The verdict, from the contest of each setting."""
-    first, *others = each.values()
+def verdict_of(data: ReportData) -> list[str]:
+    first, *others = data.contests.values()
     found = _sweep([first, *others]) if others else [*_findings(first), *_horizon(first)]
     return [*found, *_ruin([first, *others]), *flagged.sentences(first.returns)]
 
 
-def pooled_verdict(records: Mapping[str, Record]) -> list[str]:
+def pooled_verdict(runs: Mapping[str, ReportData]) -> list[str]:
     """A paragraph for each group of runs with the same loss, and the headline of any other run."""
-    said, pools = [], pooled_contests(records)
+    said, pools = [], pooled_contests(runs)
     for title, pool in pools.items():
         each = {name: Contest(pool.labels, {name: run}) for name, run in pool.runs.items()}
         leads = _wins_by_leader(each)
         split = [f"Run by run, {_who_led(leads, 'in {}')}."] * (len(leads) > 1)
         opening = f"By {title}, over {listed(pool.runs)} together:"
         said.append(" ".join([opening, *_findings(pool), *split, *_ruin([pool])]))
-    alone = [name for name in records if not any(name in pool.runs for pool in pools.values())]
+    alone = [name for name in runs if not any(name in pool.runs for pool in pools.values())]
     return said + [
         f"No other run has the loss, settings and strategies of {name}, so it is not pooled. "
-        + verdict(records[name])[0]
+        + verdict_of(runs[name])[0]
         for name in alone
     ]
 
 
-def leaders(by_setting: Mapping[str, Contest]) -> pd.DataFrame:
+def leaders(data: ReportData) -> pd.DataFrame:
     """For each leader of a sweep: its settings, and the rivals in any of their best sets."""
-    record = next(iter(by_setting.values())).returns.record
-    each = dict(zip(short_labels(record.metadata), by_setting.values(), strict=False))
-    rows, names = [], np.array(list(record.metadata.strategies))
-    keys = next(iter(record.metadata.settings.values()), {})
-    by_key = [np.array(short_labels(record.metadata, [key])) for key in keys]
+    each = dict(zip(short_labels(data.metadata), data.contests.values(), strict=False))
+    rows, names = [], np.array(data.returns.strategies)
+    by_key = [np.array(short_labels(data.metadata, [key])) for key in swept_keys(data.metadata)]
     for leader, settings in _wins_by_leader(each).items():
         kept = np.any([each[label].in_best_set for label in settings], axis=0)
         rivals = names[kept & (names != leader)]
@@ -114,7 +112,7 @@ def _sweep(each: list[Contest]) -> list[str]:
 
 def _across_settings(returns: ReturnPanel, strategy: int) -> list[str]:
     """One strategy's settings, compared with one another."""
-    settings, name = short_labels(returns.record.metadata), returns.strategies[strategy]
+    settings, name = short_labels(returns.metadata), returns.strategies[strategy]
     contest = Contest(settings, {"": TrackRecords(returns, range(len(settings)), strategy)})
     if len(contest.ranking) == len(settings) and contest.tests.identical.all():
         return [f"The settings made no difference to {name}."]
@@ -188,27 +186,21 @@ def _margin(contest: Contest, twins: list[int]) -> list[str]:
     """The leader against the runner-up, and against ``evaluation.versus``."""
     tests, label, leader = contest.tests, contest.returns.loss_label, contest.ranking[0]
     known = (tests.first == leader) & ~np.isnan(tests.p_value) & ~np.isin(tests.second, twins)
-    tested = np.flatnonzero(known)
+    tested = np.flatnonzero(known).tolist()
     rows = [row for row in tested if row == tested[0] or tests.second[row] == contest.versus]
     if not rows:
         return []
 
     def gap(row: int) -> str:
-        rival = contest.labels[tests.second[row]]
         size, *ends = contest.as_shown(np.array([tests.estimate, tests.low, tests.high])[:, row])
         low, high = (f"{end:z.3f}" if end < 100 else "over 100" for end in sorted(ends))
-        words = (
-            f"{rival}'s by {size:z.3f}"
-            if contest.is_sharpe
-            else f"{size:.3f} times that of {rival}"
-        )
+        words = sentence.format(size=size, rival=contest.labels[tests.second[row]])
         return f"{words} (95% interval: {low} to {high})"
 
-    opening, verb = (
-        ("On average", "exceeded")
-        if contest.is_sharpe
-        else (f"In a typical {contest.block}", "was")
-    )
+    opening, verb = f"In a typical {contest.block}", "was"
+    sentence = "{size:.3f} times that of {rival}"
+    if contest.is_sharpe:
+        opening, verb, sentence = "On average", "exceeded", "{rival}'s by {size:z.3f}"
     if contest.method != "typical_month":
         opening = f"By Ledoit and Wolf's {contest.method.replace('hac', 'HAC')} test"
     said = f"{opening}, the {label} of {contest.labels[leader]} {verb} {listed(map(gap, rows))}"

@@ -67,7 +67,7 @@ def _tuned(strategy: str, parameter: str, candidates: pd.DataFrame, returns: Ret
     fit = [*returns.keys, "date"]
     # Where several parameters are tuned together, a value is scored by its best combination.
     score = candidates.groupby([*fit, "place"], observed=True)["variance"].min()
-    metadata = returns.record.metadata
+    metadata = returns.metadata
     objective = metadata.strategies[strategy].objective or metadata.objective
     if relative := objective.loss in ("volatility", "tracking_error"):
         score = np.log(score.where(score > 0)) / 2

@@ -56,7 +56,7 @@ def _effect_of_moves(moves: pd.DataFrame, returns: ReturnPanel) -> list[str]:
 
 def _without(moves: pd.DataFrame, returns: ReturnPanel) -> ReturnPanel:
     """The study with these moves taken out of its books, and its weights as they were."""
-    record, metadata = returns.record, returns.record.metadata
+    record, metadata = returns.record, returns.metadata
     parts = moves.groupby([*returns.keys, "date", "strategy"], observed=True)["contribution"].sum()
     books = record.books - parts.unstack().reindex_like(record.books).fillna(0)
     source = {"frequency": metadata.books_frequency, "periods_per_year": metadata.books_per_year}
@@ -86,4 +86,4 @@ def _weight_in_pinned(pins: pd.DataFrame, returns: ReturnPanel) -> list[str]:
 
 
 def _with_setting(returns: ReturnPanel, setting: int) -> str:
-    return f" with {short_labels(returns.record.metadata)[setting]}" if returns.settings else ""
+    return f" with {short_labels(returns.metadata)[setting]}" if returns.settings else ""

@@ -17,12 +17,12 @@ WORST_FALLS = 4
 
 
 def benchmark_label(returns: ReturnPanel) -> str:
-    return f"{returns.record.metadata.benchmark_name or 'Index'} (benchmark)"
+    return f"{returns.metadata.benchmark_name or 'Index'} (benchmark)"
 
 
 def closes(returns: ReturnPanel) -> pd.DatetimeIndex:
     """The dates of wealth: the first rebalance, then those of the returns."""
-    return returns.dates.insert(0, pd.Timestamp(returns.record.metadata.first_rebalance))
+    return returns.dates.insert(0, pd.Timestamp(returns.metadata.first_rebalance))
 
 
 def wealth(returns: ReturnPanel, setting: int = 0) -> pd.DataFrame:
@@ -55,36 +55,34 @@ def rolling_risk(returns: ReturnPanel, setting: int = 0) -> pd.DataFrame:
 
     def rolling(values: Array) -> Array:
         columns = pd.DataFrame(values.reshape(-1, values.shape[-1]).T)
-        deviation = columns.rolling(rolling_window(returns)).std().to_numpy().T
-        return deviation.reshape(values.shape) * np.sqrt(returns.periods_per_year)
+        return columns.rolling(rolling_window(returns)).std().to_numpy().T.reshape(values.shape)
 
-    table = pd.DataFrame(
-        rolling(returns.judged[setting]).mean(axis=0).T, returns.dates, returns.strategies
-    )
-    if returns.benchmark is not None and _has_own_risk(returns):
-        table[benchmark_label(returns)] = rolling(returns.benchmark)
-    return table
+    market = returns.benchmark if _has_own_risk(returns) else None
+    values, labels = _beside(market, returns.judged[setting], returns)
+    deviations = pd.DataFrame(rolling(values).mean(axis=0).T, returns.dates, labels)
+    return deviations * np.sqrt(returns.periods_per_year)
 
 
 def risk_by_year(returns: ReturnPanel) -> pd.DataFrame:
     """The annual volatility of the judged returns, a column a year."""
-    table = _by_stretch(
-        returns, returns.judged, _years(returns), metrics.deviation, _has_own_risk(returns)
-    )
+    market = known_benchmark(returns) if _has_own_risk(returns) else None
+    table = _by_stretch(returns, returns.judged, market, _years(returns), metrics.deviation)
     return table * np.sqrt(returns.periods_per_year)
 
 
 def return_by_year(returns: ReturnPanel) -> pd.DataFrame:
-    return _by_stretch(returns.books, returns.books.values, _years(returns.books), _growth)
+    rows = returns.books
+    return _by_stretch(rows, rows.values, known_benchmark(rows), _years(rows), _growth)
 
 
 def in_worst_falls(returns: ReturnPanel) -> pd.DataFrame:
     """Returns from peak to trough in the benchmark's worst falls, or the average strategy's."""
     rows = returns.books if returns.books.relative is returns.books else returns.relative
     market, dates = known_benchmark(rows), closes(rows)
-    market = metrics.mean(np.vstack(np.vstack(rows.values)).T) if market is None else market
+    if market is None:
+        market = metrics.mean(rows.values.reshape(np.prod(rows.values.shape[:3]), -1).T)
     falls = {f"{day(dates[a])} to {day(dates[b])}": slice(a, b) for a, b in worst_falls(market)}
-    return _by_stretch(rows, rows.values, falls, _growth)
+    return _by_stretch(rows, rows.values, known_benchmark(rows), falls, _growth)
 
 
 def worst_falls(market: Array) -> list[tuple[int, int]]:
@@ -108,41 +106,39 @@ def worst_falls(market: Array) -> list[tuple[int, int]]:
 
 
 def _lines(returns: ReturnPanel, setting: int, measure: Callable[[Array], Array]) -> pd.DataFrame:
-    means = measure(returns.values[setting]).mean(axis=0)
-    table = pd.DataFrame(means.T, closes(returns), returns.strategies)
-    if returns.benchmark is not None:
-        table[benchmark_label(returns)] = measure(returns.benchmark)
-    return table
+    values, labels = _beside(returns.benchmark, returns.values[setting], returns)
+    return pd.DataFrame(measure(values).mean(axis=0).T, closes(returns), labels)
+
+
+def _beside(market: Array | None, values: Array, returns: ReturnPanel) -> tuple[Array, list[str]]:
+    """The values and their labels, with the market, if any, as one more strategy."""
+    if market is None:
+        return values, returns.strategies
+    labels = [*returns.strategies, benchmark_label(returns)]
+    return np.insert(values, len(labels) - 1, market, axis=-2), labels
 
 
 def _has_own_risk(returns: ReturnPanel) -> bool:
     """Whether the benchmark has a volatility to set beside the strategies' at this frequency."""
-    metadata = returns.record.metadata
-    own = metadata.benchmark_frequency or metadata.books_frequency
+    own = returns.metadata.benchmark_frequency or returns.metadata.books_frequency
     return not returns.active and FINEST_FIRST.index(own) <= FINEST_FIRST.index(returns.frequency)
 
 
 def known_benchmark(returns: ReturnPanel) -> Array | None:
     """The benchmark, if it is known on every date, so that its figures are comparable."""
-    return (
-        None
-        if returns.benchmark is None or np.isnan(returns.benchmark).any()
-        else returns.benchmark
-    )
+    market = returns.benchmark
+    return None if market is None or np.isnan(market).any() else market
 
 
 def _by_stretch(
     returns: ReturnPanel,
     values: Array,
+    market: Array | None,
     stretches: Mapping[str, Any],
     measure: Callable[[Array], Array],
-    with_benchmark: bool = True,
 ) -> pd.DataFrame:
     """A row for each strategy and the benchmark, and a column for each named choice of dates."""
-    labels = returns.strategies
-    if with_benchmark and (market := known_benchmark(returns)) is not None:
-        values = np.insert(values, len(labels), market, axis=2)
-        labels = [*labels, benchmark_label(returns)]
+    values, labels = _beside(market, values, returns)
     by_draw = {name: measure(values[..., at]).swapaxes(1, 2) for name, at in stretches.items()}
     return returns.table({name: metrics.mean(each) for name, each in by_draw.items()}, labels)
 

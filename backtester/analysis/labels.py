@@ -28,9 +28,13 @@ def key_name(key: str) -> str:
     )
 
 
+def swept_keys(metadata: RunMetadata) -> list[str]:
+    return list(next(iter(metadata.settings.values()), []))
+
+
 def short_labels(metadata: RunMetadata, keys: Sequence[str] | None = None) -> list[str]:
     """Each setting's values of these swept keys, or of all: "N = 100, Window = 72"."""
-    swept = list(next(iter(metadata.settings.values()), []))
+    swept = swept_keys(metadata)
     symbols = SHORT if len({SHORT.get(key, key) for key in swept}) == len(swept) else {}
     return [
         ", ".join(

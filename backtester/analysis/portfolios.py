@@ -37,7 +37,7 @@ def forecasts(returns: ReturnPanel) -> pd.DataFrame:
 
 def _window_frequencies(returns: ReturnPanel) -> np.ndarray:
     """The frequency of the estimation window, by setting and strategy."""
-    metadata = returns.record.metadata
+    metadata = returns.metadata
     return np.array(
         [
             [

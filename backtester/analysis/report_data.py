@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from backtester.analysis import fits, history, portfolios, slicing
-from backtester.analysis.conclusions import leaders, verdict_of
-from backtester.analysis.inference.pairwise import Contest, contests, stacked
-from backtester.analysis.labels import short_labels
+from backtester.analysis.inference.pairwise import Contest, stacked
+from backtester.analysis.inference.typical import TrackRecords
+from backtester.analysis.labels import short_labels, swept_keys
 from backtester.analysis.measures import MEASURES, loss_column, measured
 from backtester.analysis.returns import ReturnPanel
 from backtester.analysis.words import counted, listed, share
@@ -33,12 +33,17 @@ class ReportData:
         self.setting_names = short_labels(self.metadata) or [""]
         self.panels = self.setting_names[:MOST_PANELS]
         # Most charts show the first setting alone, unless the settings hold different universes.
-        swept = next(iter(self.metadata.settings.values()), {})
-        self.charted = self.panels[: None if any(k.startswith("universe") for k in swept) else 1]
+        universes = any(key.startswith("universe") for key in swept_keys(self.metadata))
+        self.charted = self.panels if universes else self.panels[:1]
 
     @cached_property
     def contests(self) -> dict[str, Contest]:
-        return contests(self.returns)
+        """One for each setting of a sweep, or the study's only one under an empty label."""
+        labels = self.returns.strategies
+        return {
+            name: Contest(labels, {"": TrackRecords(self.returns, setting, range(len(labels)))})
+            for setting, name in enumerate(self.returns.settings or [""])
+        }
 
     @property
     def contest(self) -> Contest:
@@ -60,14 +65,6 @@ class ReportData:
         by_label = dict(zip(self.returns.settings, self.setting_names, strict=True))
         index = table.index.set_levels(table.index.levels[0].map(by_label), level=0)
         return table.set_axis(index)[index.isin(names, level=0)]
-
-    @cached_property
-    def verdict(self) -> list[str]:
-        return verdict_of(self.contests)
-
-    @cached_property
-    def leaders(self) -> pd.DataFrame:
-        return leaders(self.contests)
 
     @cached_property
     def comparisons(self) -> pd.DataFrame:

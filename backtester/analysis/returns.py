@@ -61,23 +61,27 @@ class ReturnPanel:
             known = pd.DataFrame(compound(known.to_numpy(float), rows), dates, known.columns)
         return cls(record, frequency, values, draws, dates, known)
 
+    @property
+    def metadata(self) -> RunMetadata:
+        return self.record.metadata
+
     def at(self, frequency: Frequency) -> "ReturnPanel":
         return self if frequency == self.frequency else ReturnPanel.of(self.record, frequency)
 
     @cached_property
     def books(self) -> "ReturnPanel":
         """The returns on every row of the source, for wealth and drawdown."""
-        return self.at(self.record.metadata.books_frequency)
+        return self.at(self.metadata.books_frequency)
 
     @cached_property
     def relative(self) -> "ReturnPanel":
         """The returns at a frequency at which the benchmark's line up with them."""
-        return self.at(_coarse_benchmark(self.record.metadata) or self.frequency)
+        return self.at(_coarse_benchmark(self.metadata) or self.frequency)
 
     @cached_property
     def horizons(self) -> list["ReturnPanel"]:
         """The returns at each frequency at which they can be judged, the finest first."""
-        if self.active and _coarse_benchmark(self.record.metadata):
+        if self.active and _coarse_benchmark(self.metadata):
             return [self.relative]
         coarser = FINEST_FIRST[FINEST_FIRST.index(self.books.frequency) + 1 :]
         return [self.books, *map(self.at, coarser)]
@@ -85,20 +89,18 @@ class ReturnPanel:
     @property
     def settings(self) -> list[str]:
         """The settings' labels. A study without a sweep has none, and that axis has length one."""
-        return list(self.record.metadata.settings)
+        return list(self.metadata.settings)
 
     @property
     def strategies(self) -> list[str]:
-        return list(self.record.metadata.strategies)
+        return list(self.metadata.strategies)
 
     @property
     def periods_per_year(self) -> float:
-        metadata = self.record.metadata
-        own = {
-            metadata.books_frequency: metadata.books_per_year,
-            metadata.frequency: metadata.periods_per_year,
-        }
-        return own.get(self.frequency, ROWS_A_YEAR[self.frequency])
+        if self.frequency == self.metadata.frequency:
+            return self.metadata.periods_per_year
+        on_rows = self.frequency == self.metadata.books_frequency
+        return self.metadata.books_per_year if on_rows else ROWS_A_YEAR[self.frequency]
 
     @property
     def risk_free(self) -> Array:
@@ -114,7 +116,7 @@ class ReturnPanel:
     @property
     def active(self) -> bool:
         """Whether the study is judged against its benchmark."""
-        return _tracks(self.record.metadata) and "benchmark" in self.reference
+        return self.metadata.objective.loss == "tracking_error" and "benchmark" in self.reference
 
     @cached_property
     def judged(self) -> Array:
@@ -143,13 +145,13 @@ class ReturnPanel:
     @property
     def loss_name(self) -> str:
         """The study's loss. Tracking error gives way to volatility where there is no benchmark."""
-        name = self.record.metadata.objective.loss
+        name = self.metadata.objective.loss
         return "volatility" if name in RISKS and not self.active else name
 
     @property
     def loss_label(self) -> str:
         """The loss as a noun in a sentence."""
-        objective = self.record.metadata.objective
+        objective = self.metadata.objective
         return objective.loss_label if objective.loss == self.loss_name else "volatility"
 
     @property
@@ -231,10 +233,6 @@ class ReturnPanel:
         return pd.DataFrame({name: values.ravel() for name, values in columns.items()}, index)
 
 
-def _tracks(metadata: RunMetadata) -> bool:
-    return metadata.objective.loss == "tracking_error"
-
-
 def _coarse_benchmark(metadata: RunMetadata) -> Frequency | None:
     own = metadata.benchmark_frequency
     coarse = own and FINEST_FIRST.index(own) > FINEST_FIRST.index(metadata.books_frequency)
@@ -242,7 +240,7 @@ def _coarse_benchmark(metadata: RunMetadata) -> Frequency | None:
 
 
 def _judged_frequency(metadata: RunMetadata) -> Frequency:
-    tracked = _coarse_benchmark(metadata) if _tracks(metadata) else None
+    tracked = _coarse_benchmark(metadata) if metadata.objective.loss == "tracking_error" else None
     return tracked or metadata.evaluation.frequency or metadata.books_frequency
 
 

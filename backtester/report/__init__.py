@@ -1,7 +1,6 @@
 """Draws what the analysis found. Matplotlib is imported only when a chart is drawn."""
 
 from backtester.report.backtest import notebook_html, render
-from backtester.report.figures import figure
 from backtester.report.paper import PaperTable, check_table
 
-__all__ = ["PaperTable", "check_table", "figure", "notebook_html", "render"]
+__all__ = ["PaperTable", "check_table", "notebook_html", "render"]

@@ -4,6 +4,7 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
+from backtester.analysis.conclusions import verdict_of
 from backtester.analysis.report_data import MOST_PANELS, ReportData
 from backtester.engine.record import Record
 from backtester.report import listings
@@ -40,7 +41,7 @@ def _page_and_tables(data: ReportData, charts: list[str]) -> Files:
         block=data.contest.block,
         assets=sorted({assets.min(), assets.max()}),
         pens={data.benchmark_label: BENCHMARK} | pens(metadata.strategies),
-        verdict=data.verdict,
+        verdict=verdict_of(data),
         tables=listings.shown(data, frames),
         paper=paper,
         holdings={name: list(rows) for name, rows in groupby(holdings, lambda row: row.Index)},

@@ -26,39 +26,35 @@ def chart_jobs(data: ReportData) -> dict[str, Job]:
     from backtester.report.charts import CHARTS
     from backtester.report.saving import as_files
 
-    canvas = _canvas(data, data.returns.strategies)
+    canvas = _canvas(data)
     drawings = {name: plan(data) for name, plan in CHARTS.items()}
     return {name: partial(as_files, name, draw, canvas) for name, draw in drawings.items() if draw}
 
 
 def figure(
-    record: Record,
-    name: str,
-    *,
-    setting: Any = None,
-    period: Period | None = None,
-    strategies: Collection[str] | None = None,
-    size: float | tuple[float, float] | None = None,
-    style: Style = "report",
-    whole: Record | None = None,
+    data: ReportData, name: str, strategies: Collection[str] | None, size: Any, style: Style
 ) -> "Figure":
-    """See ``Result.figure``. If the record is a stretch, ``whole`` is the study before that."""
+    """See ``Result.figure``."""
     from backtester.report.charts import CHARTS
 
     if name not in CHARTS:
         raise InputError(f"There is no chart named {name!r}. Use one of: {', '.join(CHARTS)}.")
-    labels, records = list(record.metadata.strategies), [record, whole or record]
+    shown = data if strategies is None else data.showing(strategies)
+    if (draw := CHARTS[name](shown)) is None:
+        raise InputError(f"There is nothing to show in the chart {name!r}. Choose another.")
+    return _canvas(data).drawn(draw, size, style)
+
+
+def part_of(
+    record: Record, whole: Record | None, setting: Any, period: Period | None
+) -> ReportData:
+    """One setting or period. If the record is a stretch, ``whole`` is the study before that."""
+    whole = whole or record
     if setting is not None:
-        records = [slicing.one_setting(each, setting) for each in records]
+        record, whole = (slicing.one_setting(each, setting) for each in (record, whole))
     if period is not None:
-        records[0] = slicing.between(records[0], *_span(record, period))
-    data = ReportData(records[0], None if period is None and whole is None else records[1])
-    if strategies is not None:
-        data = data.showing(strategies)
-    if (draw := CHARTS[name](data)) is None:
-        part = "This study" if data.record is record else "That part of the study"
-        raise InputError(f"{part} has nothing to show in the chart {name!r}. Choose another.")
-    return _canvas(data, labels).drawn(draw, size, style)
+        record = slicing.between(record, *_span(record, period))
+    return ReportData(record, whole)
 
 
 def _span(record: Record, period: Period) -> tuple[Any, Any]:
@@ -71,7 +67,7 @@ def _span(record: Record, period: Period) -> tuple[Any, Any]:
     return named[str(period)]
 
 
-def _canvas(data: ReportData, labels: list[str]) -> "Canvas":
+def _canvas(data: ReportData) -> "Canvas":
     from backtester.report.canvas import Canvas
 
     record = data.record
@@ -79,4 +75,5 @@ def _canvas(data: ReportData, labels: list[str]) -> "Canvas":
     columns = [record.weights["asset"], record.exposures["limit"], *(grids[name] for name in grids)]
     texts = [str(value) for column in columns for value in column.drop_duplicates()]
     texts += [*data.metadata.settings, *grids]
-    return Canvas(labels, "".join(set("".join(texts))), data.benchmark_label, data.closes[[0, -1]])
+    letters = "".join(set("".join(texts)))
+    return Canvas(data.returns.strategies, letters, data.benchmark_label, data.closes[[0, -1]])

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from backtester.analysis import fits, history, portfolios
+from backtester.analysis.conclusions import leaders
 from backtester.analysis.inference.scores import score_table
 from backtester.analysis.measures import MEASURES
 from backtester.analysis.report_data import MOST_PANELS, ReportData
@@ -33,8 +34,8 @@ def summary(runs: Mapping[str, ReportData], table: pd.DataFrame | None = None) -
     columns = {"strategy": COLUMNS["strategy"]} | measure_columns(names, first.loss_name)
     cells = tabulate((own if table is None else table).reset_index(), columns, ["run", "setting"])
     # Other tables may stand beside this one, so each note names its runs.
-    notes = {"": []} | {name: data.strategy_notes() for name, data in runs.items()}
-    return cells._replace(notes=shared_notes(notes))
+    notes = {name: data.strategy_notes() for name, data in runs.items()}
+    return cells._replace(notes=shared_notes({"": [], **notes}))
 
 
 def frames(data: ReportData) -> dict[str, pd.DataFrame]:
@@ -50,7 +51,7 @@ def frames(data: ReportData) -> dict[str, pd.DataFrame]:
         "holdings": portfolios.latest_holdings(returns),
         "limits": portfolios.limits(returns),
         "forecasts": data.forecasts.dropna(axis=1, how="all"),
-        "forecast_scores": score_table(dict(list(data.contests.items())[:MOST_PANELS])),
+        "forecast_scores": score_table(data, MOST_PANELS),
     }
     tables = {name: data.named(table, data.panels) for name, table in by_setting.items()}
     overall = {name: pd.concat([measures.loc[name], data.benchmark_row]) for name in data.panels}
@@ -71,7 +72,7 @@ def shown(data: ReportData, found: dict[str, pd.DataFrame]) -> dict[str, Any]:
     plain = ("horizons", "forecasts", "forecast_scores", "tuning", "set_aside", "flagged_held")
     return {name: _cells(found[name]) for name in plain} | {
         "overall": summary({"": data}, found["overall"]),
-        "leaders": tabulate(data.leaders, COLUMNS),
+        "leaders": tabulate(leaders(data), COLUMNS),
         "returns": _measures(found["overall"], "returns"),
         "benchmark": _measures(found["benchmark"], "benchmark"),
         "portfolios": _measures(found["portfolios"], "portfolios"),

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
+from backtester.analysis.inference.pairwise import Contest
 from backtester.analysis.measures import MEASURES
 from backtester.analysis.report_data import ReportData
 from backtester.config.evaluation import Evaluation, TableSettings
@@ -174,9 +175,8 @@ def _figures(data: ReportData, by: By, whole: str) -> pd.DataFrame:
             is_tested=np.concatenate([own.tests.is_tested for own in each.contests.values()]),
         )
         if data.metadata.evaluation.versus:
-            tests = pd.concat([c.against_versus() for c in each.contests.values()]).set_axis(
-                table.index
-            )
+            tests = pd.concat(map(Contest.against_versus, each.contests.values()))
+            tests.index = table.index
             table["tested"] = tests["tested"]
             for prefix in [""] if data.loss == "sharpe" else ["", "sharpe_"]:
                 p_values = table[f"{prefix}p_value"] = tests[f"{prefix}p_value"]

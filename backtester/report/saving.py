@@ -105,4 +105,5 @@ class OutlineRenderer(RendererAgg):
 
 @lru_cache(maxsize=1024)
 def _outline(text: str, font: FontProperties) -> Path:
-    return Path(*text_to_path.get_text_path(font, text))
+    vertices, codes = text_to_path.get_text_path(font, text)
+    return Path(vertices, codes)

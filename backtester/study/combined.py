@@ -14,7 +14,6 @@ from backtester.analysis.inference.pooled import pooled_comparisons
 from backtester.analysis.report_data import ReportData
 from backtester.analysis.slicing import check_strategies
 from backtester.analysis.words import listed
-from backtester.engine.record import Record
 from backtester.errors import InputError
 from backtester.files import publish
 from backtester.report import listings, notebook_html, page
@@ -118,13 +117,12 @@ class Combined:
         publish(Path(folder).expanduser(), encoded(page.assembled([files, chart])))
 
     @cached_property
-    def _pools(self) -> list[dict[str, Record]]:
+    def _pools(self) -> list[dict[str, ReportData]]:
         """The runs of each loss, by market alone where that tells them apart."""
         pools = []
         for runs in self._by_loss:
             short = {market: data for market, data in self._markets if data in runs.values()}
-            named = short if len(short) == len(runs) else runs
-            pools.append({name: data.record for name, data in named.items()})
+            pools.append(short if len(short) == len(runs) else runs)
         return pools
 
     @cached_property

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from backtester import analysis, report
+from backtester.analysis.conclusions import leaders, verdict_of
 from backtester.analysis.report_data import ReportData
 from backtester.config.loader import Document
 from backtester.engine.record import Record
@@ -18,7 +19,7 @@ from backtester.files import amend, publish
 from backtester.report import listings
 from backtester.report.backtest import jobs
 from backtester.report.columns import COLUMNS
-from backtester.report.figures import Period
+from backtester.report.figures import Period, figure, part_of
 from backtester.report.page import Job, assembled
 from backtester.report.paper import By
 from backtester.report.tables import Cells, tabulate
@@ -79,7 +80,7 @@ class Result:
     @cached_property
     def verdict(self) -> str:
         """What the numbers allow one to say, in a few sentences."""
-        return " ".join(self._data.verdict)
+        return " ".join(verdict_of(self._data))
 
     @property
     def returns(self) -> pd.DataFrame:
@@ -184,8 +185,8 @@ class Result:
         style
             "report", "current" for your own matplotlib settings, or any matplotlib style.
         """
-        part = {"setting": setting, "period": period, "strategies": strategies}
-        return report.figure(self.record, name, **part, size=size, style=style, whole=self._whole)
+        data = part_of(self.record, self._whole, setting, period)
+        return figure(data, name, strategies, size, style)
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the report and the tables. The folder appears whole or not at all.
@@ -207,14 +208,16 @@ class Result:
 
     def _tables(self) -> list[Cells]:
         """What the command prints: the summary and, under a sweep, which strategy leads where."""
-        leaders = [tabulate(self._data.leaders, COLUMNS)] if self.record.metadata.settings else []
-        return [listings.summary({"": self._data}), *leaders]
+        tables = [listings.summary({"": self._data}), tabulate(leaders(self._data), COLUMNS)]
+        return [table for table in tables if table.rows]
 
     def __repr__(self) -> str:
         return f"{self.record.metadata.name}\n\n{self.summary}"
 
     def _repr_html_(self) -> str:
-        return report.notebook_html(self.record.metadata.name, self._data.verdict, self._tables())
+        return report.notebook_html(
+            self.record.metadata.name, verdict_of(self._data), self._tables()
+        )
 
 
 def load(folder: str | PathLike[str]) -> Result:

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import backtester
 from backtester.analysis import between, comparisons, summarize, verdict
+from backtester.analysis.conclusions import leaders
 from backtester.analysis.report_data import ReportData
 from backtester.analysis.slicing import one_setting
 from backtester.engine.record import ObjectiveMetadata
@@ -125,7 +126,7 @@ def check(record):
     if len(parts) == 1:
         return check_one_setting(*parts)
     found = pd.Series(map(check_one_setting, parts))
-    assert dict(ReportData(record).leaders[["leader", "count"]].to_numpy()) == dict(
+    assert dict(leaders(ReportData(record))[["leader", "count"]].to_numpy()) == dict(
         found.value_counts()
     )
     kept, text = summarize(record)["in_best_set"].astype(bool).groupby("strategy"), " ".join(said)

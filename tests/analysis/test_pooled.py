@@ -3,12 +3,20 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from backtester.analysis import between, comparisons, summarize
-from backtester.analysis.conclusions import pooled_verdict
+from backtester.analysis import between, comparisons, conclusions, summarize
+from backtester.analysis.inference import pooled
 from backtester.analysis.inference.cosine import cosine_test
-from backtester.analysis.inference.pooled import pooled_comparisons
+from backtester.analysis.report_data import ReportData
 from backtester.engine.record import ObjectiveMetadata
 from tests.analysis.records import market_returns, rebalanced, with_metadata
+
+
+def pooled_comparisons(records):
+    return pooled.pooled_comparisons({name: ReportData(each) for name, each in records.items()})
+
+
+def pooled_verdict(records):
+    return conclusions.pooled_verdict({name: ReportData(each) for name, each in records.items()})
 
 
 def market(scales, seed=0, frequency="monthly", length=120, **options):
@@ -18,8 +26,8 @@ def market(scales, seed=0, frequency="monthly", length=120, **options):
 
 def test_a_run_counted_again_adds_no_evidence():
     record = market({"A": 1, "B": 1.05, "C": 1.2})
-    pooled = pooled_comparisons(dict.fromkeys(["US", "UK", "EU"], record))
-    pd.testing.assert_frame_equal(pooled.drop(columns="pool"), comparisons(record))
+    found = pooled_comparisons(dict.fromkeys(["US", "UK", "EU"], record))
+    pd.testing.assert_frame_equal(found.drop(columns="pool"), comparisons(record))
 
 
 def test_the_gaps_are_averaged_within_each_month_that_any_run_has():

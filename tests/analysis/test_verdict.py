@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 from backtester.analysis import comparisons, summarize, verdict
+from backtester.analysis.conclusions import leaders
 from backtester.analysis.report_data import ReportData
 from backtester.engine.record import TRACKING_ERROR, ObjectiveMetadata
 from tests.analysis.records import judged, market_returns, rebalanced, with_metadata
@@ -102,11 +103,11 @@ def test_a_sweep_counts_each_settings_leader_and_ranks_on_no_mean():
         "B had the least volatility in 2 of 3 settings and A in 1.",
         "In every setting, the tests rule out C.",
     ]
-    assert ReportData(record).leaders.to_numpy().tolist() == [
+    assert leaders(ReportData(record)).to_numpy().tolist() == [
         ["A", "N = 1", 1, ""],
         ["B", "N = 2; N = 3", 2, ""],
     ]
-    assert ReportData(rebalanced(market_returns({"A": 1}))).leaders.empty
+    assert leaders(ReportData(rebalanced(market_returns({"A": 1})))).empty
 
 
 def test_the_table_of_leaders_names_only_a_key_that_decides_alone():
@@ -114,9 +115,9 @@ def test_the_table_of_leaders_names_only_a_key_that_decides_alone():
     calm = market_returns({"A": 1}, (4, 120))["A"]
 
     def table(scales):
-        found = ReportData(
-            rebalanced({"A": calm, "B": calm * np.c_[scales]}, settings=sweep)
-        ).leaders
+        found = leaders(
+            ReportData(rebalanced({"A": calm, "B": calm * np.c_[scales]}, settings=sweep))
+        )
         return found["settings"].tolist()
 
     assert table([2, 0.5, 2, 0.5]) == ["Y = 1", "Y = 2"]

@@ -13,7 +13,6 @@ from matplotlib.font_manager import fontManager
 from matplotlib.text import Text
 
 from backtester.errors import InputError
-from backtester.report import figure
 from backtester.report.canvas import Canvas
 from backtester.report.charts import CHARTS
 from backtester.report.lettering import fit, margin
@@ -43,7 +42,7 @@ def drawn_texts(chart, monkeypatch):
 
 def test_cumulative_performance_starts_at_one_beside_the_benchmark():
     record = record_of({"A": [-0.1, 0.05]}, reference={"benchmark": [0.1, 0.1]})
-    drawn = lines(figure(record, "cumulative"))
+    drawn = lines(Result(record).figure("cumulative"))
     assert drawn["A"].get_ydata() == pytest.approx([1, 0.9, 0.945])
     assert drawn["A"].get_xdata()[0] == np.datetime64("2004-12-31")
     assert drawn["Index (benchmark)"].get_ydata() == pytest.approx([1, 1.1, 1.21])
@@ -54,7 +53,7 @@ def test_a_sweep_draws_each_setting_in_numerical_order_and_no_mean():
     values = [(n, kind) for n in (100, 72) for kind in ("log", None)]
     swept = {str(each): dict(zip(keys, each, strict=True)) for each in values}
     returns = np.c_[[0.01, 0.03, 0.05, 0.07]] * [1, 0, -1] / 12**0.5
-    log, none = figure(record_of({"A": returns}, settings=swept), "sweep").axes
+    log, none = Result(record_of({"A": returns}, settings=swept)).figure("sweep").axes
     assert log.lines[0].get_xydata() == pytest.approx(np.array([[72, 0.05], [100, 0.01]]))
     assert none.lines[0].get_ydata() == pytest.approx([0.07, 0.03])
     assert (none.get_title("left"), none.get_xlabel()) == ("Returns = none", "Window length")
@@ -93,15 +92,17 @@ def test_a_rolling_chart_of_a_period_uses_the_returns_before_it():
 
 
 def test_a_notebook_can_show_a_chart_without_pyplot():
-    assert figure(record_of({"A": [0.1, 0.2]}), "turnover")._repr_png_().startswith(b"\x89PNG")
+    assert (
+        Result(record_of({"A": [0.1, 0.2]})).figure("turnover")._repr_png_().startswith(b"\x89PNG")
+    )
 
 
 def test_shrinkage_is_shown_at_each_rebalance_in_the_strategys_own_colour(result):
     label = result.returns.columns[1]
-    line = lines(figure(result.record, "regularization"))[label]
+    line = lines(result.figure("regularization"))[label]
     fits = result.rebalances.query("strategy == @label")
     assert line.get_ydata() == pytest.approx(fits.groupby("date")["shrinkage"].median().to_numpy())
-    assert line.get_color() == lines(figure(result.record, "cumulative"))[label].get_color()
+    assert line.get_color() == lines(result.figure("cumulative"))[label].get_color()
 
 
 def test_twelve_strategies_have_twelve_colours():
@@ -110,7 +111,7 @@ def test_twelve_strategies_have_twelve_colours():
 
 @pytest.mark.parametrize("name", CHARTS)
 def test_at_a_columns_width_no_text_is_cut_off_or_hidden_or_mathematics(result, name, monkeypatch):
-    chart = figure(result.record, name, size=3.3)
+    chart = result.figure(name, size=3.3)
     texts = drawn_texts(chart, monkeypatch)
     assert chart.get_figwidth() == 3.3
     for text, box in texts:
@@ -122,7 +123,7 @@ def test_at_a_columns_width_no_text_is_cut_off_or_hidden_or_mathematics(result, 
 def test_twelve_long_labels_stay_whole_and_apart(name, monkeypatch):
     labels = [LONG.format(100 + i) for i in range(12)]
     record = record_of(market_returns(dict.fromkeys(labels, 1)))
-    texts = drawn_texts(figure(record, name), monkeypatch)
+    texts = drawn_texts(Result(record).figure(name), monkeypatch)
     assert len(set(labels) & {text.replace("\n", " ") for text, _ in texts}) >= 11
     assert not [(a, b) for (a, one), (b, other) in combinations(texts, 2) if one.overlaps(other)]
 
@@ -142,28 +143,30 @@ def test_any_label_fits_and_can_be_drawn(label):
 )
 def test_a_chart_that_does_not_exist_is_refused(name, cause):
     with pytest.raises(InputError, match=cause):
-        figure(record_of({"A": [0.1, 0.2]}), name)
+        Result(record_of({"A": [0.1, 0.2]})).figure(name)
 
 
 def test_wealth_is_drawn_at_the_judged_frequency_and_drawdown_on_every_row():
     record = record_of(market_returns({"A": 1}, (300,)), "daily")
     wealth = (1 + record.books["A"]).cumprod()
     record = judged(record, frequency="monthly")
-    drawn = lines(figure(record, "cumulative"))["A"].get_ydata()
+    drawn = lines(Result(record).figure("cumulative"))["A"].get_ydata()
     assert drawn == pytest.approx([1, *wealth.resample("ME").last()])
-    falls = lines(figure(record, "drawdown"))["A"].get_ydata()
+    falls = lines(Result(record).figure("drawdown"))["A"].get_ydata()
     assert falls[1:] == pytest.approx((wealth / wealth.cummax().clip(lower=1) - 1).to_numpy())
 
 
 def test_a_thinned_line_keeps_its_ends_and_extremes():
     record = record_of(market_returns({"A": 1}, (3000,)), "daily")
-    whole, thin = (lines(figure(record, "drawdown", size=s))["A"].get_ydata() for s in (6.4, 3.3))
+    whole, thin = (
+        lines(Result(record).figure("drawdown", size=s))["A"].get_ydata() for s in (6.4, 3.3)
+    )
     assert len(thin) < len(whole) / 5
     assert (thin[0], thin[-1], thin.min()) == (whole[0], whole[-1], whole.min())
 
 
 def test_a_cross_ends_a_ruined_line():
-    axes = figure(record_of({"A": [0.5, -1, np.nan]}), "cumulative").axes[0]
+    axes = Result(record_of({"A": [0.5, -1, np.nan]})).figure("cumulative").axes[0]
     (cross,) = (line for line in axes.lines if line.get_marker() == "x")
     assert cross.get_ydata() == [1.5]
 
@@ -181,7 +184,7 @@ def universes():
 
 
 def test_each_universe_has_its_own_plot(universes):
-    plots = figure(universes, "cumulative").axes
+    plots = Result(universes).figure("cumulative").axes
     assert [axes.get_title("left") for axes in plots] == ["N = 50", "N = 500"]
     assert [axes.lines[0].get_ydata()[-1] for axes in plots] == pytest.approx([1.01**36, 1.02**36])
 
@@ -191,7 +194,7 @@ def test_each_universe_has_its_own_plot(universes):
     [(500, "Late"), ("N = 500", (2007, "2007-12")), ("universe.largest=500", ["2007", None])],
 )
 def test_a_setting_a_period_and_a_size(universes, setting, period):
-    chart = figure(universes, "cumulative", setting=setting, period=period, size=(3.3, 2.2))
+    chart = Result(universes).figure("cumulative", setting=setting, period=period, size=(3.3, 2.2))
     assert lines(chart)["A"].get_ydata() == pytest.approx(1.02 ** np.arange(13))
     assert chart.get_size_inches().tolist() == [3.3, 2.2]
 
@@ -211,15 +214,17 @@ def test_a_setting_a_period_and_a_size(universes, setting, period):
 )
 def test_a_wrong_option_is_refused_with_the_remedy(universes, options, remedy):
     with pytest.raises(InputError, match=remedy):
-        figure(universes, "cumulative", **options)
+        Result(universes).figure("cumulative", **options)
 
 
 def test_the_users_style_is_followed_only_on_request():
     record = record_of({"$A$": [0.1, 0.2]})
     theirs = {"axes.prop_cycle": "cycler(color=['red'])", "font.family": "serif"}
     with matplotlib.rc_context(theirs):
-        ours, current = (figure(record, "cumulative", style=s) for s in ("report", "current"))
-    for chart in (current, figure(record, "cumulative", style=theirs)):
+        ours, current = (
+            Result(record).figure("cumulative", style=s) for s in ("report", "current")
+        )
+    for chart in (current, Result(record).figure("cumulative", style=theirs)):
         assert lines(chart)["$A$"].get_color() == "red"
         assert chart.texts[-1].get_family() == ["serif"]
         assert not chart.texts[-1].get_parse_math()
@@ -227,14 +232,16 @@ def test_the_users_style_is_followed_only_on_request():
 
 
 def test_a_style_that_uses_latex_gets_escaped_labels():
-    chart = figure(record_of({"5% & $x": [0.1, -0.2]}), "drawdown", style={"text.usetex": True})
+    chart = Result(record_of({"5% & $x": [0.1, -0.2]})).figure(
+        "drawdown", style={"text.usetex": True}
+    )
     assert chart.texts[-1].get_text() == r"5\% \& \$x"
     assert chart.axes[0].yaxis.get_major_formatter()(0.1, 0) == r"10\%"
 
 
 def test_a_chart_saved_later_embeds_truetype_fonts():
     file = io.BytesIO()
-    figure(record_of({"Łódź α": [0.1, 0.2]}), "turnover").savefig(file, format="pdf")
+    Result(record_of({"Łódź α": [0.1, 0.2]})).figure("turnover").savefig(file, format="pdf")
     assert file.getvalue().count(b"/FontFile2") == 2
     assert b"/Type3" not in file.getvalue()
 
@@ -244,4 +251,4 @@ def test_a_chart_saved_later_embeds_truetype_fonts():
 )
 @pytest.mark.filterwarnings("error:Glyph")
 def test_labels_get_a_font_that_has_their_characters():
-    figure(record_of({"低波动 한국 Фонд": [0.1, 0.2]}), "turnover").savefig(io.BytesIO())
+    Result(record_of({"低波动 한국 Фонд": [0.1, 0.2]})).figure("turnover").savefig(io.BytesIO())

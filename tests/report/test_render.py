@@ -231,7 +231,7 @@ def test_heavy_libraries_wait_until_a_chart_is_drawn_and_pyplot_is_never_used():
 import sys, backtester.report
 assert not {"jinja2", "matplotlib", "scipy.stats"} & set(sys.modules)
 from tests.analysis.records import record_of
-backtester.report.figure(record_of({"A": [0.1, 0.2]}), "cumulative")
+backtester.Result(record_of({"A": [0.1, 0.2]})).figure("cumulative")
 assert "matplotlib.pyplot" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code], check=True)

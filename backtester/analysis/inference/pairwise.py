@@ -12,7 +12,6 @@ from backtester.analysis.inference.best_set import PairTests, Test, hochberg, ra
 from backtester.analysis.inference.cosine import cosine_test
 from backtester.analysis.inference.difference import LEVEL, Difference
 from backtester.analysis.inference.typical import BLOCK_NAME, TrackRecords, aligned, month_numbers
-from backtester.analysis.returns import ReturnPanel
 from backtester.data.market import FINEST_FIRST
 from backtester.engine.record import FROM_RETURNS, MONTHS_IN_BLOCK
 from backtester.linalg import Array
@@ -30,9 +29,7 @@ class Contest:
         self.returns = each[0].returns
         self.is_sharpe = self.returns.loss_name == "sharpe"
         can_choose = len(each) == 1 and self.returns.loss_name in FROM_RETURNS
-        self.method = (
-            self.returns.record.metadata.evaluation.test if can_choose else "typical_month"
-        )
+        self.method = self.returns.metadata.evaluation.test if can_choose else "typical_month"
         coarsest = max((run.returns.loss_frequency for run in each), key=FINEST_FIRST.index)
         self.block = "month" if self.is_sharpe else BLOCK_NAME[coarsest]
         self._log_losses = aligned([run.log_losses for run in each], MONTHS_IN_BLOCK[coarsest])
@@ -63,7 +60,7 @@ class Contest:
     @property
     def versus(self) -> int | None:
         """The candidate that ``evaluation.versus`` names, if any."""
-        label = self.returns.record.metadata.evaluation.versus
+        label = self.returns.metadata.evaluation.versus
         return self.labels.index(label) if label in self.labels else None
 
     def as_shown(self, gaps: Array) -> Array:
@@ -148,15 +145,6 @@ def _geometric_mean(by_run: list[Array]) -> Array:
 def _gaps(by_run: Array, first: int | np.ndarray, second: int | np.ndarray) -> Array:
     """By block: the first's value less the second's, on average over the runs that have it."""
     return metrics.mean(by_run[first] - by_run[second])
-
-
-def contests(returns: ReturnPanel) -> dict[str, Contest]:
-    """One for each setting of a sweep, or the study's only one under an empty label."""
-    everyone = range(len(returns.strategies))
-    return {
-        label: Contest(returns.strategies, {"": TrackRecords(returns, setting, everyone)})
-        for setting, label in enumerate(returns.settings or [""])
-    }
 
 
 def stacked(labelled: Mapping[str, Contest], column: str) -> pd.DataFrame:

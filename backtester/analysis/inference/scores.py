@@ -1,7 +1,5 @@
 """The covariance forecasts' mean losses, tested like the volatilities."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import pandas as pd
 
@@ -9,8 +7,8 @@ from backtester.analysis import metrics
 from backtester.analysis.inference.best_set import PairTests, ranked
 from backtester.analysis.inference.cosine import cosine_test
 from backtester.analysis.inference.difference import Difference
-from backtester.analysis.inference.pairwise import Contest, contests
-from backtester.analysis.returns import ReturnPanel
+from backtester.analysis.inference.pairwise import Contest
+from backtester.analysis.report_data import ReportData
 from backtester.engine.record import Record
 from backtester.engine.scores import LOSSES
 from backtester.linalg import Array
@@ -43,17 +41,16 @@ def forecast_scores(record: Record) -> pd.DataFrame:
     >>> list(forecast_scores(backtester.run(config).record).index)
     ['Sample']
     """
-    return score_table(contests(ReturnPanel.of(record)))
+    return score_table(ReportData(record))
 
 
-def score_table(each: Mapping[str, Contest]) -> pd.DataFrame:
-    """`forecast_scores` for these settings of a study, from their contests."""
-    record = next(iter(each.values())).returns.record
-    scores = record.scores.astype(dict.fromkeys(LOSSES, float))
+def score_table(data: ReportData, most_settings: int | None = None) -> pd.DataFrame:
+    each = dict(list(data.contests.items())[:most_settings])
+    scores = data.record.scores.astype(dict.fromkeys(LOSSES, float))
     scores = scores.assign(setting=scores.get("setting", ""), bias=scores["bias"] ** 2)
     means = scores.groupby(["setting", "strategy", "date"], observed=True)[list(LOSSES)].mean()
     tables = {name: _one_setting(each[name], means[means.index.isin([name], 0)]) for name in each}
-    return pd.concat(tables, names=["setting"]) if record.metadata.settings else tables[""]
+    return pd.concat(tables, names=["setting"]) if data.metadata.settings else tables[""]
 
 
 def _one_setting(contest: Contest, scores: pd.DataFrame) -> pd.DataFrame:

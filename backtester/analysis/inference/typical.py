@@ -38,7 +38,7 @@ class TrackRecords:
         self.loss, self.risk = returns.loss[part].mean(axis=1), returns.risk[part].mean(axis=1)
         self.sharpe = returns.sharpe[part].mean(axis=1)
         self.windows = windows_spanned(returns)[part].min(axis=1)
-        rows = [each.window_length for each in returns.record.metadata.strategies.values()]
+        rows = [each.window_length for each in returns.metadata.strategies.values()]
         self._window_rows = np.broadcast_to(rows, returns.values.shape[:3])[part][:, 0]
         self._starts = block_starts(returns)
         if returns.loss_name in FROM_RETURNS:
@@ -123,6 +123,6 @@ def windows_spanned(returns: ReturnPanel) -> Array:
     years = len(returns.books.dates) / returns.books.periods_per_year
     windows = [
         years * ROWS_A_YEAR[each.window_frequency] / each.window_length
-        for each in returns.record.metadata.strategies.values()
+        for each in returns.metadata.strategies.values()
     ]
     return np.minimum(windows, returns.rebalance_count)
