@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from backtester import user_code
 from backtester.errors import InputError
+from backtester.io import SOURCES
 from backtester.settings import SettingError
 
 MAX_BYTES = 1_000_000
@@ -105,6 +106,8 @@ def read_document(source: ConfigSource, assignments: Sequence[str] = ()) -> Docu
             raise InputError(f"--set {assignment}: write KEY=VALUE, as in window.length=60.")
         if isinstance(swept := document.values.get("sweep"), Mapping) and key.strip() in swept:
             raise InputError(f"--set {assignment}: that key is swept. Set sweep.{key}=[...].")
+        if key.strip() in (sources := [f"data.{each}" for each in SOURCES]):
+            document = document.with_values(dict.fromkeys(sources))  # A study has one source.
         document = document.with_values({key.strip(): _Parser(f"--set {key}").parse(text)})
     return document
 

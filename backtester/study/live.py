@@ -17,6 +17,7 @@ from backtester import io
 from backtester.config.loader import ConfigSource, read_document
 from backtester.data.audit import audit, recent
 from backtester.data.tickers import as_spelled_in
+from backtester.engine.backtest import Backtest
 from backtester.engine.book import BacktestResult
 from backtester.engine.metadata import name_of, notices
 from backtester.engine.plan import Plan
@@ -208,13 +209,24 @@ def _kept(plan: Plan, account: Account, named: Iterable[str]) -> pd.Series:
 
 def _from_account(plan: Plan, account: Account, kept: pd.Series) -> Plan:
     """A backtest that minds its holdings decides twice: from the account's, and from its own."""
-    held, staying = account.weights.to_numpy(), account.weights[kept.index] if len(kept) else None
+    held, staying = account.weights.to_numpy(), account.weights[kept.index]
     again = [
-        each._replace(holdings=held, kept=staying)
+        _keeping(each._replace(holdings=held), staying, plan.history.assets)
         for each in plan.backtests
         if each.follows_holdings or (len(kept) and each.strategy.entry.estimator)
     ]
     return replace(plan, backtests=again + plan.backtests)
+
+
+def _keeping(backtest: Backtest, kept: pd.Series, tickers: np.ndarray) -> Backtest:
+    """A kept holding below ``min_position`` is set aside, where that limit cannot reach it."""
+    if kept.empty:
+        return backtest
+    *earlier, last = backtest.rebalances
+    small = kept.index[kept.abs() < (backtest.strategy.mandate.min_position or 0)]
+    if len(small) and backtest.strategy.entry.estimator:
+        last = last._replace(assets=last.assets[~np.isin(tickers[last.assets], small)])
+    return backtest._replace(rebalances=[*earlier, last], kept=kept)
 
 
 def _trade_lists(

@@ -38,7 +38,7 @@ class Cache:
 
     @classmethod
     def inside(cls, folder: Path) -> "Cache":
-        return cls(folder.expanduser().absolute() / "fits.sqlite")
+        return cls(folder.expanduser().absolute() / "portfolios.sqlite")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Cache, (self.file, self._run)

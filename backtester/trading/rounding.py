@@ -19,7 +19,7 @@ BREACH_COST = 1e4
 """A unit beyond a limit counts as much as this many units away from the target."""
 SMALL_LOT = 1e-3
 """A lot below this is sold to meet a cap, even if that overshoots the target."""
-SEARCHED_NODES = 200
+REACH, SEARCHED_NODES = 20, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +93,10 @@ class Rounding:
         )
         if within and self.cash_after(counts) >= least_cash - 1e-12:
             return counts
-        return self._searched(wanted, counts, low, capped, least_cash)
+        # An integer programme over wide ranges is slow, so fractions of lots find the region.
+        wanted = self._searched(wanted, low, capped, least_cash, whole=False)
+        low, high = (np.round(wanted + step).clip(low, capped) for step in (-REACH, REACH))
+        return self._searched(wanted, low, high, least_cash, whole=True)
 
     def _range(self, ordered: Mask) -> tuple[Array, Array]:
         """The counts that leave no asset further from its target, or on the wrong side of zero."""
@@ -115,7 +118,7 @@ class Rounding:
         return sales + purchases * (max(spare, 0) / needed if needed > max(spare, 0) else 1)
 
     def _searched(
-        self, wanted: Array, counts: Array, low: Array, high: Array, least_cash: float
+        self, wanted: Array, low: Array, high: Array, least_cash: float, *, whole: bool
     ) -> Array:
         """Minimize the distance from ``wanted`` and any breach, as an integer programme.
 
@@ -127,6 +130,7 @@ class Rounding:
         margin = 2e-6 * self.lots[low < high].sum()
         if self.cash_after(low) < least_cash + margin:
             return low
+        counts = np.round(wanted).clip(low, high)
         unit, gap, breaches = np.median(self.lots), wanted - counts, 2 * len(self.sums)
         first = [np.abs(gap - step) - np.abs(gap) for step in (1, -1)]
         costs = np.concatenate([*first, np.ones(2 * len(gap))]) * np.tile(self.lots, 4) / unit
@@ -142,7 +146,7 @@ class Rounding:
         highs += [self.left * each.high - each.members @ after for each in self.sums]
         found = milp(
             np.append(costs, np.full(breaches, BREACH_COST)),
-            integrality=np.arange(len(most)) < len(costs),
+            integrality=whole * (np.arange(len(most)) < len(costs)),
             bounds=Bounds(0, most),
             constraints=LinearConstraint(
                 np.hstack([rows, -rows, rows, -rows, slack, -slack]),
@@ -153,4 +157,5 @@ class Rounding:
         )
         if found.x is None:
             raise NumericalError(f"No whole shares were found for these orders: {found.message}")
-        return counts + np.array([1, -1, 1, -1]) @ found.x[: len(costs)].round().reshape(4, -1)
+        steps = np.array([1, -1, 1, -1]) @ found.x[: len(costs)].reshape(4, -1)
+        return counts + (steps.round() if whole else steps)

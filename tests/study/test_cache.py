@@ -131,7 +131,7 @@ def test_a_cached_recursive_estimator_regains_its_state(tmp_path):
 
 
 def test_a_damaged_cache_changes_nothing(tmp_path, caplog):
-    prices, file = random_prices(60), tmp_path / "fits.sqlite"
+    prices, file = random_prices(60), tmp_path / "portfolios.sqlite"
     fresh = backtester.run(CONFIG, prices=prices, cache=tmp_path)
     with closing(sqlite3.connect(file)) as store, store:
         for key, value in store.execute("SELECT key, value FROM results").fetchall():
@@ -189,7 +189,7 @@ def test_an_interrupted_run_keeps_nothing_of_outside_code(tmp_path):
     (tmp_path / "power").write_text("1")
     with pytest.raises(KeyboardInterrupt):
         backtester.run(config, prices=random_prices(80), cache=tmp_path, jobs=1)
-    with closing(sqlite3.connect(tmp_path / "fits.sqlite")) as store:
+    with closing(sqlite3.connect(tmp_path / "portfolios.sqlite")) as store:
         assert store.execute("SELECT count(*) FROM results").fetchall() == [(0,)]
 
 
@@ -202,7 +202,7 @@ def test_the_cache_keeps_to_its_size_by_dropping_what_was_used_longest_ago(tmp_p
         store.get(keys[0])
         store.close()
         store.trim()
-    assert (tmp_path / "fits.sqlite").stat().st_size <= 300_000
+    assert (tmp_path / "portfolios.sqlite").stat().st_size <= 300_000
     assert [store.get(keys[n]) is not None for n in (0, 1, 99)] == [True, False, True]
     store.close()
 

@@ -161,6 +161,13 @@ def test_the_rest_is_optimized_around_a_kept_holding():
         orders({"AAA": 1}, keep=["CCC"])
 
 
+def test_a_kept_holding_may_be_below_the_least_position(caplog):
+    config = {"portfolio": {"min_position": 0.1}}
+    table = orders({"AAA": 0.01, "BBB": 0.99}, strategy="sample", config=config, keep=["AAA"])
+    assert (table.loc["AAA", "target"], table["target"].sum()) == pytest.approx((0.01, 1))
+    assert "after these orders: min_position (AAA 1.00% < 10.00%)" in caplog.text
+
+
 def test_breaches_are_shown_in_percent_before_and_after(caplog):
     orders(account(AAA=140, BBB=120), config={"portfolio": {"max_weight": 0.28}}, keep=["BBB"])
     assert "today: max_weight (AAA 70.00% > 28.00%, BBB 30.00% > 28.00%)" in caplog.text
