@@ -6,6 +6,8 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from backtester import user_code
 from backtester.config.functions import function_name
 from backtester.config.loader import Document
@@ -81,6 +83,9 @@ def notices(plan: Plan, document: Document) -> list[str]:
     for strategy in plan.strategies:
         if free := ungrouped(strategy, plan.history):
             found.append(f"No group limit applies to {some(free)}: they are in no group.")
+    levels = plan.history.levels[:-1]
+    if len(still := plan.history.assets[np.fmin.reduce(levels) == np.fmax.reduce(levels)]):
+        found.append(f"The price of {some(still)} never moves, so it is never bought.")
     return _relative(list(dict.fromkeys(found)), document.folder)
 
 
