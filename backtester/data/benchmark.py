@@ -73,7 +73,7 @@ def members_at(market: Market, spells: Sequence[Spell], closes: Days) -> tuple[P
 
 
 class Drift:
-    """Frames have the market's assets first. A ticker beyond those has no prices to drift with."""
+    """Moves caps and weights with prices. A ticker that the market lacks has none to move with."""
 
     def __init__(self, market: Market) -> None:
         self.market, self.width, self.levels = market, len(market.assets), levels_of(market)[:-1]
@@ -95,7 +95,7 @@ class Drift:
         return Panel.by_row(given.columns, caps)
 
     def cap_weights(self, caps: Panel, members: Panel | None) -> Panel:
-        """Among the members, or without a membership among the market's assets."""
+        """Weights in proportion to the caps of the members, or else of the market's assets."""
         tickers = caps.tickers[: self.width] if members is None else members.tickers
         amounts = pd.DataFrame(caps.values, columns=caps.tickers).reindex(columns=tickers)
         held = np.nan_to_num(amounts.to_numpy()) * (True if members is None else members.values)

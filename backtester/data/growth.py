@@ -31,7 +31,7 @@ class Growth:
     """What one unit grew to, at the end of each of the series' own periods."""
 
     days: Days
-    """As the series dates its rows."""
+    """The dates as the series gives them."""
     levels: NDArray[np.float64]
     frequency: Frequency
     accrues: Literal["never", "on weekdays", "every day"] = "never"
@@ -69,7 +69,7 @@ class Growth:
         return levels[1:] / levels[:-1] - 1
 
     def _on_last_rows(self, closes: Days) -> NDArray[np.float64]:
-        """A coarser period's whole return falls on the first row by which it is over."""
+        """Levels at which a coarser period's return falls on the first row that ends it."""
         if dated_early(self.days, self.frequency):
             return np.full(len(closes), np.nan)
         ends = period_ends(closes, self.frequency)

@@ -10,7 +10,7 @@ from backtester.data.market import Market
 
 
 class Lifetimes:
-    """Each row depends on earlier rows alone.
+    """Each asset's level and state by row, from that row and earlier ones alone.
 
     ``levels`` and ``alive`` have one row more than the market. It is row −1: the close before
     the first row of a source of returns.
@@ -21,7 +21,7 @@ class Lifetimes:
         count, width = values.shape
         given, rows = ~np.isnan(values), np.arange(count, dtype=np.int32)[:, None]
         self.days = days = period_ends(as_days(market.dates), market.frequency)
-        """A row of a weekly or monthly source stands for its whole period, however it is dated."""
+        """The last day of each row's period, however the row is dated."""
         self.levels = levels_of(market)
         self.levels.flags.writeable = False
 
@@ -36,11 +36,11 @@ class Lifetimes:
         # Returns are often rounded, so one month's zero does not show that the price stood still.
         fresh = days.searchsorted(days - LONGEST_GAP, "right")[:, None] if from_prices else oldest
         self.quoted = given & (last_move >= fresh)
-        """A price that has stood still for as long as a gap may last is no quote."""
+        """Whether there is a quote. A price that stood still as long as a gap may last is none."""
         self.delisted_at = np.where(market.delisted, count - 1 - given[::-1].argmax(axis=0), count)
         """By asset, the row on which the vendor ends it, or one past the last."""
         self.alive = np.zeros((count + 1, width), dtype=bool)
-        """It has begun, is not delisted, and has moved within 21 days or the last two rows."""
+        """Whether an asset has begun, is not delisted, and moved within 21 days or two rows."""
         self.alive[:-1] = (last_move >= oldest) & (rows < self.delisted_at)
         if not from_prices:
             self.alive[firsts - 1, assets] = True

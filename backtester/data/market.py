@@ -25,9 +25,9 @@ class Market:
     """
 
     dates: pd.DatetimeIndex
-    """Ascending, without time or zone. A weekly or monthly source has one row for a period."""
+    """Ascending dates, without time or zone: one for each day, week or month."""
     assets: tuple[str, ...]
-    """Sorted, so that no result depends on the order of a file's columns."""
+    """The tickers, sorted so that no result depends on the order of a file's columns."""
     values: NDArray[np.float64]
     """Dates by assets: positive prices, or simple returns of at least −1. NaN is no quote."""
     kind: Kind
@@ -42,9 +42,9 @@ class Market:
     """By date: the simple return since the row before, or NaN where that is unknown."""
     benchmark_name: str | None = field(default=None, compare=False)
     benchmark_frequency: Frequency | None = None
-    """If it is coarser than the rows, a period's return stands on the period's last row."""
+    """A benchmark coarser than the rows has each period's return on the period's last row."""
     risk_free: NDArray[np.float64] | None = None
-    """By date, like the benchmark."""
+    """The risk-free return by date, laid out like the benchmark."""
     factors: pd.DataFrame | None = None
     """Dates by factors, each like the benchmark."""
     factors_frequency: Frequency | None = None
@@ -54,7 +54,7 @@ class Market:
     share_prices: pd.Series = field(default_factory=lambda: pd.Series(dtype=float), compare=False)
     """By asset: what one share cost at its last quote, or NaN. It is read only for orders."""
     currencies: Mapping[str, str] = field(default_factory=dict, compare=False)
-    """By asset, where the source says. Pence are ``GBp``."""
+    """Each asset's currency, where the source says. Pence are ``GBp``."""
     inputs: tuple[Path, ...] = field(default=(), compare=False)
     """The files that were read."""
     source: str = field(default="", compare=False)
@@ -72,7 +72,7 @@ class Market:
         frequency: Frequency,
         delistings: Mapping[str, pd.Timestamp],
     ) -> Self:
-        """From checked quotes, ascending dates by assets. A delisting or −100% ends an asset."""
+        """The market of checked quotes, dates by assets. A delisting or −100% ends an asset."""
         dates, given = pd.DatetimeIndex(frame.index), frame.to_numpy()
         assets = tuple(sorted(frame.columns[~np.isnan(given).all(axis=0)]))
         rank = frame.columns.get_indexer(assets)

@@ -28,7 +28,7 @@ class Panel:
 
     @classmethod
     def by_row(cls, tickers: Sequence[str] | pd.Index, values: NDArray[Any]) -> Self:
-        """Of values that already lie on the market's rows."""
+        """The panel of values that already lie on the market's rows."""
         return cls(pd.Index(tickers), values, np.arange(len(values)))
 
     @classmethod
@@ -45,7 +45,7 @@ class Panel:
         return pd.Series(self.lists[self.latest[row]], self.tickers, copy=True)
 
     def cut(self, rows: Rows, assets: Rows) -> "Panel":
-        """Only what was known of these assets on these rows."""
+        """The panel of only these assets, as known on these rows."""
         used, latest = np.unique(self.latest[rows], return_inverse=True)
         return Panel(self.tickers[assets], self.lists[used].take(assets, axis=1), latest)
 

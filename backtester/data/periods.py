@@ -80,7 +80,7 @@ class History(Lifetimes):
         return max((int(p.any(axis=1).argmax()) for p in panels if p is not None), default=0)
 
     def characteristics_at(self, row: int) -> dict[str, pd.Series]:
-        """As known at this row's close: of every asset, and then of tickers that the data lack."""
+        """The characteristics known at this close: every asset's, then other tickers'."""
         return {name: panel.at(row).rename(name) for name, panel in self.characteristics.items()}
 
     def returns(self, closes: Rows, assets: Rows) -> NDArray[np.float64]:
@@ -114,7 +114,7 @@ class History(Lifetimes):
         return replace(periods, closes=np.append(periods.closes, last), ends=ends)
 
     def periods_per_year(self, frequency: Frequency, closes: Rows) -> float:
-        """For daily data, as many as there were between the first and the last of these rows."""
+        """The periods in a year. Days are counted between the first and last of these rows."""
         if frequency != "daily":
             return float(ROWS_A_YEAR[frequency])
         first, last = max(closes[0], 0), closes[-1]

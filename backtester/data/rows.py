@@ -12,7 +12,7 @@ from backtester.data.market import Frequency, Kind
 USUAL_ROWS = 20
 FEW_MOVERS = 0.2
 MANY_STILL = 6
-"""So many assets do not stand still by chance."""
+"""A count of assets that do not all stand still by chance."""
 FEWEST_STILL = {"daily": 2, "weekly": 3, "monthly": MANY_STILL}
 """Assets that must stand still where no other moves. Markets seldom close for a week."""
 MOST_CASH = 3
@@ -125,7 +125,7 @@ def _is_interest(returns: NDArray[np.float64]) -> bool:
 
 
 def simple_returns(prices: pd.DataFrame) -> pd.DataFrame:
-    """After a gap, the next quote carries the whole move."""
+    """Returns from prices. After a gap, the next quote carries the whole move."""
     values = prices.to_numpy()
     returns = values[1:] / values[:-1]
     for column in np.flatnonzero((np.isnan(returns) & ~np.isnan(values[1:])).any(axis=0)):

@@ -19,7 +19,7 @@ SEARCHED_COLUMNS = 40
 
 
 def bodies_of(table: Table, reading: Reading) -> list[Table]:
-    """Its dated rows, under all else as their head: one table for each column of dates, if any."""
+    """A table of dated rows for each column of dates. The lines above them become its head."""
     found = _first_date(table)
     if found is None:
         return []
@@ -45,9 +45,9 @@ def _first_date(table: Table) -> tuple[int, int] | None:
     if table.is_frame and not table.head[-1][0] and is_written_date(table.cell(0, 0)):
         return 0, 0
     # The usual layout needs no search, which counts in a folder of small files.
-    match [row[0] for row in table.head] + table.texts(0, 2):
-        case [name, cell, *_] if given < 2 and fold(name) == "date" and is_date(cell):
-            return 0, 1 - given
+    top = [row[0] for row in table.head] + table.texts(0, 2)
+    if given < 2 <= len(top) and fold(top[0]) == "date" and is_date(top[1]):
+        return 0, 1 - given
     columns = sorted({*range(min(count, SEARCHED_COLUMNS)), *range(count)[-1:]})
     tops = {j: [row[j] for row in table.head] + table.texts(j, SEARCHED_ROWS) for j in columns}
     named = sorted(

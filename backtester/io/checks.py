@@ -22,7 +22,7 @@ COARSE_STEPS = 3
 
 
 def frequency_of(frame: pd.DataFrame, source: str) -> Frequency:
-    """From the best-quoted asset, since assets may date the same week differently."""
+    """The best-quoted asset's frequency, since assets may date the same week differently."""
     days, known = as_days(frame.index), ~np.isnan(frame.to_numpy())
     if len(days) < 2:
         raise InputError(f"{source} has fewer than two dates. Give daily, weekly or monthly rows.")

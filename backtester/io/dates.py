@@ -35,7 +35,7 @@ _UNITS = str.maketrans("年月日", "   ")
 _EPOCH = date(1970, 1, 1)
 _EXCEL_EPOCH = date(1899, 12, 30)
 _EPOCH_DIGITS = (9, 10, 12, 13, 18, 19)
-"""Of seconds since 1970, and of their thousandths and billionths."""
+"""The lengths of a Unix time in seconds, milliseconds and nanoseconds."""
 _NO_DATE = int(np.datetime64("NaT", "D").astype(np.int64))
 
 
@@ -127,7 +127,7 @@ def _east_of_greenwich(times: NDArray, days: Days) -> NDArray[np.bool_]:
 
 
 def _iso_dates(column: pa.ChunkedArray) -> Days | None:
-    """The quick way, if every cell is written as 2024-01-31."""
+    """The dates of a column whose every cell is written as 2024-01-31, and otherwise None."""
     if column.type != pa.string() or column.null_count:
         return None
     try:
@@ -142,7 +142,7 @@ def _iso_dates(column: pa.ChunkedArray) -> Days | None:
 
 @lru_cache(maxsize=1 << 16)
 def _readings(cell: str | float | None) -> tuple[int, int]:
-    """Days since 1970, with the day first and with the month first."""
+    """A cell's date as days since 1970, read with the day first and with the month first."""
     text = _TIME.sub("", _WEEKDAY.sub("", text_of(cell)[:60].lower().translate(_UNITS))).strip()
     if number := re.fullmatch(r"([0-9]{5,19})(\.0*|(?<=^.{5})\.[0-9]+)?", text):
         return (_from_number(number[1]),) * 2

@@ -68,11 +68,16 @@ def _is_plain(lines: list[str], content: bytes, width: int) -> bool:
 def _parsed(
     content: bytes, types: list[pa.DataType], skip_rows: int = 0, **options: Any
 ) -> pa.Table:
+    # Threads lose the numbers of ragged lines, and pay only over several blocks.
+    use_threads = "invalid_row_handler" not in options and len(content) > BLOCK_BYTES
     columns = {str(number): each for number, each in enumerate(types)}
     return pyarrow.csv.read_csv(
         pa.BufferReader(content),
         pyarrow.csv.ReadOptions(
-            use_threads=False, block_size=BLOCK_BYTES, skip_rows=skip_rows, column_names=[*columns]
+            use_threads=use_threads,
+            block_size=BLOCK_BYTES,
+            skip_rows=skip_rows,
+            column_names=[*columns],
         ),
         pyarrow.csv.ParseOptions(ignore_empty_lines=False, **options),
         pyarrow.csv.ConvertOptions(

@@ -109,7 +109,7 @@ class Fields:
         return chosen
 
     def _roles(self) -> tuple[str, ...]:
-        """Those of prices or of returns, as was asked, unless only the other has the dividends."""
+        """The roles to read: those of prices or of returns, whichever the table has usable."""
         present = {each.role for each in self.columns}
         prices = present.intersection(PRICES)
         if "total_return" in present:

@@ -51,7 +51,7 @@ class Quotes:
     """Ascending dates by assets."""
     source: str
     kind: Kind | None = None
-    """None where neither the user nor a column's name says."""
+    """Prices or returns, or None where neither the user nor a column's name says."""
     in_decimals: bool = False
     """Whether the unit is known, and the numbers have been made decimals."""
     fields: set[str] = field(default_factory=set)
@@ -60,7 +60,7 @@ class Quotes:
     limits: list[str] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
     with_percent_signs: set[str] = field(default_factory=set)
-    """The assets whose numbers had them, and are now decimals."""
+    """The assets whose numbers had percent signs, and are now decimals."""
     currencies: dict[str, str] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)
     """In a folder, the file of each asset that has one of its own."""

@@ -24,12 +24,12 @@ Pairs = dict[int, tuple[str, str]]
 class Column(NamedTuple):
     number: int
     asset: str
-    """Blank in a long table."""
+    """The asset's name, which is blank in a long table."""
     label: str = ""
     """The field, as the file spells it. Blank in a wide table, whose header names only assets."""
     role: str = ""
     unit: str = ""
-    """If a vendor's layout declares one."""
+    """The unit, if a vendor's layout declares one."""
 
 
 class Header:
@@ -75,13 +75,13 @@ class Header:
         return bool(self.reading.column and fold(label) == fold(self.reading.column))
 
     def _merit(self, row: list[str]) -> tuple[bool, bool, int]:
-        """The best row names the dates, unless it cannot tell the other columns apart."""
+        """A row's rank as the header: it should name the dates and tell the columns apart."""
         count = len({row[j] for j in self.numbers} - {"", "-"})
         corner = fold(row[self.table.date_column]) if count >= min(2, len(self.numbers)) else ""
         return corner in DATES, corner in TICKERS, count
 
     def _ticker_column(self) -> int | None:
-        """A label alone does not make one, since ID, RIC and Stock can also head prices."""
+        """The column of tickers. Its label is not enough, since ID and Stock can head prices."""
         table, days = self.table, self.table.days[:100_000].view(np.int64)
         repeats = len(pd.unique(days)) < 0.75 * len(days)
         columns = self._with_roles({j: ("", self.names[j]) for j in self.numbers})
@@ -96,7 +96,7 @@ class Header:
         return next(filter(table.holds_text, self.numbers), None) if repeats else None
 
     def _are_fields(self, row: list[str]) -> bool:
-        """Whether its labels are fields, and not assets. A file that could be either is refused."""
+        """Whether a row's labels are fields, not assets. A row that could be either is refused."""
         table, columns = self.table, self._with_roles({j: ("", row[j]) for j in self.numbers})
         known = {x.label: x.role for x in columns if x.role not in ("", "currency")}
         values = {x: role for x, role in known.items() if role in self.wanted or self._is_stated(x)}
@@ -123,7 +123,7 @@ class Header:
         return is_declared or bool(others) or (one_of_each and not unknown)
 
     def _row_of_fields(self) -> Pairs:
-        """If a row names fields. An asset's or a field's name may span several columns."""
+        """The pairs from a header row of fields. A name may span several columns."""
         table = self.table
         rows = [[DATASTREAM.get(x, x) for x in y] if y[0] == "Field" else y for y in self.rows]
         if not (found := list(filter(self._are_fields, rows))):
@@ -143,7 +143,7 @@ class Header:
         return {j: (table.asset, fields[j]) for j in numbers}
 
     def _datastream_codes(self) -> Pairs:
-        """If a row has codes such as U:IBM(RI). The market's prefix stays only if it must."""
+        """The pairs from codes such as U:IBM(RI). The prefix U: stays only to tell assets apart."""
         for row in self.rows:
             codes = {j: DATASTREAM_CODE.fullmatch(row[j]) for j in self.numbers if row[j]}
             if 2 * sum(map(bool, codes.values())) >= len(codes):
@@ -158,7 +158,7 @@ class Header:
         return {}
 
     def _joined_names(self) -> Pairs:
-        """If all names are like AAPL.Close, or if most are and cannot be names of assets."""
+        """The pairs from names like AAPL.Close, if all are so, or most are and share assets."""
         named = {j: self.names[j] for j in self.numbers if self.names[j]}
         pairs = {j: pair for j, name in named.items() if (pair := _asset_and_field(name))}
         columns = self._with_roles(pairs)
@@ -190,7 +190,7 @@ class Header:
 
 
 def _could_be_ticker(label: str) -> bool:
-    """OPEN, LOW and RET are tickers as well as fields."""
+    """Whether a label is written like a ticker, as the fields OPEN, LOW and RET can be."""
     return len(label) < 5 and label.isupper()
 
 

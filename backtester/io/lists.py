@@ -55,29 +55,22 @@ def _fractions(table: Table, column: int | None, reading: Reading) -> np.ndarray
     label, numbers = table.head[-1][column], Numbers(table, reading)
     values = numbers.column(column, label)
     scale = 100 if says_percent(label) else 10_000 if re.search(r"(?i)\bbps?\b", label) else 1
-    return np.where(numbers.signed.get(column, False), values, values / scale)
+    return np.where(numbers.percent_signs.get(column, False), values, values / scale)
 
 
 def read_matrix(path: TableLike, reading: Reading | None = None) -> pd.DataFrame:
     """A square matrix with the same assets along its top and down its first column."""
-    for body in headed_tables(path, reading):
-        first = next((j for j in range(len(body.columns)) if any(body.texts(j))), 0)
-        labels = {
-            j: label
-            for j, label in enumerate(body.head[-1])
-            if label and j > first and not body.holds_text(j)
-        }
-        if set(labels.values()) & set(body.texts(first)):
-            return _square(body, first, labels, reading)
-    raise InputError(
-        f"{name_of(path)}: found no labelled matrix. Name the same assets along the top and down "
-        "the first column."
-    )
-
-
-def _square(
-    table: Table, first: int, labels: dict[int, str], reading: Reading | None
-) -> pd.DataFrame:
+    for table in headed_tables(path, reading):
+        first = next((j for j in range(len(table.columns)) if any(table.texts(j))), 0)
+        named = enumerate(table.head[-1])
+        labels = {j: label for j, label in named if label and j > first and not table.holds_text(j)}
+        if set(labels.values()) & set(table.texts(first)):
+            break
+    else:
+        raise InputError(
+            f"{name_of(path)}: found no labelled matrix. Name the same assets along the top and "
+            "down the first column."
+        )
     table, assets = _labelled_rows(table, first)
     if TOTAL.match(assets[-1]) and assets[-1] not in labels.values():
         table, assets = table.take(np.arange(len(assets) - 1)), assets[:-1]
@@ -89,10 +82,8 @@ def _square(
         )
     values = Numbers(table, for_another_file(reading)).matrix(labels)
     for row, column in np.argwhere(~np.isfinite(values)):
-        raise table.fault(
-            row,
-            f"the cell under '{list(labels.values())[column]}' has no finite number. Fill it in.",
-        )
+        label = list(labels.values())[column]
+        raise table.fault(row, f"the cell under '{label}' has no finite number. Fill it in.")
     return pd.DataFrame(values, assets, list(labels.values()))[assets]
 
 
@@ -100,9 +91,8 @@ def headed_tables(source: TableLike, reading: Reading | None) -> Iterator[Table]
     """Each table of one file, once for each row that may be its header."""
     if frame_in(source) is None and len(files_at(Path(str(source)))) > 1:
         raise InputError(f"{source} stands for several files. Name one.")
-    for table in tables_at(
-        source, reading if isinstance(reading, Series) else for_another_file(reading)
-    ):
+    own = reading if isinstance(reading, Series) else for_another_file(reading)
+    for table in tables_at(source, own):
         for notice in table.notices:
             _warn(table, notice)
         starts = [0] if table.head else range(1, min(len(table.lines), SEARCHED_ROWS) + 1)
@@ -148,22 +138,15 @@ def by_ticker(source: TableLike, columns: str, reading: Reading | None) -> tuple
 def _labelled_rows(table: Table, column: int) -> tuple[Table, list[str]]:
     """The rows that name an asset, without comments."""
     labels = list(names_in(table.columns[column]))
-    refuse_extra_cells(table, (row for row, label in enumerate(labels) if label[:1] != "#"))
     for row, label in enumerate(labels):
+        if label[:1] != "#" and table.widths.get(table.lines[row], 0) > len(table.columns):
+            raise table.fault(row, "it has more cells than the header. Quote any that need it.")
         if not label and any(is_number(cell) or is_date(cell) for cell in table.row(row)):
             raise table.fault(row, "it names no asset. Fill in its ticker, or delete the row.")
     rows = [i for i, label in enumerate(labels) if label not in ("", "-") and label[0] not in "#`"]
     if not rows:
         raise InputError(f"{table.name} has a header but no rows. Add a row for each asset.")
     return table.take(np.array(rows)), [labels[row] for row in rows]
-
-
-def refuse_extra_cells(table: Table, rows: Iterable[int]) -> None:
-    for row in rows:
-        if table.widths.get(table.lines[row], 0) > len(table.columns):
-            raise table.fault(
-                row, "it has more cells than the header. Quote any cell that holds a separator."
-            )
 
 
 def _refuse_repeats(table: Table, assets: list[str]) -> None:

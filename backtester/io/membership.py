@@ -27,7 +27,7 @@ def is_bundled(membership: TableLike | None) -> bool:
 
 
 def spells_of(membership: TableLike, reading: Reading | None = None) -> list[Spell]:
-    """From rows of ticker, start and end, both included. A blank leaves that side open."""
+    """The spells in rows of ticker, start and end, both included. A blank leaves a side open."""
     if is_bundled(membership):
         return _sp500()
     if (frame := frame_in(membership)) is not None and isinstance(frame.index, pd.DatetimeIndex):
@@ -51,7 +51,7 @@ def spells_of(membership: TableLike, reading: Reading | None = None) -> list[Spe
 
 
 def _runs_of_true(frame: pd.DataFrame) -> Iterator[Spell]:
-    """From dates by tickers. A row holds until the day before the next."""
+    """The spells in a frame of dates by tickers. A row holds until the day before the next."""
     if not (frame.isna() | frame.isin([0, 1])).all(axis=None):
         raise InputError("universe.membership has dates by tickers. Fill it with True and False.")
     days = np.append(as_days(frame.index.tz_localize(None)), FOREVER)

@@ -55,7 +55,7 @@ class Numbers:
 
     def __init__(self, table: Table, reading: Reading, lenient: bool = False) -> None:
         self.table, self.reading, self.lenient = table, reading, lenient
-        self.signed: dict[int, NDArray[np.bool_]] = {}
+        self.percent_signs: dict[int, NDArray[np.bool_]] = {}
         """By column: the cells that had a percent sign, and are now decimals."""
         self.unread: dict[int, NDArray[np.intp]] = {}
         """By column, if lenient: the rows that hold no number, and are now NaN."""
@@ -113,7 +113,7 @@ class Numbers:
             self.unread[number], column = rows, _blanked(column, pc.invert(valid))
         percent = pc.ends_with(column, "%").fill_null(False).to_numpy()
         if percent.any():
-            self.signed[number] = percent
+            self.percent_signs[number] = percent
         column = pc.replace_substring(pc.replace_substring(column, thousands, ""), decimal, ".")
         values = pc.ascii_trim(column, "+%").cast(pa.float64()).to_numpy()
         return np.where(percent, values / 100, values)

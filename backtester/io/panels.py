@@ -11,6 +11,7 @@ from backtester.errors import InputError
 from backtester.io.body import bodies_of
 from backtester.io.checks import refuse_cells
 from backtester.io.frames import Cells, Quotes, by_date
+from backtester.io.funds import funds_at
 from backtester.io.header import Header
 from backtester.io.lists import by_ticker, column_named, value_column
 from backtester.io.membership import EVER
@@ -27,7 +28,6 @@ from backtester.io.settings import (
 from backtester.io.table import Table, distinct, is_missing, names_in, text_of
 from backtester.io.unpack import name_of, tables_at
 from backtester.io.vendors.labels import DATES, GROUPS, TICKERS, fold
-from backtester.io.weights import funds_at
 
 
 def read_caps(series: Series, settings: DataSettings, assets: Sequence[str]) -> Quotes:
@@ -60,7 +60,7 @@ def read_characteristic(series: Series, settings: DataSettings, name: str) -> Qu
 def read_groups(path: TableLike, reading: Reading | None = None) -> dict[str, str]:
     """Each ticker's group, from a column named like 'sector' or from the only other one."""
     groups: dict[str, str] = {}
-    if funds := [each.positions() for each in funds_at(path, for_another_file(reading))]:
+    if funds := [each.without_cash() for each in funds_at(path, for_another_file(reading))]:
         for fund in sorted(funds, key=lambda fund: fund.days().max()) if len(funds) > 1 else funds:
             sectors = fund.table.texts(value_column(fund.table, None, ["Sector"], []))
             pairs = zip(fund.texts("ticker"), sectors, strict=True)
@@ -88,7 +88,7 @@ def _table_or_field(series: Series, settings: DataSettings) -> tuple[TableLike, 
 
 
 def _dated_parts(source: TableLike, name: str, reading: Reading) -> Iterator[Cells]:
-    for fund in (funds := [each.positions() for each in funds_at(source, reading)]):
+    for fund in (funds := [each.without_cash() for each in funds_at(source, reading)]):
         column = value_column(fund.table, reading.column, [name, "Sector"], [])
         yield _long(replace(fund.table, days=fund.days()), fund.texts("ticker"), column, reading)
     tables = [] if funds else tables_at(source, reading)
@@ -106,7 +106,7 @@ def _dated_parts(source: TableLike, name: str, reading: Reading) -> Iterator[Cel
 
 
 def _is_dated(body: Table) -> bool:
-    """Beside tickers, a column such as 'Date added' is a fact about each, and dates no value."""
+    """Whether the dates are the values' own. Beside tickers, 'Date added' is not."""
     if not body.head or len(body.columns) < 2:
         return False
     label = fold(body.head[-1][body.date_column])

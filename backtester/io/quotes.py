@@ -16,10 +16,10 @@ from backtester.io.fields import Content, Fields
 from backtester.io.frames import MOST_LINES, Cells, Fault, Quotes, by_date
 from backtester.io.numbers import is_number
 from backtester.io.settings import Reading, TableLike
-from backtester.io.table import Table, refuse_several
+from backtester.io.table import Table, names_in
 from backtester.io.units import make_prices, make_returns
-from backtester.io.unpack import files_at, frame_in, name_of, tables_in
-from backtester.io.vendors.labels import PORTFOLIOS, ticker_in
+from backtester.io.unpack import files_at, frame_in, name_of, tables_in, within_memory
+from backtester.io.vendors.labels import PORTFOLIOS, fold, ticker_in
 from backtester.io.vendors.websites import INVESTING
 from backtester.io.vendors.wrds import CRSP_LETTERS
 from backtester.settings import some
@@ -31,7 +31,7 @@ MOST_LINES_IF_EMPTY = 4
 def read_quotes(
     source: TableLike, content: Content, reading: Reading, share_prices: bool = False
 ) -> Quotes:
-    """What is wrong with single assets is left in ``faults``, to be raised if they are used.
+    """A source's values. Single assets' faults are left in ``faults``, to be raised if used.
 
     With ``share_prices``, the values are those of ``Fields.share_prices``.
     """
@@ -43,15 +43,16 @@ def read_quotes(
         found = _fields_in(tables, content, reading, may_be_empty)
         return [_cells(quotes, fields, share_prices) for fields in found]
 
-    if frame is not None:
-        parts = cells_in([Table.of_frame(frame, name, "asset")])
-    elif len(files := files_at(Path(name))) == 1:
-        parts = cells_in(tables_in(files[0], reading))
-    else:
-        parts = _folder(quotes, files, lambda file: cells_in(tables_in(file, reading), True))
-    if not parts:
-        raise _undated(name)
-    quotes.frame = by_date(parts, quotes)
+    with within_memory(name):
+        if frame is not None:
+            parts = cells_in([Table.of_frame(frame, name, "asset")])
+        elif len(files := files_at(Path(name))) == 1:
+            parts = cells_in(tables_in(files[0], reading))
+        else:
+            parts = _folder(quotes, files, lambda file: cells_in(tables_in(file, reading), True))
+        if not parts:
+            raise _undated(name)
+        quotes.frame = by_date(parts, quotes)
     quotes.source += f", column {some(sorted(quotes.fields))}" if quotes.fields else ""
     quotes.limits = list(dict.fromkeys(quotes.limits))
     pa.default_memory_pool().release_unused()
@@ -59,7 +60,7 @@ def read_quotes(
 
 
 def _folder(quotes: Quotes, files: list[Path], read: Callable[[Path], list[Cells]]) -> list[Cells]:
-    """Every file is tried, so that one pass finds all that is wrong with a folder."""
+    """The cells of a folder. Every file is tried, so that one pass finds all its faults."""
     parts, failed = [], []
     for file in files:
         found, asset = [], ticker_in(file.name)
@@ -129,14 +130,21 @@ def _cells(quotes: Quotes, fields: Fields, share_prices: bool) -> Cells:
         (make_prices if fields.content == "prices" else make_returns)(quotes, values, fields)
         quotes.currencies.update(fields.currencies())
     elif fields.content == "weight" and tickers is not None:
-        refuse_several(table, PORTFOLIOS)
+        _refuse_several_portfolios(table)
     if (fields.is_quotes or fields.reading.week_dated) and _weeks_end_on_weekends(fields):
         table = replace(table, days=period_starts(table.days, "weekly") - DAY)
     for each in chosen:
-        if (rows := fields.numbers.signed.get(each.number)) is not None:
+        if (rows := fields.numbers.percent_signs.get(each.number)) is not None:
             quotes.with_percent_signs.update([each.asset] if tickers is None else tickers[rows])
     quotes.faults += _unread_cells(fields, table.days)
     return Cells(table, values, fields.assets)
+
+
+def _refuse_several_portfolios(table: Table) -> None:
+    for column, label in zip(table.columns, table.head[-1], strict=True):
+        if fold(label) in PORTFOLIOS and len(names := {*names_in(column).categories} - {""}) > 1:
+            cause = f"{table.name} has rows for more than one {label} ({some(sorted(names), 3)})"
+            raise InputError(f"{cause}. Keep the rows of one.")
 
 
 def _unread_cells(fields: Fields, days: Days) -> Iterator[Fault]:
@@ -151,7 +159,7 @@ def _unread_cells(fields: Fields, days: Days) -> Iterator[Fault]:
 
 
 def _weeks_end_on_weekends(fields: Fields) -> bool:
-    """pandas dates a week by the Sunday after it, and some vendors by the Sunday before."""
+    """Whether rows dated on weekends close their week, as in pandas, rather than open it."""
     days, reading = fields.table.days, fields.reading
     if np.is_busday(days[:9]).any() or np.is_busday(days).any() or len(np.unique(days)) < 3:
         return False

@@ -110,7 +110,7 @@ def risk_free_growth(quotes: Quotes, series: Series) -> Growth:
 
 
 def _interest(rates: pd.Series, frequency: Frequency, holds: str, days_a_year: int) -> Growth:
-    """Each period earns the rate quoted in the one before, so the last quote reaches ahead."""
+    """The growth at quoted rates. Each period earns the rate quoted in the one before."""
     quoted = Growth.of_prices(rates, frequency, None)
     days = period_ends(quoted.days, frequency)
     days = np.append(days, period_ends(days[-1:] + DAY, frequency))
@@ -177,7 +177,7 @@ def _as_published(percentages: pd.Series) -> bool:
 
 
 def _are_usual_returns(values: pd.Series, frequency: Frequency) -> bool:
-    """Percentages near zero, taken for decimals, are a rate that is high or leaps about."""
+    """Whether they earn a low, steady rate as decimals. Small percentages would not."""
     rates = _annual(values, "returns", frequency)
     is_rounded = np.allclose(values, values.round(2 if frequency == "monthly" else 3), 0, 1e-7)
     is_steady = rates.diff().abs().median() <= USUAL_STEP

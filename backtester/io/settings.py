@@ -108,7 +108,7 @@ class Reading(Settings):
     encoding: str | None = None
     """The encoding of text that is not Unicode, such as ``cp1251`` or ``gbk``."""
     timezone: str | None = None
-    """The market's, such as ``Asia/Tokyo``, where times were saved in UTC without saying so."""
+    """The market's zone, such as ``Asia/Tokyo``, if times were saved in UTC without saying so."""
 
     _data: "Reading | None" = PrivateAttr(default=None)
 
@@ -117,7 +117,7 @@ class Reading(Settings):
         return getattr(self, key) or getattr(self._data, key, None)
 
     def within(self, data: "Reading | None") -> Self:
-        """The same, with the ``data`` block to settle what this leaves open."""
+        """A copy that falls back on the ``data`` block for the keys that it leaves open."""
         copy = self.model_copy()
         copy._data = data and (data._data or data)
         return copy
@@ -160,7 +160,7 @@ class Series(Reading):
     source: Source
     """A column of the data, a file or a Yahoo ticker."""
     holds: Literal["prices", "returns", "annual_rate", "discount_rate"] | None = None
-    """What its numbers are."""
+    """What the input's numbers are."""
 
     def remedy(self, key: str, choices: str) -> str:
         return f"Write it as {{source: {self.source}, {key}: ...}}, with {choices}."
@@ -215,11 +215,11 @@ class DataSettings(Reading):
         return f"Name it under data.{kind}, not data.{key}, or add to the command: {option}"
 
     def without_source(self) -> Self:
-        """For when a DataFrame takes its place."""
+        """These settings without their source, for when a DataFrame takes its place."""
         return self.model_copy(update=dict.fromkeys(SOURCES))
 
     def with_frames(self, **frames: Any) -> Self:
-        """With ``prices`` or ``returns`` as the source, if one is given."""
+        """These settings with ``prices`` or ``returns`` as their source, if one is given."""
         given = {key: frame for key, frame in frames.items() if frame is not None}
         return self.model_copy(update=DataSettings(**given)._sources()) if given else self
 

@@ -16,6 +16,7 @@ from backtester.io.corrections import corrected
 from backtester.io.frames import Quotes
 from backtester.io.quotes import read_quotes
 from backtester.io.settings import BUNDLED, DataSettings, Series, is_table
+from backtester.io.units import as_decimals
 from backtester.io.vendors.labels import ROLES, fold
 from backtester.io.vendors.websites import published_rate
 from backtester.io.yahoo.client import SYMBOL, Yahoo
@@ -63,14 +64,7 @@ class Sources:
         """A column of the assets' quotes, or else a file, a series of the sample or a ticker."""
         name, columns = series.source, [] if assets is None else list(assets.frame.columns)
         if assets is not None and name in columns:
-            if series.unit and (source := self.settings.prices or self.settings.returns):
-                # The column has a unit of its own, so it is read again.
-                reading = self.settings.model_copy(update={"unit": series.unit})
-                again = read_quotes(
-                    source, "returns" if assets.kind == "returns" else None, reading
-                )
-                assets = replace(again, kind=assets.kind)
-            return replace(assets, frame=assets.frame[[name]], source=f"column {name}")
+            return _column(assets, self.settings.unit, series)
         if is_table(name):
             quotes = read_quotes(name, None, series)
             if series.column and quotes.frame.shape[1] == 1 and fold(series.column) not in ROLES:
@@ -109,6 +103,17 @@ class Sources:
                 f"after a takeover or a failure: {some(lost)}."
             )
         return quotes
+
+
+def _column(assets: Quotes, unit: str | None, series: Series) -> Quotes:
+    """One of the source's columns, in the series' own unit if it states one."""
+    name, frame = series.source, assets.frame[[series.source]]
+    if not series.unit or name in assets.with_percent_signs:
+        return replace(assets, frame=frame, source=f"column {name}")
+    if assets.kind == "returns" and assets.in_decimals and unit != "decimal":
+        frame = np.log1p(frame) if unit == "log" else 100 * frame  # As the file has it.
+    frame = as_decimals(frame, series.unit)
+    return replace(assets, frame=frame, source=f"column {name}", in_decimals=True)
 
 
 def _bundled(name: str, kind: Kind) -> Quotes:

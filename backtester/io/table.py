@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, SupportsInt
@@ -15,8 +14,7 @@ from numpy.typing import NDArray
 
 from backtester.data.calendar import Days
 from backtester.errors import InputError
-from backtester.io.vendors.labels import MISSING, fold
-from backtester.settings import some
+from backtester.io.vendors.labels import MISSING
 
 MAX_COLUMNS = 100_000
 MAX_CELLS = 400_000_000
@@ -91,7 +89,7 @@ class Table:
     separator: str = ""
     sheet: str | None = None
     notices: list[str] = field(default_factory=list)
-    """Each is told after the table's name."""
+    """What to tell the user about this table, without its name."""
     date_column: int = 0
     days: Days = field(default_factory=lambda: np.empty(0, "datetime64[D]"))
     """Each row's date, once the dated rows are known."""
@@ -199,16 +197,6 @@ class Table:
         return InputError(
             f"{self.name}, {'line' if self.separator else 'row'} {self.lines[int(row)]}: {cause}"
         )
-
-
-def refuse_several(table: Table, labels: Collection[str]) -> None:
-    """Refuse weights among which a column with one of these folded names has several values."""
-    for column, label in zip(table.columns, table.head[-1], strict=True):
-        if fold(label) in labels and len(names := {*names_in(column).categories} - {""}) > 1:
-            raise InputError(
-                f"{table.name} has rows for more than one {label} ({some(sorted(names), 3)}). "
-                "Keep the rows of one."
-            )
 
 
 def _arrow(column: pd.Series) -> pa.ChunkedArray:

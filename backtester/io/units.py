@@ -93,8 +93,8 @@ def make_returns(quotes: Quotes, values: Values, fields: Fields) -> None:
         values[coded] = np.nan
     if unit in ("percent", "log"):
         for column, each in zip(values.T, fields.chosen, strict=True):
-            has_sign = unit == "percent" and fields.numbers.signed.get(each.number, False)
-            column[:] = np.where(has_sign, column, _as_decimals(column, unit))
+            has_sign = unit == "percent" and fields.numbers.percent_signs.get(each.number, False)
+            column[:] = np.where(has_sign, column, as_decimals(column, unit))
     quotes.in_decimals &= unit is not None
     if fields.content == "returns" or (unit and not fields.reading.unit):
         quotes.kind = quotes.kind or "returns"
@@ -102,7 +102,7 @@ def make_returns(quotes: Quotes, values: Values, fields: Fields) -> None:
         _add_delistings(quotes, values[:, 0], fields.tickers, fields)
 
 
-def _as_decimals(values: Values, unit: str | None) -> Values:
+def as_decimals(values: Values, unit: str | None) -> Values:
     with np.errstate(over="ignore"):
         return values / 100 if unit == "percent" else np.expm1(values) if unit == "log" else values
 
@@ -125,7 +125,10 @@ def _written_unit(values: Values, fields: Fields) -> str | None:
         is_rounded = np.allclose(values, values.round(2), atol=1e-9, equal_nan=True)
         if is_rounded or typical_size(values) > 0.2:
             return "percent"
-    if not (says_percent(first.label) and first.role in labels.RETURNS) or fields.numbers.signed:
+    if (
+        not (says_percent(first.label) and first.role in labels.RETURNS)
+        or fields.numbers.percent_signs
+    ):
         return None
     if typical_size(values) < 0.15:
         raise InputError(
@@ -160,7 +163,7 @@ def _add_delistings(
         known = ~left & ~np.isnan(final)
         if code := fields.beside("", "delisting_code"):
             left = fields.read(code) >= wrds.FIRST_DELISTING_CODE
-        final = _as_decimals(final[known], fields.reading.unit)
+        final = as_decimals(final[known], fields.reading.unit)
         returns[known] = (1 + np.nan_to_num(returns[known])) * (1 + final) - 1
     else:
         return

@@ -89,10 +89,9 @@ def tables_in(path: Path, reading: Reading) -> Iterator[Table]:
         _check_bytes(name, size := path.stat().st_size, MAX_BYTES)
         limit = min(MAX_BYTES, max(TRUSTED_BYTES, MAX_EXPANSION * size))
         content = path.read_bytes()
-        for magic, decompressed in _DECOMPRESSORS.items():
+        for magic, opener in _DECOMPRESSORS.items():
             if content.startswith(magic):
-                content = decompressed(io.BytesIO(content)).read(limit + 1)
-        _check_bytes(name, len(content), limit)
+                content = _decompressed(content, opener, name, limit)
         archive = _unzipped(content, name, limit)
         if not archive or {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
             yield from _tables(content, name, limit, reading)
@@ -103,13 +102,20 @@ def tables_in(path: Path, reading: Reading) -> Iterator[Table]:
 
 
 @contextmanager
-def _blaming(name: str) -> Iterator[None]:
+def within_memory(name: str) -> Iterator[None]:
     try:
         yield
-    except InputError:
-        raise
     except MemoryError:
         raise InputError(f"{name} does not fit in memory. Keep fewer assets or dates.") from None
+
+
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        with within_memory(name):
+            yield
+    except InputError:
+        raise
     except Exception as error:  # Each library has errors of its own for a damaged file.
         cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error!s:.100})"
         raise InputError(f"{name} cannot be read: {cause}. Check it, or export it again.") from None
@@ -125,6 +131,15 @@ def _check_bytes(name: str, size: int, limit: int) -> None:
             f"{name} is too large: the limit is {MAX_BYTES >> 30} GiB, also once decompressed, and "
             f"{MAX_EXPANSION} times a compressed file's size. Split it into a folder of files."
         )
+
+
+def _decompressed(packed: bytes, opener: Callable[[Any], Any], name: str, limit: int) -> bytes:
+    """The content. Anything large is measured before it is held in memory."""
+    stream = opener(io.BytesIO(packed))
+    size = len(content := stream.read(TRUSTED_BYTES))
+    while block := stream.read(1 << 22):
+        _check_bytes(name, size := size + len(block), limit)
+    return bytes(content if size == len(content) else opener(io.BytesIO(packed)).read(size))
 
 
 def _unzipped(content: bytes, name: str, limit: int) -> zipfile.ZipFile | None:
@@ -185,7 +200,7 @@ def _sheets(content: bytes, name: str, limit: int, chosen: str | None) -> list[T
 
 
 def _check_reach(xml: bytes, name: str, limit: int) -> None:
-    """A sheet is held densely, so one stray cell far from the others can exhaust the memory."""
+    """Refuse a sheet with a cell far from the others, since every cell up to it takes memory."""
     # A sheet's declared size may be wrong, and cells with only a format take no room.
     xml = xml[: max(xml.rfind(b"v>"), xml.rfind(b"is>"), 0)]
     rows = max(map(int, re.findall(rb'row r="(\d+)"', xml)), default=0)

@@ -2,25 +2,23 @@
 
 import logging
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from pathlib import PurePath
 
 import numpy as np
 import pandas as pd
 
 from backtester.errors import InputError
-from backtester.io.declared import Declared, declared_in
 from backtester.io.frames import Quotes
+from backtester.io.funds import funds_at
 from backtester.io.lists import TOTAL
-from backtester.io.numbers import is_number, says_percent
+from backtester.io.numbers import says_percent
 from backtester.io.quotes import read_quotes
 from backtester.io.settings import Reading, TableLike, for_another_file
-from backtester.io.unpack import name_of, tables_at
+from backtester.io.unpack import name_of
 
 LARGEST_GROSS_IN_DECIMALS = 20
 LARGEST_SUM = 3
-SLACK = 0.05
-"""How far from 100% a fund's rows, cash included, may add up."""
 CASH = re.compile(r"(?i)\W*cash([ _(]+[a-z]{3})?\W*")
 
 
@@ -66,7 +64,7 @@ def dated_weights(source: TableLike, reading: Reading, assets: Collection[str]) 
     """Dates by assets, in decimals and without cash. A date's sum tells the weights' unit."""
     if funds := funds_at(source, reading):
         lists: dict[pd.Timestamp, pd.Series] = {}
-        for day, weights in (each for fund in funds for each in _lists_of(fund)):
+        for day, weights in (each for fund in funds for each in fund.weights()):
             if not lists.setdefault(day, weights).equals(weights):
                 raise InputError(f"{name_of(source)} has two lists for {day:%Y-%m-%d}. Keep one.")
         return Quotes(pd.DataFrame(lists).T.sort_index(), PurePath(name_of(source)).name)
@@ -95,7 +93,7 @@ def dated_weights(source: TableLike, reading: Reading, assets: Collection[str]) 
 
 
 def are_percent(net: float, gross: float, says_so: bool) -> bool:
-    """From the sum of a portfolio's weights, the sum of their sizes, and their column's name."""
+    """Whether weights are percent, from their net and gross sums and their column's name."""
     return gross > (1.5 if says_so else LARGEST_GROSS_IN_DECIMALS) and abs(net - 1) > 0.01
 
 
@@ -107,43 +105,3 @@ def _without_total(frame: pd.DataFrame) -> pd.DataFrame:
         if is_whole and np.allclose(frame[name], others.sum(axis=1), rtol=0.01):
             return others
     return frame
-
-
-def funds_at(source: TableLike, reading: Reading) -> list[Declared]:
-    """Each file's rows that have a weight, or nothing if the first file is not a fund's."""
-    funds: list[Declared] = []
-    for table in tables_at(source, reading):
-        found = list(declared_in(table, "fund", reading))
-        if not found and table.sheet is None:
-            if funds:
-                raise InputError(f"{table.name} is no fund's holdings, as the others are. Move it.")
-            return []
-        for fund in found:
-            funds.append(fund.take(np.flatnonzero(list(_are_holdings(fund)))))
-            if not len(funds[-1].table.lines):
-                raise InputError(f"{table.name} has a header but no holdings. Download it again.")
-    return funds
-
-
-def _are_holdings(fund: Declared) -> Iterator[bool]:
-    """By row: whether it is a holding or cash, and no total or footnote."""
-    columns = fund.texts("ticker"), fund.texts("weight"), fund.table.texts(0)
-    for ticker, weight, first in zip(*columns, strict=True):
-        is_total = (ticker or first).casefold() in ("total", "totals")
-        yield not is_total and (is_number(weight) or bool(weight and ticker))
-
-
-def _lists_of(fund: Declared) -> Iterator[tuple[pd.Timestamp, pd.Series]]:
-    """Each date's weights by ticker, in decimals and without cash."""
-    columns = {"day": fund.days(), "ticker": fund.texts("ticker"), "weight": fund.numbers("weight")}
-    positions = fund.positions().table.lines
-    for day, rows in pd.DataFrame(columns, fund.table.lines).groupby("day"):
-        total = rows["weight"].sum()
-        # A spreadsheet that shows 40% holds 0.4.
-        scale = 100 if abs(100 * total - 1) < SLACK else 1
-        if abs(scale * total - 1) > SLACK:
-            raise InputError(
-                f"{fund.table.name}: {fund.layout.vendor}'s weights add up to {total:.1%}, so it "
-                "is not one whole list. Download it again, or give rows of date, asset, weight."
-            )
-        yield day, scale * rows[rows.index.isin(positions)].groupby("ticker")["weight"].sum()

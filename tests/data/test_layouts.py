@@ -14,8 +14,6 @@ from backtester.io import (
     read_weights,
     vendors,
 )
-from backtester.io.declared import declared_in
-from backtester.io.unpack import tables_at
 from backtester.io.vendors.layout import Layout
 from tests.data.helpers import assert_same, market_of, walk, write
 
@@ -91,19 +89,15 @@ def test_a_new_layout_is_one_declaration(tmp_path, monkeypatch):
         {"Date": "date", "Paper": "ticker", "TR": "total_return"},
         units={"total_return": "percent"},
     )
-    account = Layout(
-        "Acme",
-        "account",
-        {"Kind": "kind", "Symbol": "ticker", "Qty": "shares"},
-        skip={"kind": "Lot"},
+    fund = Layout(
+        "Acme", "fund", {"Kind": "kind", "Paper": "ticker", "Part": "weight"}, skip={"kind": "Cash"}
     )
-    monkeypatch.setattr(vendors, "LAYOUTS", [*vendors.LAYOUTS, quotes, account])
+    monkeypatch.setattr(vendors, "LAYOUTS", [*vendors.LAYOUTS, quotes, fund])
     table = long(TR=100 * RETURNS, Bid=PRICES[1:]).rename(columns={"Instrument": "Paper"})
     assert_same(read_returns(returns=write(tmp_path, table.to_csv(index=False))), RETURNS)
-    text = "Note,a\n" * 40 + 'Kind,Symbol,Qty\nSummary,KO,"1,200.5"\nLot,KO,700\n'
-    (table,) = tables_at(write(tmp_path, text), DataSettings())
-    (found,) = (each.positions() for each in declared_in(table, "account", DataSettings()))
-    assert (found.texts("ticker"), found.numbers("shares").tolist()) == (["KO"], [1200.5])
+    text = "Note,a\n" * 40 + "As of,2024-03-28\nKind,Paper,Part\nStock,KO,98\nCash,USD,2\n"
+    found = read_weights(write(tmp_path, text))
+    assert found.to_numpy().tolist() == [[pd.Timestamp("2024-03-28"), "KO", 0.98]]
 
 
 @pytest.mark.parametrize("fields", [["trt1m"], ["Daily Total Return", "Price Close"]])

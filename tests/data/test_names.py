@@ -272,3 +272,10 @@ def test_a_last_row_that_adds_up_the_bounds_is_left_out_with_notice(tmp_path, ca
     bounds = read_bounds(write(tmp_path, "ticker,max_weight\nA,0.1\nB,0.5\nTotal,0.6\n"))
     assert list(bounds) == ["A", "B"]
     assert "move it up" in caplog.text
+
+
+def test_a_rate_among_a_long_tables_prices_obeys_its_own_unit():
+    long = PRICES.assign(bill=0.2).rename_axis(columns="ticker").stack().rename("price")
+    rate = {"source": "bill", "holds": "annual_rate", "unit": "percent"}
+    earned = market_of(long.reset_index(), risk_free=rate).risk_free
+    assert earned[1] == pytest.approx(0.002 / 365)

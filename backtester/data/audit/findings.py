@@ -23,7 +23,7 @@ RECENT = pd.DateOffset(years=1)
 COLUMNS = ("action", "ticker", "date", "factor", "reason")
 KEEP = "keep"
 BEYOND_BELIEF = 60
-"""Times the asset's usual move. The sample's true halvings reach 41."""
+"""The size, in usual moves, past which a move is taken for false. True halvings reach 41."""
 
 
 class Finding(NamedTuple):
@@ -32,7 +32,7 @@ class Finding(NamedTuple):
     kind: str
     detail: str
     severity: float
-    """It ranks the findings of one kind."""
+    """What ranks the findings of one kind."""
 
 
 def audit(market: Market) -> pd.DataFrame:
@@ -69,7 +69,7 @@ def recent(findings: pd.DataFrame, market: Market, assets: Iterable[str]) -> pd.
 
 
 def _pinned(pins: Pins, market: Market) -> Iterator[Finding]:
-    """An asset's stretches within half a year of each other are one offer."""
+    """A finding for each offer. An asset's pins within half a year of each other are one."""
     days = as_days(market.dates)
     pauses = (days[pins.starts[1:]] - days[pins.stops[:-1] - 1]).astype(int)
     opens = np.ones(len(pins.assets), bool)
@@ -169,7 +169,7 @@ def proposed(market: Market) -> pd.DataFrame:
 
 
 def _for_jump(jump: Jump, market: Market) -> tuple:
-    """Within a week or a month, a real move can explain almost any fall, rise or rebound."""
+    """A jump's correction. It is ``keep`` wherever a real move could explain the jump."""
     action, factor, is_daily = "scale_before", math.exp(jump.size), market.frequency == "daily"
     believable = max(BEYOND_BELIEF * jump.usual, NEARLY_HALVING[market.frequency])
     is_fault = abs(jump.size) > believable and not jump.is_offer
@@ -187,7 +187,7 @@ def _for_jump(jump: Jump, market: Market) -> tuple:
 
 
 def _for_frozen_ends(market: Market) -> Iterator[tuple]:
-    """A vendor that repeats the last price after a merger or a failure."""
+    """Corrections that end a series whose vendor repeats its last price, as after a merger."""
     for asset, series in zip(market.assets, market.values.T, strict=True):
         rows = np.flatnonzero(~np.isnan(series))
         changes = np.diff(series[rows], prepend=np.nan) if market.kind == "prices" else series[rows]

@@ -15,10 +15,10 @@ SMALL, LARGE = math.log(1.1), math.log(1.3)
 NEARLY_HALVING = {"daily": 0.57, "weekly": 0.5, "monthly": 0.43}
 """A halving is 0.69, give or take that period's real move."""
 EXTREME, SPIKE = (50, 30, 6.5), (25, 12, 6.5)
-"""Too many times the asset's usual move: for one that is small, large or nearly a halving."""
+"""The limits, in usual moves, for a move that is small, large or nearly a halving."""
 OVER_PEERS, OFFER_CALMS, TURMOIL = 3, 4, 3
 SPLIT = {"daily": (25, 20), "weekly": (18, 12), "monthly": (9, 6)}
-"""Times the usual move, and times the next few: news is followed by turmoil, and a split is not."""
+"""A split's least size, in usual moves and in the next few: unlike news, it brings no turmoil."""
 WHOLE_RATIOS = np.array([2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50])
 
 
@@ -28,7 +28,7 @@ class Jump(NamedTuple):
     kind: str
     """unit, spike, split or extreme."""
     size: float
-    """A log return."""
+    """The move, as a log return."""
     usual: float
     """The median size of the asset's moves nearby."""
     is_offer: bool
@@ -62,7 +62,7 @@ class Jump(NamedTuple):
 
 
 def jumps(moves: Moves, market: Market) -> Iterator[Jump]:
-    """By asset and date. The move that undoes a spike is part of it."""
+    """The flagged moves, by asset and date. The move that undoes a spike is part of the spike."""
     if not len(places := _candidates(moves)):
         return
     around = _neighbours(moves, places)

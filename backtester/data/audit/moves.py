@@ -20,7 +20,7 @@ class Moves:
     """The moves of some adjacent assets, one asset after another. A place is an index into them."""
 
     sizes: NDArray[np.float32]
-    """Never zero: an unchanged quote is no move."""
+    """Each move's log return. It is never zero: an unchanged quote is no move."""
     cells: NDArray[np.int32]
     """Where each move is, in a table of these assets by dates."""
     unchanged: Places
@@ -47,7 +47,7 @@ class Moves:
 
 
 def moves_of(market: Market) -> list[Moves]:
-    """In blocks small enough for the processor's cache."""
+    """A market's moves, in blocks small enough for the processor's cache."""
     step = max(1, BLOCK_CELLS // len(market.dates))
     return [_block(market, first, step) for first in range(0, len(market.assets), step)]
 

@@ -53,7 +53,7 @@ def pinned(market: Market, row: int) -> NDArray[np.bool_]:
 
 
 def pins_of(market: Market, blocks: list[Moves] | None = None) -> Pins:
-    """Found once for each market. A caller that has the market's moves can pass them."""
+    """A market's pins, found once. A caller that has the market's moves can pass them."""
     if market not in _known:
         blocks = blocks or moves_of(market)
         sizes = np.sum([each.row_sizes for each in blocks], axis=0, dtype=float)
@@ -73,7 +73,7 @@ def _bar(count: Sizes | int) -> Sizes:
 
 
 class _Search:
-    """Each range of places runs from ``first`` up to, but without, ``stop``."""
+    """The search for pins in one block. A range runs from ``first`` to just before ``stop``."""
 
     def __init__(self, moves: Moves, market_total: Sizes, frequency: str) -> None:
         self.moves, self.market_total = moves, market_total
@@ -86,7 +86,7 @@ class _Search:
         self.level = np.append(0, np.cumsum(moves.sizes, dtype=float))
 
     def pins(self) -> Pins:
-        """An asset stays pinned until its next move that does not look so."""
+        """The pins. An asset stays pinned until its next move that does not look so."""
         moves, recent = self.moves, self.recent
         deep = self.calm_without_a_leap(recent, _bar(recent) / 2)
         long = self.calm_without_a_leap(3 * recent, _bar(3 * recent))
@@ -98,7 +98,7 @@ class _Search:
         return Pins(moves.assets(first), moves.rows(first), stops)
 
     def calm_since_a_leap(self) -> Places:
-        """The price rose to the offer, and has been calm both ever since and of late."""
+        """The moves at which a price has been calm, both since it leapt and of late."""
         leaps = self.with_history(np.flatnonzero(self.moves.sizes > LEAST_PREMIUM))
         leaps = leaps[self.moves.sizes[leaps] > PREMIUM_OVER_RISK * self.earlier_risk(leaps)]
         # Following every leap for years would be slow, and most are followed by ordinary moves.
@@ -132,7 +132,7 @@ class _Search:
         return stop[np.where(holds, since, np.maximum(since, lately)) < bar] - 1
 
     def calm_without_a_leap(self, count: int, bar: Sizes) -> Places:
-        """An offer that was expected brings no leap, so the calm must be deeper or longer."""
+        """The moves that end a deep or long calm, since an expected offer brings no leap."""
         sums = self.total[count:] - self.total[:-count]
         quiet = sums < count * self.calm_at_most * QUIETER_WITHOUT_LEAP
         first = self.with_history(np.flatnonzero(quiet))
@@ -143,7 +143,7 @@ class _Search:
         return stop[still_calm] - 1
 
     def with_history(self, places: Places) -> Places:
-        """Those that follow enough moves of a stock's size. Cash is calm without an offer."""
+        """The places that follow enough moves of a stock's size. Cash is calm with no offer."""
         places = places[places - self.oldest(places) >= self.least_history]
         return places[self.earlier_risk(places) > self.stock_like]
 

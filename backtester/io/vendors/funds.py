@@ -12,7 +12,6 @@ LAYOUTS = [
             "fund",
             {ticker: "ticker", "Name": "name", "Asset Class": "class", "Weight (%)": "weight"},
             {"Sector": "sector", "Date": "date"},
-            units={"weight": "percent"},
             skip={"ticker": CASH, "class": "Cash.*|Money Market|Futures|Forwards|FX"},
         )
         for ticker in ("Ticker", "Issuer Ticker")
@@ -22,7 +21,6 @@ LAYOUTS = [
         "fund",
         {"Name": "name", "Ticker": "ticker", "Weight": "weight", "Shares Held": "shares"},
         {"Sector": "sector", "Date": "date"},
-        units={"weight": "percent"},
         skip={"ticker": CASH},
     ),
     Layout(
@@ -30,7 +28,6 @@ LAYOUTS = [
         "fund",
         {"Fund Ticker": "fund", "Holding Ticker": "ticker", "Weight": "weight", "Date": "date"},
         {"Sector": "sector"},
-        units={"weight": "percent"},
         skip={"ticker": CASH},
         date_order="month_first",
     ),

@@ -45,7 +45,7 @@ _COMMON = {
     "other": "open high low volume vol dividends stocksplits capitalgains change openint adjopen "
     "adjhigh adjlow adjvolume pxopen pxhigh pxlow pxvolume turnover vwap shares sharesoutstanding",
 }
-"""By role. A vendor's layout may also give a column one of the roles in ``units.POWERS``."""
+"""Each role's usual labels. A layout may also give the roles in ``units.POWERS``."""
 ROLES = {label: role for role, labels in _COMMON.items() for label in labels.split()}
 RANKS = _names(" ".join(ROLES))
 WEIGHTS, CURRENCIES = _names(_COMMON["weight"]), _names(_COMMON["currency"])
@@ -74,7 +74,7 @@ ALSO_NAMES = _names(
     "close last price nav kurs slot ultimo return returns totalreturn ret prc mcap allocation "
     "priceindex"
 )
-"""Fields that an asset may be called too."""
+"""Labels of fields that may also be an asset's name."""
 CURRENCY_MARK = re.compile(
     r"[$€£¥₹₩]|(?<=[(' ])(USD|EUR|GB[PXp]|JPY|CHF|[CA][AU]D|HKD|CNY|[SND][EOK]K|KRW|INR)(?=[)' ])"
 )

@@ -21,7 +21,7 @@ class Layout:
     optional: Mapping[str, str] = field(default_factory=dict)
     """The role of each label that it may have."""
     units: Mapping[str, Literal["percent", "signed"]] = field(default_factory=dict)
-    """By role. The sign of a ``signed`` price is a remark, and is dropped."""
+    """Each role's unit. The sign of a ``signed`` price marks a mid quote, and is dropped."""
     skip: Mapping[str, str] = field(default_factory=dict)
     """By role: a pattern for the whole cell of a row that is no position."""
     date_order: Literal["day_first", "month_first"] | None = None

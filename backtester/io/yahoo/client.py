@@ -38,7 +38,7 @@ class Yahoo:
     folder: Path
     refresh: bool = False
     session: Any = None
-    """For ``yfinance.Ticker``. With None, yfinance uses its own."""
+    """The HTTP session for ``yfinance.Ticker``. With None, yfinance uses its own."""
     fetched: set[str] = field(default_factory=set)
     kept: set[str] = field(default_factory=set)
     """The tickers whose stored history a refresh did not replace."""
@@ -153,7 +153,7 @@ def _fetch(ticker: str, session: Any) -> Download | str:
 
 
 def _history(ticker: str, session: Any) -> Download:
-    """All of it, so that two adjustment bases never meet."""
+    """A ticker's whole history, so that closes adjusted on different days are never joined."""
     import yfinance
     from yfinance.exceptions import YFTickerMissingError
 
