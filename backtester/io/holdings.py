@@ -129,7 +129,7 @@ def _label(row: Row, assets: set[str]) -> str:
     if ticker in assets or not is_missing(ticker):
         return ticker
     words = (word for word in row.text["words"].split() if not is_missing(word))
-    return row.text["name"] or ("Cash" if "cash" in row.text else " ".join(words))
+    return row.text["name"] or " ".join(words)
 
 
 def _fill_in(file: Positions, row: Row, rates: dict[str, float]) -> None:

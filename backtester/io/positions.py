@@ -30,7 +30,7 @@ SUMMARY = ("SUMMARY", "BASE_SUMMARY", "BASECURRENCY")
 DATED_LINE = re.compile(r"(?i)\bas (of|at)\b|\bdownloaded\b|^Statement Data Period ")
 DATE = re.compile(
     r"\b(?:\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|[A-Za-z]{3,9}[- ]\d\d?,?[- ]\d{4}"
-    r"|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|20\d{6})\b"
+    r"|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|20\d{6}|^[45]\d{4}$)\b"
 )
 Lines = dict[int, list[str]]
 """The cells of a table, by row."""
@@ -104,6 +104,8 @@ def _positions(table: Table, reading: Reading) -> Positions | None:
     for text in [*(days if len(days) == 1 else ()), *small_print]:
         if not found.dates and (written := DATE.findall(text)):
             found.dates.extend(_readings(written[-1]))
+    if len(days) == 1 and not found.dates:
+        found.doubts.append(f"its date, '{min(days)}', cannot be read")
     return found if found.labels else None
 
 
@@ -176,6 +178,8 @@ def _rows(
                 number, "it has more cells than the header. Quote numbers like 1,000."
             )
         text["words"] = " ".join(cell for cell in cells if cell and not is_number(cell))
+        if "cash" in header.columns and "ticker" not in header.columns:
+            text["ticker"] = "Cash"
         rows.append(Row(number, text))
     # A broker may list a summary, and then the same again by lot or by currency.
     rows = [r for r in rows if (r.text["detail"] or r.text["currency"]).upper() in SUMMARY] or rows
@@ -200,6 +204,9 @@ def _trimmed(cells: list[str]) -> list[str]:
 
 
 def _readings(date: str) -> Iterator[pd.Timestamp]:
+    if len(date) == 5:  # A spreadsheet's count of days.
+        yield pd.to_datetime(int(date), unit="D", origin="1899-12-30")
+        return
     for day_first in (False, True) if re.match(r"\d\d?\W", date) else (False,):
         with suppress(ValueError, OverflowError):
             yield pd.Timestamp(parse(date, dayfirst=day_first))

@@ -67,6 +67,7 @@ X1,Fund,ZQA,ZQA INC,50,$50.00,+$0.10,$2500.00,Cash,
 X1,Fund,ZQA,ZQA INC,50,$50.00,+$0.10,$2500.00,Margin,
 X1,Fund,BRKB,BERK,10,$400.00,-$1.00,$4000.00,Cash,
 X1,,Pending Activity,,,,-$100.00,,
+Total,,,,,,,$10000.00,
 
 "Date downloaded May-31-2024 5:00 p.m ET"
 """,
@@ -191,6 +192,7 @@ def test_a_new_account_has_only_cash(tmp_path):
         ("Symbol,Quantity,Side\nA,1,Buy\nB,2,Sell\n", "may be transactions"),
         ("Symbol,Shares,Value ($000)\nA,1,5\n", "no known meaning"),
         ("Symbol,Shares,Value,Market Value\nA,1,5,6\n", "both 'Market Value' and 'Value'"),
+        ("Date,Symbol,Value\nlast week,A,5\n", "cannot be read"),
         ("Symbol,Amount\nA,5\n", "shares or money"),
         ("Date,Symbol,Value\n2024-01-31,A,50\n2024-02-29,A,55\n", "more than one date"),
         ("Account,Symbol,Value\n1,A,50\n2,B,55\n", "more than one account"),
@@ -208,6 +210,11 @@ def test_a_new_account_has_only_cash(tmp_path):
 )
 def test_what_is_in_doubt_is_named(tmp_path, text, doubt):
     assert doubt in read(tmp_path, text).doubts[0]
+
+
+@pytest.mark.parametrize("date", ["2024-05-31", "5/31/24", "31.05.2024", "31 May 2024", "45443"])
+def test_the_date_of_the_holdings(tmp_path, date):
+    assert read(tmp_path, f"Date,Symbol,Value\n{date},A,5\n").dates[0] == pd.Timestamp("2024-05-31")
 
 
 def test_the_funds_value_chooses_among_accounts(tmp_path):

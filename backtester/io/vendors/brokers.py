@@ -107,6 +107,7 @@ COLUMNS = {
 REMARKS = (
     r".*(cost|gain|loss|change$|chng|profit|pnl|yield|dividend|reinvest|sector|industry).*"
     r"|(beginning|prior|book|average|avg|purchase|unreali[sz]ed).*|country|region|wkn"
+    r"|notes?|comments?|remarks?"
 )
 """Labels of columns that say nothing of what is held."""
 CODE = "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|HKD|SGD|CNY|CNH|SEK|NOK|DKK|PLN|KRW|INR|TWD|BRL|MXN|ZAR|ILS"
