@@ -90,22 +90,22 @@ def run_into(
 ) -> Result:
     """Run and save. A folder that cannot be written is refused before the work starts."""
 
-    def on_all_cores(draw: Any, charts: Any) -> list[Any]:
-        return runner.map(_drawn, draw, list(charts), "Charts")
+    def on_all_cores(work: Any, parts: Any) -> list[Any]:
+        return runner.map(_applied, work, list(parts), "Report")
 
     check_publishable(folder, FILES, document.path)
     plan = planned(document, refresh=refresh)
     check_publishable(folder, FILES, document.path, document.inputs)
     with runner:
         done = backtested(plan, runner, cache, check_with_cvxpy=True)
-        runner.preload(__name__, "backtester.report.charts")
+        runner.preload(__name__, "backtester.report.charts", "backtester.report.saving")
         result = _result(done, document)
         result._save(folder, map if runner.scheduler else on_all_cores)
     return result
 
 
-def _drawn(draw: Any, chart: Any) -> Any:
-    return draw(chart)
+def _applied(work: Any, part: Any) -> Any:
+    return work(part)
 
 
 def backtested(

@@ -82,7 +82,7 @@ def test_an_asset_of_another_market_gets_an_amount_but_no_count(tmp_path, caplog
     assert table["shares"].dropna().to_dict() == {"AAA": -150, "BBB": 100, "CCC": 25}
     assert table.loc["7203.T", "amount"] == 2500
     assert "price is in JPY" in caplog.text
-    with pytest.raises(InputError, match="AAA but no value, and the data.s price is in JPY"):
+    with pytest.raises(InputError, match=r"AAA but no value, and the data.s price is in JPY"):
         orders(pd.Series({"AAA": 1, "7203.T": 100}, name="shares"), prices)
 
 
