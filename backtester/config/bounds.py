@@ -15,10 +15,10 @@ from pydantic import (
 from backtester.settings import beside_config
 
 
-def _not_in_percent(given: Any) -> Any:
-    if isinstance(given, bool) or (isinstance(given, str) and "%" in given):
-        raise ValueError(f"{given} is not a decimal. Write 5% as 0.05.")
-    return given
+def _not_in_percent(value: Any) -> Any:
+    if isinstance(value, bool) or (isinstance(value, str) and "%" in value):
+        raise ValueError(f"{value} is not a decimal. Write 5% as 0.05.")
+    return value
 
 
 def _plausible(weight: float) -> float:

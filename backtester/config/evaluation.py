@@ -36,7 +36,7 @@ class Evaluation(Settings):
     """What is judged, and how."""
 
     frequency: Frequency | None = None
-    """Of the returns that are judged. Default: the data's own."""
+    """The frequency of the returns that are judged. Default: the data's own."""
     start: FirstDay | None = None
     """No rebalance comes before this date. Earlier data only fill the windows."""
     periods: dict[str, Annotated[tuple[FirstDay, LastDay], AfterValidator(_ordered)]] = Field(

@@ -12,16 +12,16 @@ from backtester.user_code import make_importable
 MODULE_AND_NAME = re.compile(r"[\w.]+:[\w.]+")
 
 
-def users_function(given: Any, info: ValidationInfo) -> Any:
-    if isinstance(given, str) and MODULE_AND_NAME.fullmatch(given):
-        make_importable(given.partition(":")[0], config_folder(info))
+def users_function(function: Any, info: ValidationInfo) -> Any:
+    if isinstance(function, str) and MODULE_AND_NAME.fullmatch(function):
+        make_importable(function.partition(":")[0], config_folder(info))
         try:
-            given = entries.imported(given)
+            function = entries.imported(function)
         except SettingError as error:
             raise SettingError(error.cause) from None
-    if not callable(given):
-        raise ValueError(f'{given!r:.60} is not a function. Name one as "module:name".')
-    return given
+    if not callable(function):
+        raise ValueError(f'{function!r:.60} is not a function. Name one as "module:name".')
+    return function
 
 
 def function_name(function: Any) -> str:

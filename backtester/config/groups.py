@@ -26,9 +26,9 @@ class Groups(Settings):
     members: dict[str, list[str]] | str
     """One of data.characteristics, a file of tickers and groups, or a mapping either way."""
     min_weight: Weight | None = None
-    """For every group."""
+    """The least weight of every group."""
     max_weight: Weight | None = None
-    """For every group."""
+    """The greatest weight of every group."""
     bounds: dict[str, Bounds] = Field(default_factory=dict)
     """Group: [min, max], for single groups. A null keeps the common bound."""
     max_active_weight: Part | None = None
@@ -36,17 +36,17 @@ class Groups(Settings):
 
     @field_validator("members", mode="before", json_schema_input_type=str | dict[str, Any])
     @classmethod
-    def _by_group(cls, given: Any, info: ValidationInfo) -> Any:
+    def _by_group(cls, members: Any, info: ValidationInfo) -> Any:
         data = (info.context or {}).get("reading")
-        if isinstance(given, str) and given in (getattr(data, "characteristics", None) or ()):
-            return given
-        if isinstance(given, str | Path | pd.DataFrame):
-            given = read_beside_config(io.read_groups, given, info)
-        if isinstance(given, pd.Series):
-            given = given.dropna().to_dict()
-        if not isinstance(given, Mapping) or not all(np.isscalar(g) for g in given.values()):
-            return given
-        return _inverted(given)
+        if isinstance(members, str) and members in (getattr(data, "characteristics", None) or ()):
+            return members
+        if isinstance(members, str | Path | pd.DataFrame):
+            members = read_beside_config(io.read_groups, members, info)
+        if isinstance(members, pd.Series):
+            members = members.dropna().to_dict()
+        if not isinstance(members, Mapping) or not all(np.isscalar(g) for g in members.values()):
+            return members
+        return _inverted(members)
 
     @model_validator(mode="after")
     def _name_known_groups(self) -> Self:

@@ -21,7 +21,7 @@ class DecisionInputs:
     """All that a date's limits depend on besides the mandate."""
 
     assets: list[str]
-    """Those that can be bought."""
+    """The tickers that can be bought."""
     date: pd.Timestamp
     benchmark: pd.Series | None = None
     """The weights of all its members, also those that cannot be bought."""
@@ -146,8 +146,8 @@ def _min_return(mandate: Mandate, signal: Array | None) -> float:
     return mandate.min_return
 
 
-def _risk_budgets(given: Mapping[str, float], assets: list[str]) -> Array:
-    budgets = np.array([given.get(asset, np.nan) for asset in assets])
+def _risk_budgets(by_ticker: Mapping[str, float], assets: list[str]) -> Array:
+    budgets = np.array([by_ticker.get(asset, np.nan) for asset in assets])
     others = np.isnan(budgets)
     budgets[others] = max(round(1 - budgets[~others].sum(), 12), 0) / max(others.sum(), 1)
     return budgets / (budgets.sum() or 1)

@@ -46,8 +46,8 @@ class Document:
     def folder(self) -> Path:
         """Where its relative paths start."""
         own = (self.path.parent if self.path else Path()).absolute()
-        given = self.values.get("folder")
-        return (own / Path(given).expanduser()).resolve() if isinstance(given, str) else own
+        folder = self.values.get("folder")
+        return (own / Path(folder).expanduser()).resolve() if isinstance(folder, str) else own
 
     @property
     def saved_run(self) -> Path | None:

@@ -29,18 +29,20 @@ BUILT_IN_SIGNALS = ("mean", "momentum")
 FUNCTION_SCHEMA = {"type": "string", "pattern": f"^{MODULE_AND_NAME.pattern}$"}
 
 
-def _objective(given: Any, info: ValidationInfo) -> Any:
-    if not isinstance(given, str) or ":" in given:
-        return users_function(given, info)
-    if given not in OBJECTIVES:
-        raise ValueError(f"'{given}' is unknown. {suggest(given, OBJECTIVES)}")
-    return given
+def _objective(objective: Any, info: ValidationInfo) -> Any:
+    if not isinstance(objective, str) or ":" in objective:
+        return users_function(objective, info)
+    if objective not in OBJECTIVES:
+        raise ValueError(f"'{objective}' is unknown. {suggest(objective, OBJECTIVES)}")
+    return objective
 
 
 ObjectiveName = Annotated[
     Any,
     PlainValidator(_objective),
-    PlainSerializer(lambda given: given if isinstance(given, str) else function_name(given)),
+    PlainSerializer(
+        lambda objective: objective if isinstance(objective, str) else function_name(objective)
+    ),
     WithJsonSchema({"anyOf": [{"enum": list(OBJECTIVES)}, FUNCTION_SCHEMA]}),
 ]
 Constraint = Annotated[
@@ -51,10 +53,10 @@ Constraint = Annotated[
 ]
 
 
-def _not_yes_or_no(given: Any) -> Any:
-    if isinstance(given, bool):
-        raise ValueError(f"{given} is not a count. Give an integer.")
-    return given
+def _not_yes_or_no(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"{value} is not a count. Give an integer.")
+    return value
 
 
 class Mandate(Settings):
@@ -73,9 +75,9 @@ class Mandate(Settings):
     target_volatility: Annotated[Part, Field(gt=0)] | None = None
     """Scale the weights to this annual forecast, up to max_leverage, or else to the budget."""
     min_weight: Weight | None = 0.0
-    """For every asset; null allows any short position."""
+    """The least weight of every asset; null allows any short position."""
     max_weight: Weight | None = None
-    """For every asset."""
+    """The greatest weight of every asset."""
     bounds: dict[str, Bounds] = Field(default_factory=dict)
     """Ticker: [min, max], or a file of them. A null keeps the common bound."""
     groups: Groups | None = None
@@ -102,28 +104,28 @@ class Mandate(Settings):
 
     @field_validator("bounds", mode="before", json_schema_input_type=str | dict[str, Any])
     @classmethod
-    def _from_file(cls, given: Any, info: ValidationInfo) -> Any:
+    def _from_file(cls, value: Any, info: ValidationInfo) -> Any:
         return (
-            read_beside_config(io.read_bounds, given, info)
-            if isinstance(given, str | Path | pd.DataFrame)
-            else given
+            read_beside_config(io.read_bounds, value, info)
+            if isinstance(value, str | Path | pd.DataFrame)
+            else value
         )
 
     @field_validator("constraints", mode="before")
     @classmethod
-    def _one_or_many(cls, given: Any) -> Any:
-        return (given,) if callable(given) or isinstance(given, str) else given or ()
+    def _one_or_many(cls, value: Any) -> Any:
+        return (value,) if callable(value) or isinstance(value, str) else value or ()
 
     @field_validator("risk_budgets", mode="before")
     @classmethod
-    def _from_series(cls, given: Any) -> Any:
-        return given.to_dict() if isinstance(given, pd.Series) else given or {}
+    def _from_series(cls, value: Any) -> Any:
+        return value.to_dict() if isinstance(value, pd.Series) else value or {}
 
     @property
     def goal(self) -> Objective:
         """The objective itself, where ``objective`` is its name or the user's function."""
-        given = self.objective
-        return OBJECTIVES[given] if isinstance(given, str) else UsersRule(given)
+        objective = self.objective
+        return OBJECTIVES[objective] if isinstance(objective, str) else UsersRule(objective)
 
     @property
     def functions(self) -> tuple[Callable[..., Any], ...]:
@@ -155,12 +157,14 @@ class Mandate(Settings):
         return self.model_copy(update={key: getattr(other, key) for key in other.model_fields_set})
 
     def spelled_as(self, assets: Sequence[str]) -> "Mandate":
-        """With its tickers as the data spell them."""
+        """The mandate with its tickers as the data spell them."""
         changes: dict[str, Any] = {"groups": self.groups and self.groups.spelled_as(assets)}
         for key in ("bounds", "risk_budgets"):
-            given = getattr(self, key)
-            changes[key] = dict(zip(as_spelled_in(assets, given), given.values(), strict=True))
-            if len(changes[key]) < len(given):
+            by_ticker = getattr(self, key)
+            changes[key] = dict(
+                zip(as_spelled_in(assets, by_ticker), by_ticker.values(), strict=True)
+            )
+            if len(changes[key]) < len(by_ticker):
                 raise InputError(f"{key}: one asset stands under two spellings. Keep one.")
         return self.model_copy(update=changes)
 

@@ -82,8 +82,8 @@ class TunedEstimator(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _gather_parameters(cls, given: Any, info: ValidationInfo) -> Any:
-        entry = dict(given) if isinstance(given, Mapping) else {"estimator": given}
+    def _gather_parameters(cls, value: Any, info: ValidationInfo) -> Any:
+        entry = dict(value) if isinstance(value, Mapping) else {"estimator": value}
         role = next((key for key in ROLES if key in entry and key in cls.model_fields), "estimator")
         own = {key: entry.pop(key) for key in cls.model_fields.keys() - {*ROLES} & {*entry}}
         own = {key: value for key, value in own.items() if value is not None}
@@ -130,11 +130,11 @@ class TunedEstimator(Settings):
     def _side_by_side(self, dump: Any) -> dict[str, Any]:
         entry = dump(self)
         role = next(key for key in ROLES if entry.get(key) is not None)
-        given = {key: entry.pop(key, None) for key in ROLES}[role]
+        model = {key: entry.pop(key, None) for key in ROLES}[role]
         if role == "weights":
-            return {role: given} | entry
+            return {role: model} | entry
         tuned = {*self.tune, *self.candidates[0].parameters}
-        fixed = {key: value for key, value in given.items() if key not in tuned}
+        fixed = {key: value for key, value in model.items() if key not in tuned}
         return {role: fixed.pop("estimator")} | fixed | entry
 
 
@@ -215,6 +215,6 @@ def _beside(value: Any, info: ValidationInfo, key: str = "", ours: bool = True) 
     return value
 
 
-def _is_built_in(given: Any) -> bool:
-    kind = built_in().get(given) if isinstance(given, str) else given
+def _is_built_in(estimator: Any) -> bool:
+    kind = built_in().get(estimator) if isinstance(estimator, str) else estimator
     return (kind if isinstance(kind, type) else type(kind)) in built_in().values()

@@ -73,7 +73,7 @@ class Costs(Settings):
     """What trading and shorting cost, in basis points."""
 
     trade_bps: float = Field(0.0, ge=0, le=1000)
-    """On every unit bought or sold."""
+    """Basis points on every unit bought or sold."""
     borrow_bps: float = Field(0.0, ge=0, le=10_000)
     """A year, on short positions."""
 
@@ -108,38 +108,38 @@ class StudySettings(Settings):
         "data", "universe", "window", "portfolio", "costs", "evaluation", "sweep", mode="before"
     )
     @classmethod
-    def _empty_block(cls, given: Any) -> Any:
-        return {} if given is None else given
+    def _empty_block(cls, value: Any) -> Any:
+        return {} if value is None else value
 
     @field_validator("rebalance", mode="before")
     @classmethod
-    def _months_as_listed(cls, given: Any) -> Any:
-        if isinstance(given, list):
-            raise ValueError(f"to rebalance in those months, write {{months: {given}}}.")
-        return given
+    def _months_as_listed(cls, value: Any) -> Any:
+        if isinstance(value, list):
+            raise ValueError(f"to rebalance in those months, write {{months: {value}}}.")
+        return value
 
     @field_validator("data")
     @classmethod
-    def _settle_later_files(cls, given: DataSettings, info: ValidationInfo) -> DataSettings:
+    def _settle_later_files(cls, data: DataSettings, info: ValidationInfo) -> DataSettings:
         """Its encoding and order of dates also hold for the files that later blocks name."""
         if info.context is not None:
-            info.context["reading"] = given
-        return given
+            info.context["reading"] = data
+        return data
 
     @field_validator("strategies", mode="before")
     @classmethod
-    def _check_labels(cls, given: Any) -> Any:
-        if not isinstance(given, dict) or not 0 < len(given) <= MAX_STRATEGIES:
+    def _check_labels(cls, strategies: Any) -> Any:
+        if not isinstance(strategies, dict) or not 0 < len(strategies) <= MAX_STRATEGIES:
             raise ValueError(
                 f"give 1 to {MAX_STRATEGIES} entries of the form `Label: {{estimator: sample}}`."
             )
-        labels = [str(label).strip() for label in given]
+        labels = [str(label).strip() for label in strategies]
         for label in labels:
             if label in RESERVED_LABELS:
                 raise SettingError("this label is already a column's name. Change it.", (label,))
             if labels.count(label) > 1:
                 raise SettingError("two labels differ only in spaces. Change one.", (label,))
-        return given
+        return strategies
 
     @field_validator("sweep")
     @classmethod

@@ -31,7 +31,7 @@ class Decision(TypedDict, total=False):
     held: ArrayLike
     weights: ArrayLike
     info: dict[str, Any]
-    """Its columns of ``rebalances``."""
+    """The decision's columns of the table ``rebalances``."""
     exposures: list[tuple[str, float, float, float]]
     cap_raised: bool
     row_weights: ArrayLike | None
@@ -60,7 +60,7 @@ def risk_of(estimate: Estimate, periods_per_year: float) -> Risk:
 def optimized(
     estimate: Estimate, periods_per_year: float, limits: Limits, *, ask: bool
 ) -> Decision:
-    """With ``ask``, cvxpy gives its second opinion."""
+    """The best portfolio under this estimate. With ``ask``, cvxpy solves it too."""
     risk = risk_of(estimate, periods_per_year)
     solution = solve(risk, limits)
     decision = _decided(solution, limits, risk)

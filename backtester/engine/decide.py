@@ -114,7 +114,7 @@ class Decider:
         return decision
 
     def _hash_window(self, rebalance: Rebalance, view: View) -> bytes:
-        """Of the rows and their context. A recursive fit depends on the earlier ones too.
+        """A hash of the rows and their context, and for a recursive fit of the earlier ones too.
 
         Within a run the window's place tells it apart. In the cache only its contents do.
         """

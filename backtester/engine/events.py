@@ -24,7 +24,7 @@ def at_rebalance(
     row, tickers = rebalance.row, eligibility.history.assets
 
     def failing(assets: np.ndarray) -> Iterator[tuple[int, str]]:
-        """Those that cannot be bought, each with the first reason."""
+        """The assets that cannot be bought, each with the first reason."""
         tests = eligibility.tests(row, universe) if len(assets) else {}
         for asset in assets:
             if reason := next((name for name, passed in tests.items() if not passed[asset]), ""):

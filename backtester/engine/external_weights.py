@@ -50,7 +50,7 @@ def fixed_weights(weights: Mapping[str, float], history: History) -> ExternalWei
 
 
 def dated_weights(table: pd.DataFrame, history: History) -> ExternalWeights:
-    """Of several dates that trade at one close, the latest counts."""
+    """A table's weights by row. Where several dates trade at one close, the latest counts."""
     days = _closes_traded_at(as_days(pd.DatetimeIndex(table["date"])), history)
     rows = np.searchsorted(history.days, days, side="right") - 1
     table = table.assign(row=rows.clip(0))[np.busday_count(history.days[-1] + DAY, days + DAY) <= 0]

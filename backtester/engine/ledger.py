@@ -160,8 +160,10 @@ class Ledger:
             assumed = (
                 f"its quotes stopped; a delisting return of {self.delisting_return:.0%} is assumed"
             )
-            given = history.delisted_at[asset] == end
-            self._note(asset, "ended", "the data give its delisting return" if given else assumed)
+            by_vendor = history.delisted_at[asset] == end
+            self._note(
+                asset, "ended", "the data give its delisting return" if by_vendor else assumed
+            )
 
     def _growth(self, wealth: Array, debts: Array) -> Array:
         """Wealth's growth on each row, less the fee on what was borrowed as its period opened."""

@@ -85,7 +85,7 @@ def notices(plan: Plan, document: Document) -> list[str]:
             found.append(f"No group limit applies to {some(free)}: they are in no group.")
     levels = plan.history.levels[:-1]
     if len(still := plan.history.assets[np.fmin.reduce(levels) == np.fmax.reduce(levels)]):
-        found.append(f"The price of {some(still)} never moves, so it is never bought.")
+        found.append(f"The price of {some(still)} never moves, so no estimator may buy it.")
     return _relative(list(dict.fromkeys(found)), document.folder)
 
 
@@ -136,22 +136,22 @@ def _resolved(base: StudySettings, plan: Plan, document: Document) -> dict[str, 
         window = base.window.resolve(plan.market.frequency)._asdict()
         config["window"] = {key: window[key] for key in window if key in keys}
     for strategy in plan.strategies[: len(base.strategies)]:
-        entry, given = config["strategies"][strategy.label], base.strategies[strategy.label]
-        own = given.portfolio.model_fields_set
+        entry, settings = config["strategies"][strategy.label], base.strategies[strategy.label]
+        own = settings.portfolio.model_fields_set
         entry["portfolio"] = {key: value for key, value in entry["portfolio"].items() if key in own}
-        entry["window"] = given.window.model_dump(exclude_none=True)
+        entry["window"] = settings.window.model_dump(exclude_none=True)
         if entry["window"] and not base.sweep:
             entry["window"] = {k: v for k, v in strategy.window._asdict().items() if k in keys}
-        entry["tune"] = _plain(given.tune)
-        if not given.tune:
+        entry["tune"] = _plain(settings.tune)
+        if not settings.tune:
             del entry["tuning"]
         for key in ("tune", "window", "portfolio", "cache"):
             if not entry[key]:
                 del entry[key]
-    for label, given in document.values.get("strategies", {}).items():
+    for label, written in document.values.get("strategies", {}).items():
         # One estimator's defaults would not suit another that is swept in.
         if any(f"{key}.".startswith(f"strategies.{label}.") for key in base.sweep):
-            config["strategies"][str(label).strip()] = _plain(given)
+            config["strategies"][str(label).strip()] = _plain(written)
     return config | {"sweep": _plain(base.sweep)}
 
 
@@ -175,10 +175,10 @@ def _unrecorded(plan: Plan, config: dict[str, Any], document: Document) -> Itera
         if repr(IN_MEMORY) in repr(value):
             yield f"{key} came from a DataFrame. Pass it again, or name a file."
     base = plan.config
-    given = [base.sweep, *(each.tune for each in base.strategies.values())]
+    written = [base.sweep, *(each.tune for each in base.strategies.values())]
     if any(key.startswith("strategies") for key in base.sweep):
-        given += [document.values.get("strategies")]
-    for placeholder in entries.placeholders(given):
+        written += [document.values.get("strategies")]
+    for placeholder in entries.placeholders(written):
         yield f"A value stands as {placeholder}. Pass it again."
     for strategy in plan.strategies:
         for name in map(function_name, strategy.mandate.functions):

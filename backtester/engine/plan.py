@@ -249,7 +249,7 @@ def _rebalances(
 
 
 def _recent(rebalances: list[Rebalance], history: History, lag: int) -> list[Rebalance]:
-    """Those whose returns make the last one's forecast, and one before them to trade from."""
+    """The rebalances whose returns make the last one's forecast, and one more to trade from."""
     oldest = rebalances[-1].row - MEMORY[history.frequency] - lag
     return rebalances[max(sum(each.row <= oldest for each in rebalances) - 2, 0) :]
 

@@ -22,7 +22,7 @@ class ObjectiveMetadata(BaseModel):
     """What a portfolio aims at, and the loss by which it is tuned and judged."""
 
     name: str = "variance"
-    """As the config names it."""
+    """The objective's name in the config."""
     title: str = "Minimum variance"
     description: str = "Each portfolio has the least variance that its estimate and limits allow."
     loss: str = "volatility"
@@ -68,12 +68,12 @@ class RunMetadata(BaseModel):
     settings: dict[str, dict[str, Any]]
     """For a sweep: each setting's label, then its value for each dotted key. Otherwise empty."""
     frequency: Frequency
-    """Of ``returns``."""
+    """The frequency of the table ``returns``."""
     periods_per_year: float
     books_frequency: Frequency
     books_per_year: float
     evaluation: Evaluation
-    """With its frequency filled in."""
+    """The config's block, with its frequency filled in."""
     objective: ObjectiveMetadata = ObjectiveMetadata()
     """The study's, by whose loss every strategy is judged."""
     first_rebalance: date

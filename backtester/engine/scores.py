@@ -37,7 +37,7 @@ def realized_squares(history: History, assets: Rows, first: int, last: int) -> A
 
 
 def losses(forecast: Array, realized: Array) -> dict[str, Array]:
-    """Of annual variances, dates by test portfolios.
+    """The losses of forecasts. Both arrays hold annual variances, dates by test portfolios.
 
     ``bias`` is the root mean square of return over forecast, and ``qlike`` the mean of
     ln σ̂² + r²/σ̂². ``scale_free`` is QLIKE after the rescaling that is best in hindsight.

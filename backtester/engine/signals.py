@@ -15,7 +15,7 @@ ROWS_A_MONTH = {"daily": 21, "weekly": 4, "monthly": 1}
 
 
 def signal_of(name: str, view: View, window: Window, length: int) -> Array:
-    """As known at the end of the window's first rows, or at the decision if they are all of it."""
+    """Expected returns as known after the window's first rows, or at the decision if after all."""
     history = view.history
     row = view.row if length == window.length else int(view.closes(window)[length])
     if name == "mean":

@@ -151,8 +151,8 @@ def _row_weights(plan: Plan, result: BacktestResult) -> Columns:
     total, windows = np.zeros(len(plan.history.dates)), np.zeros(len(plan.history.dates), int)
     calendar = plan.history.until_last_row(frequency).closes
     for row, decision in zip(result.rows, result.decisions, strict=True):
-        if (given := decision.get("row_weights")) is not None:
-            weights = np.asarray(given, dtype=float)
+        if (by_row := decision.get("row_weights")) is not None:
+            weights = np.asarray(by_row, dtype=float)
             closes = plan.history.window(row, frequency, length, counted_back)[1:]
             # A period that was counted back stands under the calendar's period in which it ends.
             closes = calendar[calendar.searchsorted(closes)]

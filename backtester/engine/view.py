@@ -74,7 +74,7 @@ class View:
 
     @cached_property
     def benchmark_weights(self) -> pd.Series | None:
-        """Of every member that the data hold, bought or not, as shares of the whole benchmark."""
+        """The share of the whole benchmark that each member in the data has, bought or not."""
         if self.history.benchmark_weights is None:
             return None
         weights = self.history.benchmark_weights[self.row]
@@ -82,7 +82,7 @@ class View:
 
     @cached_property
     def absent_benchmark_weights(self) -> pd.Series:
-        """Of the benchmark's members that the data lack, by their own tickers."""
+        """The weights of the benchmark's members that the data lack, by their own tickers."""
         if not (panel := self.history.panels.get("benchmark_weights")):
             return pd.Series(dtype=float)
         weights = panel.at(self.row).iloc[len(self.history.assets) :]

@@ -118,7 +118,7 @@ class Limits:
 
     @cached_property
     def distances(self) -> tuple[Distance, ...]:
-        """Those that can bind or have a price."""
+        """The limits on leverage and turnover that can bind or have a price."""
         shorts = self.leverage is not None and (self.lower < 0).any()
         return tuple(d for d in (self.leverage if shorts else None, self.turnover) if d)
 
@@ -130,14 +130,14 @@ class Limits:
         return weights - self.benchmark
 
     def prices(self, risk: Risk) -> Array:
-        """Of the distances, in the units of ``risk.matrix``."""
+        """The price of each distance, in the units of ``risk.matrix``."""
         return np.array([d.price and d.price / risk.annual_unit for d in self.distances])
 
     def convex(self) -> "Limits":
         return replace(self, min_position=0.0, max_assets=None)
 
     def allowing_trades_to(self, weights: Array) -> "Limits":
-        """With max_turnover raised, if need be, to what these weights take."""
+        """These limits with max_turnover raised, if need be, to what these weights take."""
         if (
             self.turnover is None
             or (needed := self.turnover.of(weights) + 1e-9) < self.turnover.cap

@@ -55,7 +55,7 @@ class Risk:
         return self.unit * self.to_annual()
 
     def variance(self, weights: Array) -> float:
-        """In the estimate's own units."""
+        """A portfolio's variance, in the estimate's own units."""
         return self.unit * float(weights @ self.matrix.times(weights))
 
     def annual_volatility(self, weights: Array) -> float:

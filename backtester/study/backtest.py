@@ -33,7 +33,7 @@ class Backtested(NamedTuple):
     results: Iterator[BacktestResult]
     """Each backtest's in turn."""
     plan: Plan
-    """As it was run."""
+    """The plan as it was run, which may lack default strategies that did not fit."""
     provenance: list[Provenance]
     cvxpy_check: str
 

@@ -94,12 +94,12 @@ def _line(strategy: Strategy, history: History) -> str:
         line = f"{name} on {window.length} {window.frequency} {window.returns} returns"
     if entry.tune:
         line += f", tuned ({entry.tuning}) over {len(strategy.candidates)} candidates"
-    given = (
+    numeric = (
         f"{key} {value:g}"
         for key, value in mandate
         if type(value) in (int, float) and value and (key, value) != ("budget", 1)
     )
-    limits = [*(["long only"] if mandate.min_weight == 0 else []), *given]
+    limits = [*(["long only"] if mandate.min_weight == 0 else []), *numeric]
     if strategy.forecasts:
         limits.insert(0, mandate.goal.title[0].lower() + mandate.goal.title[1:])
     if mandate.signal_used:

@@ -184,7 +184,7 @@ def trades(
 
 
 def orders_csv(table: pd.DataFrame) -> bytes:
-    """With whole counts of shares written without a decimal point."""
+    """The table as CSV, with whole counts of shares written without a decimal point."""
     counts = table.filter(like="shares").map("{:.15g}".format, na_action="ignore")
     return to_csv(table.assign(**counts.map(Decimal, na_action="ignore")))
 

@@ -144,8 +144,8 @@ def _metadata_of_format_1(old: dict[str, Any]) -> dict[str, Any]:
     frequency, config = old["frequency"], old["config"]
 
     def longest_window(label: str) -> dict[str, Any]:
-        given = config["strategies"][label].get("window", {})
-        blocks = {"window": config["window"], f"strategies.{label}.window": given}
+        own = config["strategies"][label].get("window", {})
+        blocks = {"window": config["window"], f"strategies.{label}.window": own}
         windows = []
         for values in old["settings"].values() or [{}]:
             common, own = (

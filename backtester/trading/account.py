@@ -24,9 +24,9 @@ class Account:
     holdings: Holdings
     weights: pd.Series
     wealth: float
-    """In money, or NaN if only the weights are known."""
+    """The fund's value, or NaN if only the weights are known."""
     prices: pd.Series
-    """Of one share, or NaN."""
+    """The price of one share, or NaN."""
     shares: pd.Series
     no_price: pd.Series
     """Why there is no price, or empty."""
@@ -79,7 +79,7 @@ class Account:
 
     @property
     def cash(self) -> float:
-        """As a share of wealth."""
+        """The cash, as a share of wealth."""
         return float(1 - self.weights.sum())
 
 

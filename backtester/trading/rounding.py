@@ -14,7 +14,7 @@ from backtester.linalg import Array, Mask
 from backtester.portfolio.limits import Group
 
 NOISE = 1e-7
-"""Of one share: by how much a count may miss a whole number."""
+"""By how much a count of shares may miss a whole number."""
 BREACH_COST = 1e4
 """A unit beyond a limit counts as much as this many units away from the target."""
 SMALL_LOT = 1e-3

@@ -104,7 +104,7 @@ class TradeList:
 
     @property
     def cost(self) -> float:
-        """As a share of wealth."""
+        """The orders' cost, as a share of wealth."""
         return self.backtest.strategy.costs.trade_rate * self.turnover
 
 

@@ -85,4 +85,4 @@ def test_a_rerun_says_what_differs(tmp_path):
 def test_a_price_that_never_moves_is_named(caplog):
     result = backtester.run({"strategies": {"S": "sample"}}, prices=random_prices().assign(Z=1.0))
     assert "Z" not in set(result.weights["asset"])
-    assert "The price of Z never moves, so it is never bought." in caplog.messages
+    assert "The price of Z never moves, so no estimator may buy it." in caplog.messages

@@ -45,12 +45,12 @@ class Contest:
 
     @cached_property
     def tests(self) -> PairTests:
-        """Of the log of the ratio of losses, or of the difference in minus the Sharpe ratio."""
+        """Each pair's test of the log ratio of losses, or of the gap in minus the Sharpe ratio."""
         return self.sharpe_tests if self.is_sharpe else self._tested(self._additive_loss, self.test)
 
     @cached_property
     def sharpe_tests(self) -> PairTests:
-        """Of the difference in minus the Sharpe ratio, so that less is better here too."""
+        """Each pair's test of the gap in minus the Sharpe ratio, so that less is better."""
         return self._tested(-self.sharpe, lambda a, b, level: self.sharpe_test(b, a, level))
 
     @property

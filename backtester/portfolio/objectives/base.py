@@ -22,7 +22,7 @@ class Outcome(NamedTuple):
     weights: Array
     """Rows by assets: the weights at the start of each row. One row stands for all."""
     limits: Limits
-    """Those under which it was decided."""
+    """The limits under which the portfolio was decided."""
     risk_free: float = 0.0
     """What cash earns on a row."""
 
@@ -108,7 +108,7 @@ class Rule(Objective):
     """Gives its weights directly. If they break a limit, the nearest allowed portfolio is held."""
 
     def weights(self, risk: Risk, limits: Limits) -> Array:
-        """On any positive scale: they are scaled to the budget."""
+        """The rule's weights, on any positive scale: they are then scaled to the budget."""
         raise NotImplementedError
 
 

@@ -38,19 +38,19 @@ class UsersRule(Rule):
         return weights[np.argsort(order)]
 
 
-def by_position(given: Any, tickers: list[str], who: str) -> Array:
+def by_position(answer: Any, tickers: list[str], who: str) -> Array:
     """Outside code's weights, whether it gave them in order, by ticker or by position."""
-    in_order = given
-    if isinstance(given, Mapping | pd.Series):
-        keys = set(given.keys())
+    in_order = answer
+    if isinstance(answer, Mapping | pd.Series):
+        keys = set(answer.keys())
         labels = tickers if keys <= set(tickers) else range(len(tickers))
-        in_order = [given.get(label, 0.0) for label in labels] if keys <= set(labels) else []
+        in_order = [answer.get(label, 0.0) for label in labels] if keys <= set(labels) else []
     try:
         weights = np.array(in_order, dtype=float)
     except (TypeError, ValueError):
         weights = np.empty(0)
     if weights.shape != (len(tickers),) or not np.isfinite(weights).all():
         raise NumericalError(
-            f"{who} a number for each of the {len(tickers)} assets, and it gave {given!r:.60}."
+            f"{who} a number for each of the {len(tickers)} assets, and it gave {answer!r:.60}."
         )
     return weights

@@ -11,7 +11,7 @@ from backtester.portfolio.presolve.small_qp import replaced
 from backtester.portfolio.risk import Risk
 
 SHARE_SETTLED = 0.5
-"""Of the weights that are in the way, at each step."""
+"""The share of the offending weights that each step settles."""
 
 
 def dive(risk: Risk, limits: Limits, relaxed: Array) -> Array | None:
