@@ -74,14 +74,14 @@ class Market:
     ) -> Self:
         """The market of checked quotes, dates by assets. A delisting or −100% ends an asset."""
         dates, given = pd.DatetimeIndex(frame.index), frame.to_numpy()
-        assets = tuple(sorted(frame.columns[~np.isnan(given).all(axis=0)]))
+        assets = tuple(sorted(frame.columns[~np.isnan(given).all(axis=0)].tolist()))
         rank = frame.columns.get_indexer(assets)
         values = np.array(frame.iloc[:, rank].to_numpy(), order="C")
         is_final = values == -1 if kind == "returns" else np.zeros((1, len(assets)), bool)
         for asset, day in delistings.items():
             if asset in assets and day <= dates[-1]:
                 is_final[dates.searchsorted(day), assets.index(asset)] = True
-        delisted, notices = is_final.any(axis=0), []
+        delisted, notices = np.asarray(is_final.any(axis=0)), []
         for column in np.flatnonzero(delisted):
             later = values[is_final[:, column].argmax() + 1 :, column]
             if not np.isnan(later).all():

@@ -1,6 +1,6 @@
 """What the numbers themselves say: their frequency, and whether they are what they claim to be."""
 
-from itertools import permutations
+from itertools import compress, permutations
 
 import numpy as np
 import pandas as pd
@@ -54,13 +54,13 @@ def looks_like_returns(values: Values) -> bool:
 
 def check_prices(quotes: Quotes, reading: Reading) -> None:
     frame, values = quotes.frame, quotes.frame.to_numpy()
-    if looks_like_returns(values) or quotes.with_percent_signs.issuperset(frame):
+    in_percent = np.array([x in quotes.with_percent_signs for x in frame.columns.tolist()], bool)
+    if looks_like_returns(values) or in_percent.all():
         raise InputError(
             f"{quotes.source} looks like returns, not prices: many values are negative or in "
             f"percent. {reading.give_as('returns')}"
         )
-    in_percent = frame.columns.isin(quotes.with_percent_signs)
-    for asset in frame.columns[in_percent]:
+    for asset in compress(frame.columns.tolist(), in_percent):
         quotes.add_fault(asset, "holds percentages, not prices. Delete its column.")
     wrong = impossible(values, "prices")
     wrong[:, in_percent | _flag_columns(quotes, 1)] = False

@@ -49,7 +49,7 @@ def read_delimited(content: bytes, name: str, asset: str) -> Table:
         ragged[row.number] = _cells(row.text, separator)
         return "skip" if len(ragged) <= MAX_RAGGED_LINES else "error"
 
-    options = {"delimiter": separator, "newlines_in_values": b'"' in sample}
+    options: dict[str, Any] = {"delimiter": separator, "newlines_in_values": b'"' in sample}
     cells = _parsed(content, [pa.string()] * width, **options, invalid_row_handler=set_aside)
     cells = _put_back(cells, ragged) if ragged else cells
     widths = {k: len(row) for k, row in ragged.items() if len(row) < width or any(row[width:])}
@@ -59,10 +59,11 @@ def read_delimited(content: bytes, name: str, asset: str) -> Table:
 
 
 def _is_plain(lines: list[str], content: bytes, width: int) -> bool:
-    """Whether one header stands over dates and bare numbers, as far as the two ends show."""
+    """Whether one header seems to stand over bare numbers. A large file is always worth a try."""
     last = content[content.rfind(b"\n", 0, -2) + 1 :].decode(errors="ignore")
     are_bare = all(re.fullmatch(r"\d[-\d.,eE+/: ]*\s*", each) for each in (*lines[1:3], last))
-    return are_bare and not lines[0][0].isdigit() and _widths(lines[:1], ",") == [width]
+    has_header = not lines[0][0].isdigit() and _widths(lines[:1], ",") == [width]
+    return has_header and (are_bare or len(content) > BLOCK_BYTES)
 
 
 def _parsed(

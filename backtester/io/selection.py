@@ -37,8 +37,8 @@ def select(
     frame = quotes.frame if is_quoted.all() else quotes.frame[is_quoted]
     checks.check_spacing(as_days(frame.index), frequency, quotes.source)
     frame = rows.without_padding(rows.one_per_period(frame, kind, frequency, settings.dated), kind)
-    weekdays = set(frame.index.day_of_week.unique())
-    if frequency == "daily" and 6 in weekdays and 4 not in weekdays:
+    sundays, fridays = (np.is_busday(as_days(frame.index), day).any() for day in ("Sun", "Fri"))
+    if frequency == "daily" and sundays and not fridays:
         quotes.notices.append(
             "The data have Sundays but no Fridays. If they were converted to UTC, each date is "
             "a day early."
@@ -60,7 +60,7 @@ def select(
 
 def _choose_assets(quotes: Quotes, settings: DataSettings, tickers: Sequence[str] | None) -> None:
     """Keep the listed tickers, in their order, or else all but the benchmark and the rate."""
-    known = list(quotes.frame.columns)
+    known = quotes.frame.columns.tolist()
     excluded = () if settings.yahoo else settings.exclude_tickers
     dropped = set(_look_up(excluded, known, ("data", "exclude_tickers")))
     for key in () if tickers or settings.yahoo else ("benchmark", "risk_free"):

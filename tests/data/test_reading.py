@@ -421,6 +421,8 @@ def test_a_very_wide_file_reads_like_a_narrow_one(tmp_path, monkeypatch, change)
     prices.iloc[5, 7] = np.nan
     path = write(tmp_path, change(prices.to_csv()))
     expected = read_returns(prices=path)
+    monkeypatch.setattr("backtester.io.delimited.BLOCK_BYTES", 20_000)
+    assert_same(read_returns(prices=path), expected)
     monkeypatch.setattr("backtester.io.delimited.MOST_COLUMNS_IF_LONG", 1000)
     assert_same(read_returns(prices=path), expected)
     assert expected.columns.tolist() == prices.columns.tolist()
