@@ -14,10 +14,12 @@ from backtester.analysis.inference.typical import TrackRecords
 from backtester.analysis.labels import short_labels, swept_keys
 from backtester.analysis.report_data import ReportData
 from backtester.analysis.returns import ReturnPanel
-from backtester.analysis.words import counted, listed
+from backtester.analysis.words import counted, listed, share
 from backtester.engine.record import RISKS, Record
 
 FEWEST_AT_A_HORIZON = 12
+OFTEN = 0.25
+"""A share of the rebalances that the verdict should mention."""
 UNTESTED = "The returns are too few, or too steady, to test whether that is luck."
 
 
@@ -29,7 +31,30 @@ def verdict(record: Record) -> list[str]:
 def verdict_of(data: ReportData) -> list[str]:
     first, *others = data.contests.values()
     found = _sweep([first, *others]) if others else [*_findings(first), *_horizon(first)]
+    found += _departures(data)
     return [*found, *_ruin([first, *others]), *flagged.sentences(first.returns)]
+
+
+def _departures(data: ReportData) -> list[str]:
+    """Where the portfolios that were compared are often not those that the study asked for."""
+    fits, events = data.record.rebalances, data.record.events
+    fallbacks = events["strategy"][events["kind"] == "objective_fallback"].value_counts()
+    rates = fallbacks / fits["strategy"].value_counts()
+    said = []
+    if len(often := rates[rates > OFTEN]):
+        said.append(
+            f"{listed(often.index, 4)} had no best portfolio at up to {share(often.max())} of the "
+            "rebalances, and then held the stand-in that events.csv names."
+        )
+    scaled = fits.reindex(columns=["forecast_volatility", "target_volatility"]).astype(float)
+    is_low = scaled["forecast_volatility"] < 0.9 * scaled["target_volatility"]
+    rates = is_low.groupby(fits["strategy"], sort=False, observed=True).mean()
+    if len(often := rates[rates > OFTEN]):
+        said.append(
+            f"The limits kept {listed(often.index, 4)} well below target_volatility at up to "
+            f"{share(often.max())} of the rebalances. Reaching it takes a higher max_leverage."
+        )
+    return said
 
 
 def pooled_verdict(runs: Mapping[str, ReportData]) -> list[str]:

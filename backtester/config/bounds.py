@@ -25,7 +25,7 @@ def _plausible(weight: float) -> float:
     if abs(weight) > 2:
         raise ValueError(
             f"{weight:g} means {weight:.0%} of the portfolio. Write {weight:g}% as "
-            f"{weight / 100:g}, or null for no bound."
+            f"{weight / 100:g}."
         )
     return weight
 

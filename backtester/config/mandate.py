@@ -1,5 +1,6 @@
 """The `portfolio` block."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -31,7 +32,14 @@ FUNCTION_SCHEMA = {"type": "string", "pattern": f"^{MODULE_AND_NAME.pattern}$"}
 
 def _objective(objective: Any, info: ValidationInfo) -> Any:
     if not isinstance(objective, str) or ":" in objective:
-        return users_function(objective, info)
+        function = users_function(objective, info)
+        try:
+            inspect.signature(function).bind("covariance", "context")
+        except TypeError:
+            raise ValueError(
+                "it must be a function of (covariance, context). Give it both."
+            ) from None
+        return function
     if objective not in OBJECTIVES:
         raise ValueError(f"'{objective}' is unknown. {suggest(objective, OBJECTIVES)}")
     return objective
@@ -197,6 +205,10 @@ class Mandate(Settings):
         for key, reason in self.goal.refuses.items():
             if getattr(self, key):
                 raise InputError(f"{key} has no meaning under {self.objective}: {reason}")
+        caps = {"max_weight": self.max_weight} | {t: high for t, (_, high) in self.bounds.items()}
+        short = [name for name, cap in caps.items() if (cap or 0) < 0]
+        if short and "risk_budgets" in self.goal.needs:
+            raise InputError(f"{short[0]} forces a short sale, and risk parity has none. Raise it.")
         if self.target_volatility and self.needs_benchmark:
             raise InputError(
                 "target_volatility scales the whole portfolio, which has no meaning beside an "

@@ -23,7 +23,7 @@ def study_schema() -> dict[str, Any]:
     own_keys = dict.fromkeys(strategy["properties"], True)
     strategy["allOf"] = [
         {
-            "if": {"properties": {"estimator": {"const": key}}},
+            "if": {"properties": {"estimator": {"const": key}}, "required": ["estimator"]},
             "then": {
                 "properties": own_keys | definitions.pop(kind.__name__)["properties"],
                 "additionalProperties": False,

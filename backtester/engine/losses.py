@@ -21,7 +21,9 @@ def realized_losses(plan: Plan, result: BacktestResult) -> tuple[Rows, Array]:
     history, strategy, study = plan.history, result.backtest.strategy, plan.config.portfolio
     rows, losses = [], []
     if study.goal.loss.name not in FROM_RETURNS:
-        mandate = strategy.mandate.model_copy(update={"objective": study.objective})
+        common = plan.settings[strategy.setting].portfolio.spelled_as(history.assets.tolist())
+        goal = {"objective": study.objective, "risk_budgets": common.risk_budgets}
+        mandate = strategy.mandate.model_copy(update=goal)
         judged, bounds = replace(strategy, mandate=mandate), _block_bounds(plan)
         for first, last in pairwise(bounds):
             if np.isnan(result.ledger.returns[last]):

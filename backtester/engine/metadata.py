@@ -21,6 +21,7 @@ from backtester.engine.hashing import digest, source_hashes, versions
 from backtester.engine.plan import Plan
 from backtester.engine.preflight import ungrouped
 from backtester.engine.record import (
+    FROM_RETURNS,
     ObjectiveMetadata,
     RunMetadata,
     StrategyMetadata,
@@ -83,6 +84,9 @@ def notices(plan: Plan, document: Document) -> list[str]:
     for strategy in plan.strategies:
         if free := ungrouped(strategy, plan.history):
             found.append(f"No group limit applies to {some(free)}: they are in no group.")
+    test, loss = plan.config.evaluation.test, plan.config.portfolio.goal.loss
+    if test != "typical_month" and loss.name not in FROM_RETURNS:
+        found.append(f"The {test} test is not for {loss.label}, so the typical month's is used.")
     levels = plan.history.levels[:-1]
     if len(still := plan.history.assets[np.fmin.reduce(levels) == np.fmax.reduce(levels)]):
         found.append(f"The price of {some(still)} never moves, so no estimator may buy it.")

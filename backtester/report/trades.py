@@ -29,7 +29,7 @@ LIMIT: Columns = {
     "after": ("After", ".2%"),
     "low": ("At least", ".2%"),
     "high": ("At most", ".2%"),
-    "result": ("After the orders", ""),
+    "result": ("After the orders", str),
 }
 
 
@@ -88,5 +88,5 @@ def _limits(limits: pd.DataFrame) -> pd.DataFrame:
     table = table[was_broken | (table["room"] < 0) | ~table["limit"].duplicated()].astype(object)
     counts = table["limit"] == "max_assets", ["before", "after", "high"]
     table.loc[counts] = table.loc[counts].map("{:.0f}".format)
-    table = table.assign(result=["broken" if room < 0 else "met" for room in table["room"]])
+    table = table.assign(result=["BROKEN!" if room < 0 else "met" for room in table["room"]])
     return table.fillna({"before": "", "low": "", "high": ""})

@@ -12,7 +12,7 @@ from backtester.errors import InputError
 from backtester.io import Holdings
 from backtester.io.holdings import SAME_VALUE
 from backtester.settings import some
-from backtester.trading.prices import data_prices
+from backtester.trading.prices import IN_HUNDREDTHS, currencies_of, data_prices
 
 WEEK = pd.Timedelta(days=7)
 
@@ -44,7 +44,7 @@ class Account:
                 f"The data have none of the holdings ({some(held, 4)}). Spell the tickers as the "
                 f"data do ({some(market.assets, 4)})."
             )
-        doubts = [*holdings.doubts, *_staleness(holdings, market)]
+        doubts = [*holdings.doubts, *_staleness(holdings, market), *_foreign_cash(holdings, market)]
         tickers = pd.Index([*market.assets, *held.difference(market.assets)], name="asset")
         quotes, reasons = pd.Series(np.nan, tickers), pd.Series("", tickers)
         if value or not holdings.in_weights:
@@ -97,6 +97,18 @@ def _staleness(holdings: Holdings, market: Market) -> list[str]:
     return [f"it is of {day:%Y-%m-%d}, and the data run to {last:%Y-%m-%d}"] if is_old else []
 
 
+def _foreign_cash(holdings: Holdings, market: Market) -> list[str]:
+    """A doubt, if only a row of cash names the account's currency and the data suggest another."""
+    listed = currencies_of(market).filter(holdings.positions.index)
+    others = {IN_HUNDREDTHS.get(each, each) or "USD" for each in listed} - holdings.currencies
+    if holdings.currency_is_shown or not (holdings.currencies and others):
+        return []
+    return [
+        f"its cash is in {min(holdings.currencies)}, and its securities may not be (name the "
+        "currency in the header, as in 'Value (USD)')"
+    ]
+
+
 def _confirm(name: str, doubts: list[str], value: float | None, totals: list[float]) -> None:
     """The totals are with and without the shares that the file itself does not value."""
     reasons = some(dict.fromkeys(doubts), 3)
@@ -108,8 +120,8 @@ def _confirm(name: str, doubts: list[str], value: float | None, totals: list[flo
     if value is not None and not np.isclose(totals, value, rtol=SAME_VALUE).any():
         raise InputError(
             f"{name} adds up to {totals[0]:,.2f}, not to the fund's value of {value:,.2f}"
-            f"{f', and {reasons}' if doubts else ''}. Give each position and the cash once, in the "
-            "account's currency."
+            f"{f', and {reasons}' if doubts else ''}. Mend the file, so that it gives each "
+            "position and the cash once, in the account's currency."
         )
     if not totals[0] > 0:
         raise InputError(

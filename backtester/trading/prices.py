@@ -8,7 +8,7 @@ import pandas as pd
 from backtester.data import Market
 from backtester.errors import InputError
 from backtester.io import Holdings
-from backtester.io.valuation import HUNDREDTH
+from backtester.io.holdings.valuation import HUNDREDTH
 from backtester.io.vendors.brokers import LONDON
 from backtester.settings import some
 
@@ -32,9 +32,7 @@ def data_prices(holdings: Holdings, market: Market) -> tuple[pd.Series, pd.Serie
     """By asset: the data's price in the account's currency, and why it has none, if it has none."""
     brokers, quotes = holdings.positions["price"], market.share_prices
     reasons = pd.Series("the data give no price of a share", quotes.index, dtype=object)
-    currencies = pd.Series(
-        [market.currencies.get(each) or _by_suffix(each) for each in quotes.index], quotes.index
-    )
+    currencies = currencies_of(market)
     prices = quotes.copy()
     for currency, listed in quotes.dropna().groupby(currencies):
         if len(ratios := (brokers / listed).dropna()):
@@ -52,6 +50,13 @@ def data_prices(holdings: Holdings, market: Market) -> tuple[pd.Series, pd.Serie
                 )
         prices[listed.index], reasons[listed.index] = rate * listed, reason
     return prices, reasons
+
+
+def currencies_of(market: Market) -> pd.Series:
+    """By asset: its currency as the data or its ticker's suffix give it, or else empty."""
+    return pd.Series(
+        {each: market.currencies.get(each) or _by_suffix(each) for each in market.assets}
+    )
 
 
 def _by_suffix(ticker: str) -> str:

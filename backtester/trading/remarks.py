@@ -85,7 +85,8 @@ def on_orders(account: Account, trades: TradeList) -> Iterator[str]:
             f"target, most of all in {gaps.idxmax()}."
         )
     table = trades.table[(trades.table["held"] != 0) | (trades.table["order"] != 0)]
-    actions = np.select([table["order"] == 0, table["target"] == 0], ["Kept", "Sold"], "Traded")
+    cases = {"Kept": table["order"] == 0, "Traded": table["target"] != 0, "Sold": table["held"] > 0}
+    actions = np.select(list(cases.values()), list(cases), "Bought back")
     for (action, note), assets in table.groupby([actions, "note"]):
         if note:
             yield f"{action} ({note}): {some(assets.index)}."

@@ -193,6 +193,10 @@ def test_a_new_account_has_only_cash(tmp_path):
         ("Symbol,Shares,Value ($000)\nA,1,5\n", "no known meaning"),
         ("Symbol,Shares,Value,Market Value\nA,1,5,6\n", "both 'Market Value' and 'Value'"),
         ("Date,Symbol,Value\nlast week,A,5\n", "cannot be read"),
+        ("Symbol,Value\nA,50\nAccrued expenses,5\n", "has no minus sign"),
+        ("Symbol,Value\nA,50\nCash,5\nSettled cash,5\n", "may repeat the cash"),
+        ("Cash balance: $10\n\nSymbol,Value\nA,50\n", "may give cash"),
+        ("Symbol,Value\nStocks,80\nA,50\nB,30\n", "may add up the rows below"),
         ("Symbol,Amount\nA,5\n", "shares or money"),
         ("Date,Symbol,Value\n2024-01-31,A,50\n2024-02-29,A,55\n", "more than one date"),
         ("Account,Symbol,Value\n1,A,50\n2,B,55\n", "more than one account"),
@@ -200,10 +204,10 @@ def test_a_new_account_has_only_cash(tmp_path):
         ("Symbol,Shares\nA,100\nA,60\nA,40\n", "one row of A may add up its others"),
         ("Symbol,Shares,Value\nA,-10,50\nCash,,100\n", "differ in sign"),
         ("Symbol,Value\nA,50\nFees payable,5\n", "has no minus sign"),
-        ("Symbol,Shares,Value\nA,10,50\nOther assets,,5\n", "a security or cash"),
+        ("Symbol,Shares,Value\nA,10,50\nOther assets,,5\n", "a security, cash or neither"),
         ("Symbol,Value,Weight\nA,50,50%\nB,30,30%\n", "rows may be missing"),
         ("Symbol,Value\nA,50\nGONE,\n", "GONE has no weight"),
-        ("Symbol,Shares,Price\nA.L,10,500\nCash,9,\n", "pence or in pounds"),
+        ("Symbol,Shares,Price\nA.L,10,500\nCash,9,\n", "pence or pounds"),
         ("Symbol,Shares,Price,Currency,Value (USD)\nA,1,500,JPY,500\n", "may not be in USD"),
         ("Symbol,Value\nA,5\n\nSymbol,Shares,Value\nB,1,5\n", "a second table"),
     ],
@@ -215,6 +219,19 @@ def test_what_is_in_doubt_is_named(tmp_path, text, doubt):
 @pytest.mark.parametrize("date", ["2024-05-31", "5/31/24", "31.05.2024", "31 May 2024", "45443"])
 def test_the_date_of_the_holdings(tmp_path, date):
     assert read(tmp_path, f"Date,Symbol,Value\n{date},A,5\n").dates[0] == pd.Timestamp("2024-05-31")
+
+
+def test_what_is_no_stock_is_kept_apart(tmp_path, caplog):
+    text = "Symbol,Asset Class,Value\nTech,,80\nA,STK,50\nB,STK,30\nOil,,7\nZQA,STK,7\n"
+    held = read(tmp_path, text + "A,OPT,2\nESZ4,FUT,900\n")
+    assert held.positions["value"].to_dict() == {"A": 50, "B": 30, "ZQA": 7, "A (opt)": 2}
+    assert not held.doubts
+    assert "ESZ4 is left out" in caplog.text
+
+
+def test_what_is_owed_lowers_the_value_with_or_without_its_sign(tmp_path):
+    text = "Symbol,Shares,Value\nA,1,50\nCash,,9\nFees payable,,5\nOwed to us all,,-1\n"
+    assert read(tmp_path, text).cash.sum() == 3
 
 
 def test_the_funds_value_chooses_among_accounts(tmp_path):
@@ -234,6 +251,11 @@ def test_the_funds_value_chooses_among_accounts(tmp_path):
         ("ticker,value\nA,5\nB,6\nTotal,20\n", "line 4: the rows do not add up"),
         ("ticker,value\nA,5\nCash,6\nAccount Total,5\n", "line 4: the rows do not add up"),
         ("ticker,shares,price,value\nA,10,5,75\n", "line 2: 10 shares at 5 are not worth 75"),
+        ("ticker,value\nA,5\nCash at bank,10 CR\n", "line 3: '10 CR' under 'value'"),
+        ("ticker,value\nA,5\nCash at bank,#REF!\n", "line 3: it has no weight"),
+        ("ticker,value\nA,5\nSold short,\nB,3\n", "line 4: it stands under 'Sold short'"),
+        ("ticker,Security Type,shares\nA,Stock,5\nA,Bond,900\n", "line 3: this is not the same"),
+        ("ticker,shares,price\nA,5,170\nA,900,98\n", "line 3: this is not the same"),
         ("ticker,shares,price,value\nA,0,5,75\n", "line 2: 0 shares"),
         ("ticker,value\nA,5\nB,6\nC,1,000\n", "line 4: it has more cells"),
         ("ticker,value\nA,5,000\nB,6,000\nC,1,000\n", "more cells"),

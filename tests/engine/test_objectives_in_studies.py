@@ -222,3 +222,39 @@ def test_on_monthly_data_weights_of_a_months_first_weekday_are_held_through_it(d
     table = pd.DataFrame({"date": ["2015-01-31", dated], "asset": list("AB"), "weight": 1})
     result = run(random_prices(40, 3, "ME"), {"W": {"weights": table}}, window={"length": 12})
     assert result.weights.set_index("asset")["date"]["B"] == pd.Timestamp(traded)
+
+
+def test_a_strategys_own_risk_budgets_do_not_change_how_it_is_judged():
+    tilted = {"estimator": "sample", "portfolio": {"risk_budgets": {"A": 0.8}}}
+    result = run(
+        random_prices(400, 4, "B"),
+        {"Even": "sample", "Tilted": tilted},
+        portfolio={"objective": "risk_parity"},
+        window={"frequency": "daily", "length": 120},
+    )
+    assert result.summary.loc["Tilted", "loss"] == pytest.approx(0.8 - 0.25, abs=0.08)
+
+
+@pytest.mark.parametrize(
+    ("portfolio", "message"),
+    [
+        ({"objective": lambda covariance: 1}, r"function of \(covariance, context\)"),
+        ({"objective": "risk_parity", "bounds": {"A": [-0.2, -0.1]}}, "A forces a short sale"),
+        ({"objective": lambda covariance, context: {"A": 1, "Typo": 1}}, "It named Typo"),
+    ],
+)
+def test_a_slip_in_the_objective_is_named(portfolio, message):
+    with pytest.raises(backtester.BacktesterError, match=message):
+        run(random_prices(), portfolio=portfolio)
+
+
+def test_the_verdict_says_when_the_portfolio_was_often_not_the_one_asked_for():
+    prices = random_prices()
+    assert (
+        "well below target_volatility" in run(prices, portfolio={"target_volatility": 0.5}).verdict
+    )
+    assert "target_volatility" not in run(prices, portfolio={"target_volatility": 0.02}).verdict
+    falling = prices.mul(0.98 ** np.arange(len(prices)), axis=0)
+    assert (
+        "no best portfolio at up to 100%" in run(falling, portfolio={"objective": "sharpe"}).verdict
+    )

@@ -59,6 +59,7 @@ def test_value_cash_and_each_order_are_shown(caplog):
         ("Symbol,Quantity,Value (GBP)\nAAA.L,100,5000\nBBB.L,200,5000", ".L", 100),
         ("Symbol,Quantity,Price,Value\nAAA.L,100,5000,5000\nBBB.L,200,2500,5000", ".L", 100),
         ("Symbol,Quantity,Value (GBP)\nAAA.L,100,5000\nBBB.L,200,5000", ".L", 1),
+        ("Symbol,Quantity,Price,Value\nAAA,100,5000p,£5000\nBBB,200,2500p,£5000", "", 100),
     ],
 )
 def test_the_datas_prices_are_put_into_the_accounts_currency(tmp_path, text, suffix, scale):
@@ -91,6 +92,14 @@ def test_orders_are_sized_on_the_close_and_not_the_adjusted_close(tmp_path):
     long.assign(**{"Adj Close": 0.9 * long["Close"]}).to_csv(tmp_path / "long.csv", index=False)
     table = orders(account(10_000), None, config={"data": {"prices": tmp_path / "long.csv"}})
     assert table["shares"].tolist() == [50, 100, 25, 250]
+
+
+@pytest.mark.parametrize("column", ["Quantity", "Value"])
+def test_one_row_of_foreign_cash_does_not_set_the_funds_currency(tmp_path, column):
+    text = f"Symbol,{column}\nAAA,100\nCash,1000\nCash JPY,500000"
+    with pytest.raises(InputError, match="its cash is in JPY, and its securities may not be"):
+        orders(file(tmp_path, text))
+    assert orders(file(tmp_path, text.replace("JPY", "USD")))["shares"].notna().all()
 
 
 def test_a_price_of_zero_is_no_price(tmp_path):

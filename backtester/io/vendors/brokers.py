@@ -40,14 +40,15 @@ LAYOUTS = [
         "account",
         {"Header": "kind", "DataDiscriminator": "detail", "Symbol": "ticker"}
         | {"Quantity": "shares", "Close Price": "price", "Value": "value"},
-        {"Currency": "currency", "Mult": "multiplier", "Account": "account"},
+        {"Currency": "currency", "Mult": "multiplier", "Account": "account"}
+        | {"Asset Category": "class"},
         skip={"kind": "(?!Data$).*"},
     ),
     Layout(
         "Interactive Brokers",
         "account",
         {"Net Asset Value": "other", "Asset Class": "ticker", "Current Total": "value"},
-        skip={"ticker": "(?!Cash|Total$|.*Accruals$|Securities Lent$).*"},
+        skip={"ticker": "(?!Cash|Total$|.*Accruals$|Securities Lent$|Collateral).*"},
     ),
     Layout(
         "Interactive Brokers",
@@ -61,7 +62,7 @@ LAYOUTS = [
             {"Symbol": "ticker", shares: "shares", "MarkPrice": "price", "PositionValue": "value"},
             {"ClientAccountID": "account", "CurrencyPrimary": "currency", "FXRateToBase": "rate"}
             | {"Multiplier": "multiplier", "Side": "side", "LevelOfDetail": "detail"}
-            | {"ReportDate": "date"},
+            | {"ReportDate": "date", "AssetClass": "class"},
             skip=_FLEX_ENVELOPE,
         )
         for shares in ("Quantity", "Position")
@@ -77,12 +78,12 @@ LAYOUTS = [
 
 COLUMNS = {
     "ticker": "permno ticker symbol symbolcusip tickersymbol tic ric financialinstrument "
-    "instrument asset security stock code tscode isin cusip sedol gvkey securityid id тикер 代码 "
+    "code tscode instrument asset security stock isin cusip sedol gvkey securityid id тикер 代码 "
     "tickers symbols assets holding",
     "name": "name description securityname securitydescription investmentname company "
     "companyname bezeichnung",
-    "shares": "shares quantity qty sharesheld numberofshares units position pos nominal stuck "
-    "anzahl",
+    "shares": "shares quantity qty sharesheld numberofshares units unitsheld position pos "
+    "nominal stuck anzahl",
     "price": "price lastprice marketprice currentprice markprice closeprice closingprice "
     "shareprice last close kurs",
     "value": "marketvalue mktval mktvalue currentvalue positionvalue totalvalue endingvalue value "
@@ -107,7 +108,7 @@ COLUMNS = {
 REMARKS = (
     r".*(cost|gain|loss|change$|chng|profit|pnl|yield|dividend|reinvest|sector|industry).*"
     r"|(beginning|prior|book|average|avg|purchase|unreali[sz]ed).*|country|region|wkn"
-    r"|notes?|comments?|remarks?"
+    r"|notes?|comments?|remarks?|fx|(fx|exchange)rate"
 )
 """Labels of columns that say nothing of what is held."""
 CODE = "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|HKD|SGD|CNY|CNH|SEK|NOK|DKK|PLN|KRW|INR|TWD|BRL|MXN|ZAR|ILS"
@@ -125,11 +126,18 @@ PENCE = re.compile(r"GB[Xxp]|(?i:\(p\)|pence)|\d ?p$")
 LONDON = re.compile(r"(?i)[. ](L|LN|LON|UK)$")
 CASH = re.compile(
     r"(?i)(?<![a-z])(cash|money market|pending activity|sweep|accrued|accruals?|payables?"
-    r"|receivables?|liabilit(y|ies)|margin (balance|loan|debit)|securities lent|us dollars?)"
-    r"(?![a-z])|^(\w+\*\*|[A-Z]{3}XX)$"
+    r"|receivables?|liabilit(y|ies)|margin (balance|loan|debit)|securities lent|us dollars?"
+    r"|collateral|overdraft|due (to|from))(?![a-z])|^(\w+\*\*|[A-Z]{3}XX)$"
 )
 """A row of cash or of what is owed. The tickers of money market funds end in XX."""
-OWED = re.compile(r"(?i)payable|liabilit|loan|debit")
+OWED = re.compile(
+    r"(?i)^(?!.*receivable).*(payable|liabilit|loan|debit|overdraft|due to|expense|fee)"
+)
+RESTATED = re.compile(r"(?i)buying power|\bcash available|available (cash|to)|\bsettled cash")
+SHORTS = re.compile(r"(?i)\bshorts?\b(?![- ](term|duration|dated))")
+"""A heading over short positions."""
+DERIVATIVE = re.compile(r"(?i)\b(opt|fop|war|options?|calls?|puts?|warrants?)\b")
+FUTURE = re.compile(r"(?i)fut|futures?|cfds?")
 WHOLE = re.compile(r"(?i)(account|grand|portfolio|positions) ?total|^net (asset|liquidation)")
 """The total of a whole account."""
 TOTAL = re.compile(rf"{WHOLE.pattern}|^(sub\W?)?totals?\b|totals?:?$|^(summe|gesamt.*|(?-i:Sum))$")

@@ -37,7 +37,7 @@ def misplaced_risk(outcome: Outcome) -> float:
 class RiskParity(Objective):
     """Each asset bears its budgeted share of the portfolio's variance (Spinu 2013). Under limits
     that bind, the assets that they leave free bear theirs in proportion (Richard and Roncalli
-    2019).
+    2019). Misplaced risk is half the sum of the gaps between realized shares and budgets.
 
     The weights minimize wᵀΣw − λ Σ bᵢ ln wᵢ under every limit but the budget, at the λ for which
     they sum to the budget.

@@ -13,6 +13,7 @@ from backtester.linalg import Array
 from backtester.portfolio.limits import Limits
 from backtester.portfolio.objectives.base import Rule
 from backtester.portfolio.risk import Risk
+from backtester.settings import some
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +44,13 @@ def by_position(answer: Any, tickers: list[str], who: str) -> Array:
     in_order = answer
     if isinstance(answer, Mapping | pd.Series):
         keys = set(answer.keys())
-        labels = tickers if keys <= set(tickers) else range(len(tickers))
-        in_order = [answer.get(label, 0.0) for label in labels] if keys <= set(labels) else []
+        labels = range(len(tickers)) if keys <= set(range(len(tickers))) else tickers
+        if strangers := keys - set(labels):
+            raise NumericalError(
+                f"{who} weights of the assets that can be bought, which are in context.assets. "
+                f"It named {some(strangers)}."
+            )
+        in_order = [answer.get(label, 0.0) for label in labels]
     try:
         weights = np.array(in_order, dtype=float)
     except (TypeError, ValueError):

@@ -19,7 +19,7 @@ from backtester.io.settings import Reading, TableLike
 from backtester.io.table import Table, is_missing
 from backtester.io.unpack import name_of, tables_at
 from backtester.io.vendors import layouts_of
-from backtester.io.vendors.brokers import COLUMNS, CURRENCY, PENCE, REMARKS
+from backtester.io.vendors.brokers import CASH, COLUMNS, CURRENCY, PENCE, REMARKS
 from backtester.io.vendors.labels import fold
 from backtester.io.vendors.layout import Layout
 
@@ -67,6 +67,8 @@ class Positions(NamedTuple):
     dates: list[pd.Timestamp]
     """The ways to read the date on which it was drawn up."""
     doubts: list[str]
+    cash_elsewhere: list[str]
+    """The lines outside its tables, and the other sheets, that speak of cash and a number."""
 
 
 class Header(NamedTuple):
@@ -77,7 +79,8 @@ class Header(NamedTuple):
 
 
 def positions_in(source: TableLike, reading: Reading) -> Positions:
-    found = [each for table in tables_at(source, reading) if (each := _positions(table, reading))]
+    read = {table: _positions(table, reading) for table in tables_at(source, reading)}
+    found = [each for each in read.values() if each.labels]
     if not found:
         raise InputError(
             f"{name_of(source)}: found no header of holdings. Name one column ticker, and another "
@@ -85,15 +88,18 @@ def positions_in(source: TableLike, reading: Reading) -> Positions:
         )
     if len(found) > 1:
         found[0].doubts.append(f"{found[1].table.name} has positions too, which are left out")
+    found[0].cash_elsewhere[:] = [place for each in read.values() for place in each.cash_elsewhere]
     for notice in found[0].table.notices:
         logging.getLogger("backtester").warning(notice)
     return found[0]
 
 
-def _positions(table: Table, reading: Reading) -> Positions | None:
+def _positions(table: Table, reading: Reading) -> Positions:
     lines = dict(enumerate([*table.head[-1:], *table.rows()], -1 if table.head else 0))
-    found = Positions(table, [], {}, [], [])
+    found = Positions(table, [], {}, [], [], [])
+    is_declared = False
     for start, stop, header in _sections(lines):
+        is_declared |= header.layout is not None
         below = {row: lines[row] for row in range(start + 1, stop)}
         found.rows.extend(_rows(table, _trimmed(lines[start]), below, header, reading))
         found.doubts.extend(header.doubts)
@@ -106,7 +112,11 @@ def _positions(table: Table, reading: Reading) -> Positions | None:
             found.dates.extend(_readings(written[-1]))
     if len(days) == 1 and not found.dates:
         found.doubts.append(f"its date, '{min(days)}', cannot be read")
-    return found if found.labels else None
+    for number in sorted(lines.keys() - {row.number for row in found.rows}):
+        text = " ".join([table.sheet or "", *lines[number]])
+        if re.search(r"(?i)\bcash\b.*\d", text) and not is_declared:
+            found.cash_elsewhere.append(f"'{text.strip():.40}'")
+    return found
 
 
 def _sections(lines: Lines) -> Iterator[tuple[int, int, Header]]:
@@ -191,7 +201,10 @@ def _rows(
     for place, row in enumerate(rows):
         vars(row).update({role: each[place] for role, each in values.items()})
         has_none = all(isnan(each[place]) for each in values.values())
-        is_footnote = has_none and not re.fullmatch(r"\S+", row.text["ticker"])
+        is_position = re.fullmatch(r"\S+", row.text["ticker"]) or CASH.search(
+            row.text["ticker"][:40]
+        )
+        is_footnote = has_none and not is_position
         for role, column in columns.items():
             is_unread = place in numbers.unread.get(column, ()) and not is_footnote
             if is_unread or isinf(values[role][place]):

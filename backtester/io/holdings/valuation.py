@@ -5,7 +5,7 @@ from math import isnan, nan
 from statistics import median
 
 from backtester.errors import InputError
-from backtester.io.positions import Positions, Row
+from backtester.io.holdings.positions import Positions, Row
 from backtester.io.vendors.brokers import CURRENCY, LONDON, PENCE, SIGNS
 from backtester.settings import some
 
@@ -21,18 +21,17 @@ def value_all(file: Positions, rows: list[Row]) -> tuple[set[str], dict[str, flo
     Gives the currencies that the account may be in, and the rate of each currency of prices.
     """
     stated = _currency_in(file.labels.get("value", file.labels.get("amount", "")))
-    for row in rows:
-        _settle_price(file, row)
+    in_pence = [_settle_price(file, row) for row in rows]
     shared = _shared_rates(rows, stated)
     factors = {row: _factor(file, row, shared.get(row.currency, nan)) for row in rows}
     checked = [(row.currency, f) for row, f in factors.items() if row.is_asset and not isnan(f)]
-    usual, marks, rates = _medians(checked), {stated}, {}
+    usual, marks, rates = _medians(checked), {stated}, {"GBp": HUNDREDTH} if any(in_pence) else {}
     for row, factor in factors.items():
         if not row.is_cash and isnan(factor):
             factor = usual.get(row.currency, nan)
         is_converted = factor == shared.get(row.currency) != 1 or (row.rate > 0 and row.rate != 1)
         if not (stated and not isnan(row.value)):
-            marks |= {"" if is_converted else row.currency, _sign_of(row)}
+            marks |= {"" if is_converted else row.currency, sign_of(file, row)}
         elif factors[row] == 1 and stated != "BASE" and not _may_be(row.currency, stated):
             file.doubts.append(f"the value of {row.ticker} may not be in {stated}")
         rate = _convert(row, 1.0 if isnan(factor) else factor)
@@ -41,24 +40,26 @@ def value_all(file: Positions, rows: list[Row]) -> tuple[set[str], dict[str, flo
     return _one_currency(file, marks - {"", "BASE"}), rates
 
 
-def _settle_price(file: Positions, row: Row) -> None:
-    """Make the price that of one unit held, in pounds if it was in pence."""
+def _settle_price(file: Positions, row: Row) -> bool:
+    """Make the price that of one unit held, in pounds if it was in pence. Says whether it was."""
     label, cell = file.labels.get("price", ""), row.text["price"]
     row.price = row.price * (row.multiplier if row.multiplier > 0 else 1) if row.price > 0 else nan
     if row.is_cash:
         row.price = 1.0 if isnan(row.price) else row.price
-        return
+        return False
     if row.value == 0 and abs(row.shares) > 0:  # Brokers show 0.00 where they have no quote.
         row.value = nan
     row.currency = row.currency or _currency_in(label) * (_currency_in(label) not in SIGNS)
-    doubt = f"{row.ticker} may be valued in pence or in pounds"
+    doubt = f"{row.ticker} may be in pence or pounds (head its columns Price (p) and Value (GBP))"
     if any(map(PENCE.search, (label, cell, row.text["currency"]))):
         if abs(row.value) > abs(row.shares * row.price) / 2:
             row.value *= HUNDREDTH
             file.doubts.append(doubt)
         row.price, row.currency = row.price * HUNDREDTH, "GBP"
-    elif LONDON.search(row.ticker) and isnan(row.value) and row.price * row.shares > 0:
+        return True
+    if LONDON.search(row.ticker) and isnan(row.value) and row.price * row.shares > 0:
         file.doubts.extend([] if row.currency or _currency_in(label + cell) else [doubt])
+    return False
 
 
 def _shared_rates(rows: list[Row], stated: str) -> dict[str, float]:
@@ -85,8 +86,8 @@ def _factor(file: Positions, row: Row, shared_rate: float) -> float:
             return factor
     raise file.table.fault(
         row.number,
-        f"{shares:,.10g} shares at {price:,.10g} are not worth {value:,.2f}. Correct the row or, "
-        "if its price is in another currency, name that in a column Currency.",
+        f"{shares:,.10g} shares at {price:,.10g} are not worth {value:,.2f}. Correct the row, "
+        "or add a column Currency for a foreign price or Multiplier for a contract.",
     )
 
 
@@ -113,8 +114,10 @@ def _currency_in(text: str) -> str:
     return found[0].upper() if (found := CURRENCY.search(text)) else ""
 
 
-def _sign_of(row: Row) -> str:
-    return _currency_in(row.text["value"] or row.text["amount"] or row.text["price"])
+def sign_of(file: Positions, row: Row) -> str:
+    """The currency that stands in the row's cell of money, or else in that column's label."""
+    role = next((role for role in ("value", "amount") if row.text[role]), "price")
+    return _currency_in(row.text[role]) or _currency_in(file.labels.get(role, ""))
 
 
 def _may_be(currency: str, stated: str) -> bool:

@@ -3,12 +3,13 @@
 from itertools import takewhile
 from math import fsum, isnan
 
-from backtester.io.positions import Positions, Row
+from backtester.io.holdings.positions import Positions, Row
 from backtester.io.vendors.brokers import TOTAL, WHOLE
 
 
 def without_totals(file: Positions, rows: list[Row]) -> list[Row]:
     """The other rows, which must add up to each total. A row without a name may be one."""
+    rows = _without_group_totals(file, rows)
     totals = dict.fromkeys(row for row in rows if _may_be_total(row, rows))
     closing = [row.ticker for row in totals if WHOLE.search(row.ticker)]
     if len(set(closing)) < len(closing):
@@ -32,9 +33,28 @@ def without_totals(file: Positions, rows: list[Row]) -> list[Row]:
             raise file.table.fault(
                 total.number,
                 f"the rows do not add up to this total, but to {_sum(others, total):,.2f}. Export "
-                "them all, with the cash, in one currency.",
+                "them all with the cash, in one currency or with their exchange rates.",
             )
     return counted
+
+
+def _without_group_totals(file: Positions, rows: list[Row]) -> list[Row]:
+    """A pivot table heads each sector's stocks with their sum, under the sector's name."""
+    unknown = [
+        r for r in rows if not (r.is_asset or r.is_cash or r.price > 0 or _may_be_total(r, rows))
+    ]
+    sums = []
+    for row in unknown:
+        run = [*takewhile(lambda each: each.is_asset, rows[rows.index(row) + 1 :])]
+        sums += [(row, len(run))] if run and _adds_up(run, row) else []
+    if len(sums) > 1 and sum(count for _, count in sums) == sum(r.is_asset for r in rows) > len(
+        sums
+    ):
+        return [row for row in rows if row not in dict(sums)]
+    for row, count in sums:
+        if isnan(row.weight):
+            file.doubts.append(f"'{row.ticker}' may add up the rows below it (if so, delete it)")
+    return rows
 
 
 def _may_be_total(row: Row, rows: list[Row]) -> bool:
