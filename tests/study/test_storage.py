@@ -73,11 +73,14 @@ def test_a_run_saved_in_format_1_opens_whole(tmp_path):
     pd.testing.assert_frame_equal(backtester.load(tmp_path / "again").summary, result.summary)
 
 
-def test_a_run_saved_in_format_2_opens_whole():
-    folder = SAVED.with_name("saved_run_v2")
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_run_saved_in_a_later_format_opens_whole(version):
+    folder = SAVED.with_name(f"saved_run_v{version}")
     result = backtester.load(folder)
     for name, content in record_files(result.record, ".").items():
-        if name.endswith(".csv") and name != "losses.csv":
+        if name.startswith("modules/"):
+            assert content == (folder / name).read_bytes()
+        elif name.endswith(".csv") and (name, version) != ("losses.csv", 2):
             assert to_csv(content) == (folder / name).read_bytes(), name
     stored = pd.read_csv(folder / "summary.csv")
     for column in ("annual_return", "annual_volatility", "max_drawdown", "turnover"):

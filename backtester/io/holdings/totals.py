@@ -51,7 +51,7 @@ def _without_group_totals(file: Positions, rows: list[Row]) -> list[Row]:
         sums
     ):
         return [row for row in rows if row not in dict(sums)]
-    for row, count in sums:
+    for row, _ in sums:
         if isnan(row.weight):
             file.doubts.append(f"'{row.ticker}' may add up the rows below it (if so, delete it)")
     return rows
