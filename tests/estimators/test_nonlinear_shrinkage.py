@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 
 from backtester.errors import InputError, NoEstimateError
 from backtester.estimators.blend import Blend
-from backtester.estimators.dynamic.clusters import find_clusters, unit_length
+from backtester.estimators.dynamic.clusters import find_clusters
 from backtester.estimators.dynamic.composite import Composite
 from backtester.estimators.dynamic.time_varying import TimeVarying
 from backtester.estimators.m_estimators.tyler import Tyler
 from backtester.estimators.sample import Sample
+from backtester.estimators.scales.robust import unit_length
 from backtester.estimators.shrinkage.ledoit_wolf import LedoitWolf
 from backtester.estimators.shrinkage.qis import QIS
 from backtester.estimators.shrinkage.rcnl import RCNL

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import qr
 
+from backtester.estimators.scales.robust import unit_length
 from backtester.estimators.scales.ties import NOISE
 from backtester.linalg import Array
 
@@ -23,10 +24,6 @@ class Clusters(NamedTuple):
         return values.mean() + self.membership @ (
             deviations / (self.membership.sum(axis=0) + NOISE)
         )
-
-
-def unit_length(columns: Array) -> Array:
-    return columns / np.maximum(np.sqrt(np.einsum("ij,ij->j", columns, columns)), NOISE)
 
 
 def find_clusters(y: Array, components: Array) -> Clusters:

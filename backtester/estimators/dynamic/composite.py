@@ -9,10 +9,10 @@ from typing import ClassVar
 import numpy as np
 
 from backtester.estimators.base import Estimate, Estimator, Observations
-from backtester.estimators.dynamic.clusters import Clusters, find_clusters, unit_length
+from backtester.estimators.dynamic.clusters import Clusters, find_clusters
 from backtester.estimators.dynamic.time_varying import HALF_LIVES_IN_A_WINDOW, expected_sizes
 from backtester.estimators.sample import Sample
-from backtester.estimators.scales.robust import z_scores
+from backtester.estimators.scales.robust import unit_length, z_scores
 from backtester.estimators.scales.ties import NOISE
 from backtester.estimators.shrinkage.qis import Spectrum, shrunk, spectrum
 from backtester.linalg import Array, LowRank, diagonal_plus_low_rank

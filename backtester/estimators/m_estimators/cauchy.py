@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from backtester.errors import NoEstimateError
 from backtester.estimators.context import Context
 from backtester.estimators.estimate import Estimate
-from backtester.estimators.m_estimators.centres import Centre, Centred, centred, upper_median
+from backtester.estimators.m_estimators.centres import Centre, Centred, centred
 from backtester.estimators.m_estimators.first_guess import FirstGuess
 from backtester.estimators.m_estimators.leverage import solve_row_weights
 from backtester.estimators.m_estimators.penalty import (
@@ -22,6 +22,7 @@ from backtester.estimators.m_estimators.penalty import (
 from backtester.estimators.m_estimators.subspaces import Subspace, crowded_flats, crowded_subspaces
 from backtester.estimators.m_estimators.targets import Target, target_plus_rows
 from backtester.estimators.observations import Observations
+from backtester.estimators.scales.robust import upper_median
 from backtester.linalg import Array, Indices
 
 Subspaces: TypeAlias = tuple[Subspace, ...]

@@ -10,7 +10,7 @@ from backtester.errors import InputError, NoEstimateError
 from backtester.estimators.m_estimators.iteration import converge
 from backtester.estimators.m_estimators.targets import Target, target_matrix, whiten
 from backtester.estimators.observations import Observations
-from backtester.estimators.scales.robust import constant_columns, is_constant
+from backtester.estimators.scales.robust import constant_columns, is_constant, medians, upper_median
 from backtester.linalg import Array, Matrix
 
 Centre: TypeAlias = Literal["spatial_median", "median", "mean"] | float | tuple[float, ...]
@@ -44,14 +44,10 @@ def centred(data: Observations, centre: Centre, target: Target) -> Centred:
     return Centred(point, matrix, rows, whitened, squares)
 
 
-def upper_median(values: Array) -> float:
-    return np.sort(values)[len(values) // 2]
-
-
 def _locate(data: Observations, centre: Centre, target: Matrix) -> Array:
     x = data.values
     if centre == "median" or (centre == "spatial_median" and data.p == 1):
-        return np.median(x, axis=0)
+        return medians(x)
     if centre in ("mean", "spatial_median"):
         weights = (
             np.full(data.n, 1 / data.n)

@@ -24,7 +24,7 @@ from backtester.estimators.m_estimators.student_t import (
     squared_distances,
 )
 from backtester.estimators.m_estimators.subspaces import Subspace
-from backtester.estimators.scales.robust import refuse_constant_columns, robust_scales
+from backtester.estimators.scales.robust import medians, refuse_constant_columns, robust_scales
 from backtester.linalg import Array, LowRank
 
 # The floor on ψ, as a share of the asset's robust variance. Without it a factor can own an asset.
@@ -155,15 +155,12 @@ class FactorT(Estimator):
         nu_range(self.nu, self._least_nu(rows, assets, 1), rows)
 
     def check_rows(self, data: Observations) -> None:
-        nu_range(
-            self.nu,
-            self._least_nu(data.n, data.p, most_copies(refuse_constant_columns(data))),
-            data.n,
-        )
+        copies = most_copies(refuse_constant_columns(data))
+        nu_range(self.nu, self._least_nu(data.n, data.p, copies), data.n)
 
     def estimate(self, data: Observations) -> Estimate:
         scales, stand_ins = data.shared(robust_scales)
-        median = np.median(data.values, axis=0)
+        median = medians(data.values)
         # A rate that changes once has a Qn of rounding error, which would make half the rows wild.
         quartiles = np.quantile(np.abs(data.values - median), 0.75, axis=0)
         scales = np.where(scales < 0.01 * quartiles, quartiles, scales)

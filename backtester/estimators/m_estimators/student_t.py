@@ -14,6 +14,7 @@ from backtester.estimators.m_estimators.iteration import Convergence
 from backtester.estimators.m_estimators.leverage import solve_row_weights
 from backtester.estimators.m_estimators.penalty import variance_ratio
 from backtester.estimators.m_estimators.subspaces import Subspace, crowded_flats, dependence_note
+from backtester.estimators.scales.robust import medians
 from backtester.linalg import Array, Dense, Matrix
 
 LARGEST_NU = 1e4
@@ -110,7 +111,7 @@ def covariance_scale(data: Observations, scatter: Matrix, estimated_nu: float | 
 
 def orthonormal(data: Observations) -> Array:
     """The rows in coordinates that spare an affine equivariant iteration any ill conditioning."""
-    x = data.values - np.median(data.values, axis=0)
+    x = data.values - medians(data.values)
     lengths = np.linalg.norm(x / np.abs(x).mean(axis=0), axis=1)
     tamed = x / np.maximum(lengths / (np.median(lengths) or 1), 1)[:, None]
     return np.linalg.solve(np.transpose(np.linalg.qr(tamed, mode="r")), x.T).T * np.sqrt(data.n)

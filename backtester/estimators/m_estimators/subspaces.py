@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg.lapack import dgesv, dpstrf
 
 from backtester.estimators.observations import Observations
-from backtester.estimators.scales.robust import is_constant
+from backtester.estimators.scales.robust import is_constant, upper_median
 from backtester.linalg import Array, Indices
 
 # A unit vector lies in a subspace when its squared distance from it is less than this.
@@ -22,10 +22,10 @@ class Subspace(NamedTuple):
 
 def crowded_flats(rows: Array) -> list[Subspace]:
     """The affine counterpart of ``crowded_subspaces``."""
-    shifted = rows - np.sort(rows, axis=0)[len(rows) // 2]
+    shifted = rows - upper_median(rows)
     shifted[:, is_constant(rows)] = 0
     lengths = np.sqrt(np.vecdot(shifted, shifted))
-    typical = np.sort(lengths)[len(rows) // 2] or lengths.max() or 1.0
+    typical = upper_median(lengths) or lengths.max() or 1.0
     lifted = np.column_stack([shifted, np.full(len(rows), typical)])
     return [Subspace(m, d - 1) for m, d in crowded_subspaces(lifted)]
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from backtester.estimators.observations import Observations
-from backtester.estimators.scales.robust import robust_scales
+from backtester.estimators.scales.robust import robust_scales, standardized, unit_columns
 from backtester.estimators.user_matrix import TargetMatrix, UserMatrix
 from backtester.linalg import Array, Dense, LowRank, Matrix, diagonal_plus_low_rank
 
@@ -21,11 +21,7 @@ def single_index_correlation(data: Observations) -> LowRank:
 
     Each asset is first standardized robustly and winsorized, so no row has much influence.
     """
-    scales, _ = data.shared(robust_scales)
-    z = (data.values - np.median(data.values, axis=0)) / scales
-    z = z.clip(-WINSOR_LIMIT, WINSOR_LIMIT)
-    z -= z.mean(axis=0)
-    z /= np.linalg.norm(z, axis=0)
+    z = unit_columns(data.shared(standardized).clip(-WINSOR_LIMIT, WINSOR_LIMIT))
     market = z.mean(axis=1)
     # Assets that cancel leave a market of rounding noise, which must not be scaled up.
     loadings = market @ z / max(float(np.linalg.norm(market)), 1e-6)

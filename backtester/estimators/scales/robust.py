@@ -7,6 +7,7 @@ import numpy as np
 
 from backtester.errors import NoEstimateError
 from backtester.estimators.observations import Observations
+from backtester.estimators.scales.ties import NOISE
 from backtester.linalg import Array, Indices, Mask
 
 Scale: TypeAlias = Callable[[Array], Array]
@@ -55,6 +56,11 @@ def medians(x: Array) -> Array:
     """Each column's median, several times faster than ``np.median`` finds it."""
     ordered = _sorted_columns(x)
     return (ordered[:, (len(x) - 1) // 2] + ordered[:, len(x) // 2]) / 2
+
+
+def upper_median(x: Array) -> Array:
+    """Each column's middle value, which is one of its own."""
+    return np.sort(x, axis=0)[len(x) // 2]
 
 
 def _sorted_columns(x: Array) -> Array:
@@ -110,6 +116,15 @@ def z_scores(data: Observations) -> tuple[Array, Array]:
     """Each column less its mean, over its standard deviation; and those deviations."""
     deviations = refuse_constant_columns(data).std(axis=0, ddof=1)
     return (data.values - data.values.mean(axis=0)) / deviations, deviations
+
+
+def unit_length(columns: Array) -> Array:
+    return columns / np.maximum(np.sqrt(np.einsum("ij,ij->j", columns, columns)), NOISE)
+
+
+def unit_columns(x: Array) -> Array:
+    """The columns centred and of length 1, so that their products are correlations."""
+    return unit_length(x - x.mean(axis=0))
 
 
 def standardized(data: Observations) -> Array:

@@ -14,7 +14,7 @@ from backtester.estimators.m_estimators.targets import (
     target_plus_rows,
     whiten,
 )
-from backtester.estimators.scales.robust import robust_scales, standardized
+from backtester.estimators.scales.robust import robust_scales, standardized, unit_columns
 from backtester.estimators.scales.ties import NOISE, ranks
 from backtester.estimators.subset.concentration import (
     Search,
@@ -22,7 +22,7 @@ from backtester.estimators.subset.concentration import (
     consistency_factor,
     membership,
 )
-from backtester.estimators.subset.starts import starting_subsets, unit_columns
+from backtester.estimators.subset.starts import starting_subsets
 from backtester.estimators.user_matrix import TargetMatrix
 from backtester.linalg import Array, Dense, Indices, LowRank, Matrix
 

@@ -5,7 +5,13 @@ from scipy.linalg import eigh
 from scipy.special import ndtri
 
 from backtester.estimators.observations import Observations
-from backtester.estimators.scales.robust import medians, pairwise_correlation, qn, standardized
+from backtester.estimators.scales.robust import (
+    medians,
+    pairwise_correlation,
+    qn,
+    standardized,
+    unit_columns,
+)
 from backtester.estimators.scales.ties import NOISE, ranks, smallest
 from backtester.linalg import Array, Indices
 
@@ -38,12 +44,6 @@ def start_distances(data: Observations) -> list[Array]:
     ]
     axes = [*map(_principal_axes, roots), _eigenpairs(pairwise_correlation(z, qn))[1]]
     return [_distances(z, each) for each in axes]
-
-
-def unit_columns(x: Array) -> Array:
-    """The columns centred and of length 1, so that their products are correlations."""
-    centred = x - x.mean(axis=0)
-    return centred / np.maximum(np.linalg.norm(centred, axis=0), NOISE)
 
 
 def _positive_qn(z: Array) -> Array:
