@@ -10,16 +10,25 @@ STUDY, INFERENCE, SPEED = (
 
 
 def risk():
-    long, short = (
-        {row["Estimator"]: row["Volatility"] for row in read_table(STUDY, name)}
-        for name in ("long-only", "short")
+    def volatility(table, estimator, market):
+        row = next(row for row in read_table(STUDY, table) if row["Estimator"] == estimator)
+        return [f"{figure}%" for figure in row[market].split(" / ")]
+
+    (long, short), (plain_long, plain_short) = (
+        volatility("daily", name, "2012-2024") for name in ("ensemble", "ledoit_wolf")
     )
+    monthly, plain_monthly = (
+        " and ".join(volatility("21-day", name, "2012-2024"))
+        for name in ("ensemble", "ledoit_wolf")
+    )
+    funds, dcc_funds = (volatility("daily", n, "Mixed ETFs")[0] for n in ("ensemble", "dcc_nl"))
     return (
-        f"**Risk.** On the sample's daily returns, `composite` has a volatility of "
-        f"{long['composite']} long-only and {short['composite']} with short sales. Ledoit-Wolf has "
-        f"{long['ledoit_wolf']} and {short['ledoit_wolf']}, and DCC-NL on a market factor "
-        f"{long['AFM-DCC-NL']} and {short['AFM-DCC-NL']}. On monthly returns or 40 assets, simpler "
-        f"estimators tie with it: [the comparison]({STUDY})."
+        "**Risk.** On S&P 500 stocks from 2012 to 2024, daily returns under `ensemble` "
+        f"have an annual volatility of {long} long-only and {short} with short sales, and "
+        f"Ledoit-Wolf's {plain_long} and {plain_short}. Over 21 days it is {monthly} against "
+        f"{plain_monthly}. On eight ETFs of stocks, bonds and gold it has {funds} by the day, "
+        f"long-only, and DCC-NL {dcc_funds}. On weekly or monthly returns, simpler estimators tie "
+        f"with it: [the comparison]({STUDY})."
     )
 
 

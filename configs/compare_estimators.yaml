@@ -13,11 +13,11 @@ portfolio:
   min_weight: 0
   max_weight: 0.05
 strategies:
+  Ensemble: {estimator: ensemble}
   Composite: {estimator: composite}
-  AFM-DCC-NL: {estimator: factor_model, residual: dcc_nl}
-  Time-varying QIS: {estimator: time_varying, base: qis}
-  QIS: {estimator: qis}
+  DCC-NL: {estimator: dcc_nl}
   R-C-NL: {estimator: rcnl}
-  Factor t: {estimator: factor_t}
-  Ledoit-Wolf: {estimator: ledoit_wolf}
+  QIS: {estimator: qis}
   Single index: {estimator: ledoit_wolf, target: single_index}
+  Constant correlation: {estimator: ledoit_wolf, target: constant_correlation}
+  Ledoit-Wolf: {estimator: ledoit_wolf}

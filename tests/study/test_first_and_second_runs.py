@@ -5,7 +5,7 @@ import pytest
 
 import backtester
 from backtester.errors import InputError, NoEstimateError, NumericalError
-from backtester.estimators import QIS, FactorT
+from backtester.estimators import DCCNL, QIS
 from backtester.study.examples import default_strategies
 from tests.markets import random_prices
 from tests.study.commands import backtester as command
@@ -32,11 +32,11 @@ def test_the_default_study_goes_on_without_what_cannot_fit(monkeypatch):
 
         return fail
 
-    monkeypatch.setattr(FactorT, "check_shape", refuse(NoEstimateError))
+    monkeypatch.setattr(DCCNL, "check_shape", refuse(NoEstimateError))
     monkeypatch.setattr(QIS, "estimate", refuse(NumericalError))
     result = backtester.run({}, prices=random_prices(125), jobs=1)
     left_out = set(default_strategies()) - set(result.summary.index)
-    assert {"Factor t", "QIS"} <= left_out
+    assert {"DCC-NL", "QIS"} <= left_out
     assert "Ledoit-Wolf" not in left_out
     for label in left_out:
         assert any(n.startswith(f"{label} is left out") for n in result.record.metadata.notices)
