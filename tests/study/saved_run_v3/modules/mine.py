@@ -1,0 +1,2 @@
+def cap(weights, assets, date):
+    return weights[0] <= 0.3
