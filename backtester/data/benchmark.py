@@ -103,17 +103,21 @@ class Drift:
         return Panel.by_row(tickers, _scaled(held, 1))
 
     def listed_weights(self, lists: pd.DataFrame, closes: Days) -> Panel:
-        """Each list from its date on. A member without prices yet moves as the others do."""
+        """Each list from its date on. A member leaves if it ends after the list's date.
+
+        One that has had no price since that date keeps its share, as a halted stock must.
+        """
         known = Panel.as_known(lists, closes)
         weights = np.nan_to_num(known.values)
         total, own = weights.sum(axis=1, keepdims=True), weights[:, : self.width]
         base = _base_rows(as_days(lists.index), closes)[known.latest - 1]
         alive = self.lifetimes.alive[:-1]
-        begun = np.logical_or.accumulate(alive, axis=0)
-        priced = own * begun
+        rows_alive = np.cumsum(alive, axis=0, dtype=np.int32)
+        has_prices = alive[base] | (rows_alive > rows_alive[base])
+        priced = own * has_prices
         grown = priced * _ratio(self.levels, self.levels[base])
         drifted = _scaled(grown, priced.sum(axis=1, keepdims=True)) * alive
-        np.copyto(own, drifted, where=begun)
+        np.copyto(own, drifted, where=has_prices)
         return Panel.by_row(lists.columns, _scaled(weights, total))
 
     def returns(self, weights: Panel, delisting_return: float) -> Values:

@@ -32,6 +32,11 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xlsb", ".xls", ".o
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip", ".zst")
 IN_MEMORY = "a DataFrame"
 FOR_EVERY_FILE = ("encoding", "date_order", "decimal_mark", "dated", "timezone")
+UNAMBIGUOUS = {
+    "decimal_mark": "Give that cell one more decimal, as 1,000.0 for a thousand or 1,0000 for one",
+    "date_order": "Write its dates as 2024-01-31",
+}
+"""Remedies within a file, for the keys of ``data`` that bind the source as well."""
 
 TableLike: TypeAlias = Path | str | pd.DataFrame | pd.Series
 
@@ -124,6 +129,8 @@ class Reading(Settings):
 
     def remedy(self, key: str, choices: str) -> str:
         """The sentence that tells the user how to settle ``key``."""
+        if key in UNAMBIGUOUS:
+            return f"{UNAMBIGUOUS[key]}. Or, if the data agree, set data.{key} to {choices}."
         if key in FOR_EVERY_FILE:
             return f"Set data.{key} to {choices}."
         return f"Keep only the {key} that is meant, {choices}."

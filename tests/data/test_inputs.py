@@ -162,7 +162,7 @@ def test_each_input_is_in_the_fingerprint():
         ({"benchmark_weights": "market_caps"}, "Add market_caps"),
         ({"benchmark_weights": LISTS * 1.5}, "2024-01-31 add up to 150.0%"),
         ({"benchmark_weights": LISTS.mul([100, 1], axis=0)}, "alike on every date"),
-        ({"benchmark_weights": LISTS.add_suffix(" US")}, "none of the data's assets"),
+        ({"benchmark_weights": LISTS.add_suffix(" LN")}, "none of the data's assets"),
         ({"benchmark_weights": LISTS.shift(900, freq="D")}, "after the data"),
         ({"benchmark_weights": LONG_LISTS.assign(strategy=list("xxxyy"))}, "more than one"),
         ({"market_caps": CAPS.assign(B=-1)}, "B on 2024-01-02 is -1"),
@@ -191,3 +191,22 @@ def test_the_weighted_benchmark_bears_the_delisting_return_once(kind):
 def test_a_little_negative_cash_in_a_funds_list_is_passed_over():
     found = market_of(PRICES, benchmark_weights=LISTS.assign(USD=-0.001)).benchmark_weights
     np.testing.assert_allclose(found, market_of(PRICES, benchmark_weights=LISTS).benchmark_weights)
+
+
+def test_a_halted_member_keeps_the_weight_that_a_later_list_gives_it():
+    halted = PRICES.assign(C=PRICES["C"][:"2024-02-15"])
+    lists = pd.DataFrame([[0.5, 0.3, 0.2], [0.6, 0.3, 0.1]], LISTS.index, list("ABC"))
+    market = market_of(halted, benchmark_weights=lists)
+    weights = pd.DataFrame(market.benchmark_weights, market.dates, market.assets)
+    assert weights.loc["2024-03-28", "C"] == 0
+    np.testing.assert_allclose(weights.loc["2024-04-01":, "C"], 0.1)
+    np.testing.assert_allclose(weights.loc["2024-04-01":].sum(axis=1), 1)
+    others = (lists.iloc[1] * PRICES / PRICES.loc["2024-03-29"])[["A", "B"]].sum(axis=1)
+    np.testing.assert_allclose(market.benchmark[-20:], others.pct_change()[-20:])
+
+
+def test_a_doubt_in_a_file_beside_the_source_can_be_settled_in_that_file(tmp_path):
+    text = "date;asset;weight\n2024-01-31;A;{}\n2024-02-29;A;1,000\n"
+    with pytest.raises(InputError, match=r"one more decimal.*1,0000 for one"):
+        read_weights(write(tmp_path, text.format("1,000")))
+    assert read_weights(write(tmp_path, text.format("1,0000")))["weight"].tolist() == [1, 1]

@@ -30,12 +30,22 @@ def test_a_share_class_matches_however_it_is_written(form, own):
     assert as_spelled_in([own, "BRK-A", "KO"], [form, "ko"]) == [own, "KO"]
 
 
+@pytest.mark.parametrize("suffix", [".O", ".OQ", ".N", ".US", " US", " US Equity", "*"])
+def test_a_us_listing_matches_with_or_without_its_suffix(suffix):
+    plain, marked = ["AA", "BRK-B"], [f"AA{suffix}", f"BRKb{suffix}"]
+    assert as_spelled_in([*plain, "AAN", "AAO"], marked) == plain
+    assert as_spelled_in(marked, plain) == marked
+
+
 @pytest.mark.parametrize(
     ("assets", "tickers"),
     [
         (["BRK-B", "BRK.B"], ["BRK/B"]),
         (["AB-C", "ABC"], ["ABC", "AB-C"]),
         (["AAL"], ["AA.L"]),
+        (["AAN", "AAO"], ["AA.N", "AA.O"]),
+        (["VOD", "SPAXX"], ["VOD.L", "VOD LN Equity", "VOD.TO", "SPAXX**"]),
+        (["KO.N", "KO.US"], ["KO"]),
         (["AB-C"], ["AB-C", "ABC"]),
     ],
 )
