@@ -90,7 +90,10 @@ def test_a_new_layout_is_one_declaration(tmp_path, monkeypatch):
         units={"total_return": "percent"},
     )
     fund = Layout(
-        "Acme", "fund", {"Kind": "kind", "Paper": "ticker", "Part": "weight"}, skip={"kind": "Cash"}
+        "Acme",
+        "fund",
+        {"Kind": "class", "Paper": "ticker", "Part": "weight"},
+        skip={"class": "Cash"},
     )
     monkeypatch.setattr(vendors, "LAYOUTS", [*vendors.LAYOUTS, quotes, fund])
     table = long(TR=100 * RETURNS, Bid=PRICES[1:]).rename(columns={"Instrument": "Paper"})
@@ -251,3 +254,12 @@ def test_returns_given_as_prices_are_told_what_to_type(tmp_path):
         market_of(RETURNS)
     with pytest.raises(InputError, match=r"holds: \.\.\.}, with returns"):
         market_of(PRICES, benchmark={"source": RETURNS["AAA"], "holds": "prices"})
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [{"optional": {"Worth": "market_value"}}, {"skip": {"market_value": "0"}}],
+)
+def test_a_layout_refuses_a_role_that_its_subject_lacks(keys):
+    with pytest.raises(ValueError, match="'market_value' is no role"):
+        Layout("Acme", "account", {"Symbol": "ticker"}, **keys)

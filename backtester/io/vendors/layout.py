@@ -6,7 +6,17 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
+from backtester.io.vendors.labels import ROLES
+from backtester.settings import suggest
+
 Subject: TypeAlias = Literal["quotes", "fund", "account"]
+_ROLES_OF = {
+    "quotes": " ".join(ROLES.values()) + " ticker date split_divisor price_factor dividend_factor "
+    "delisting_return delisting_code delisting_flag",
+    "fund": "ticker weight date name class sector shares fund other",
+    "account": "ticker name shares price value weight side type class currency multiplier rate "
+    "account date detail cash kind other first_cell",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +27,7 @@ class Layout:
     subject: Subject
     """Dated quotes, an index fund's holdings, or an account's positions."""
     header: Mapping[str, str]
-    """The role of each label that the header must have. The roles of quotes are in labels.py."""
+    """The role of each label that the header must have."""
     optional: Mapping[str, str] = field(default_factory=dict)
     """The role of each label that it may have."""
     units: Mapping[str, Literal["percent", "signed"]] = field(default_factory=dict)
@@ -25,6 +35,13 @@ class Layout:
     skip: Mapping[str, str] = field(default_factory=dict)
     """By role: a pattern for the whole cell of a row that is no position."""
     date_order: Literal["day_first", "month_first"] | None = None
+
+    def __post_init__(self) -> None:
+        """Refuse a misspelt role, whose column would be passed over in silence."""
+        known = _ROLES_OF[self.subject].split()
+        for role in (*self.header.values(), *self.optional.values(), *self.units, *self.skip):
+            if role not in known:
+                raise ValueError(f"{self.vendor}: '{role}' is no role. {suggest(role, known)}")
 
     @cached_property
     def required(self) -> set[str]:
