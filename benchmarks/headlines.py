@@ -38,10 +38,13 @@ def false_alarms():
         rates = [float(cell.partition("%")[0]) for cell in list(row.values())[1:]]
         return f"{min(rates):.0f}% to {max(rates):.0f}%"
 
+    found = next(row for row in read_table(INFERENCE, "markets") if "1,260" in row["Data"])
     return (
         "**The verdict.** Between estimators that are equally good by construction, our 5% test "
-        f"finds a difference {span('default)')} of the time on the S&P 500. The usual HAC test "
-        f"finds one {span('HAC')} of the time: [the placebo]({INFERENCE})."
+        f"finds a difference {span('default)')} of the time on the S&P 500, and the usual HAC test "
+        f"{span('HAC')}. Under a window of 1,260 days it finds 1/N worse than an optimized "
+        f"portfolio in {found['1/N found worse'].split()[0]} of studies: "
+        f"[the placebo]({INFERENCE})."
     )
 
 

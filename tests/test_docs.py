@@ -5,6 +5,7 @@ import pkgutil
 import re
 import runpy
 import shlex
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -54,6 +55,8 @@ def test_a_pages_examples_run(page, tmp_path, monkeypatch):
     for language, text in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.S | re.M):
         if language == "python":
             exec(text, namespace)
+        elif "skfolio." in text and not find_spec("skfolio"):
+            continue
         elif language == "yaml":
             check_yaml(text)
         elif page.name in ("tutorial.md", "fund.md"):

@@ -193,7 +193,7 @@ def _sheets(content: bytes, name: str, limit: int, chosen: str | None) -> list[T
     if chosen not in (None, *book.sheet_names):
         raise InputError(f"{name} has no sheet '{chosen}'. {suggest(chosen, book.sheet_names)}")
     for sheet in [chosen] if chosen else book.sheet_names:
-        cells = book.parse(sheet, header=None, dtype=object, na_filter=False)
+        cells = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False)
         table = Table.of_frame(cells, f"{name}, sheet '{sheet}'", ticker_in(PurePath(name).name))
         tables += [replace(table, head=[], sheet=sheet, is_frame=False)] if cells.size else []
     return tables

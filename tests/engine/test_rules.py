@@ -326,7 +326,7 @@ def test_constant_identical_and_stale_columns_and_a_still_day(estimator):
         ({"portfolio": {"target_volatility": 10}}, "Write 10% as 0.1"),
         ({"portfolio": {"budget": 98}}, "Write 98% as 0.98"),
         ({"portfolio": {"budget": 1.5, "max_leverage": 1.2}}, "above max_leverage"),
-        ({"portfolio": {"min_return": 0.9}}, "on 2017.*min_return asks for 90"),
+        ({"portfolio": {"min_return": 0.9}}, "on 2016-12-30: min_return asks for 90"),
     ],
 )
 def test_impossible_studies_are_refused(config, message):

@@ -117,7 +117,7 @@ def test_the_resolved_config_runs_to_the_same_result(sweep):
 def test_resolved_yaml_runs_the_study_again_from_anywhere(tmp_path, monkeypatch):
     home = tmp_path / "paper"
     home.mkdir()
-    (home / "keeping.py").write_text(KEEPING)
+    (home / "keeping.py").write_bytes(KEEPING.encode())
     ragged_prices().set_axis(TICKERS, axis=1).to_csv(home / "prices.csv")
     (home / "study.yaml").write_text(
         "data: {prices: prices.csv}\nwindow: {length: 20}\nrebalance: {months: [3, 9]}\n"

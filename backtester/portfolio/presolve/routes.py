@@ -55,7 +55,7 @@ def _minimize(
     start = objective.unbounded_optimum(limits) if guess is None else guess
     mostly_free = ((lower < start) & (start < upper)).sum() > many
     spans = not limits.distances
-    if spans and mostly_free and (found := on_span(objective, limits, start)) is not None:
+    if spans and mostly_free and (found := on_span(objective, limits, start, singular)) is not None:
         return found, "span"
 
     # Past this size, the span costs less than a dense block, or failing that the whole problem.
@@ -70,7 +70,7 @@ def _minimize(
     if (
         spans
         and not mostly_free
-        and (found := on_span(objective, limits, search.reached)) is not None
+        and (found := on_span(objective, limits, search.reached, singular)) is not None
     ):
         return found, "span"
     return None
