@@ -89,7 +89,7 @@ def rows():
         yield beside_release("40 stocks for five years, three untuned strategies", small, old, 5)
         config = {"data": {"sample": "sp500"}, "universe": {"draws": {"count": 10, "size": 40}}}
         draws = written(folder, "draws", config | {"strategies": TUNED})
-        yield beside_release("10 draws of 40 stocks, tuned Tyler and Cauchy", draws, old, 1)
+        yield beside_release("10 draws of 40 stocks, tuned Tyler and Cauchy", draws, old, 3)
         yield two_cores()
         yield rerun(folder)
         yield trades(folder)

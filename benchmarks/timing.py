@@ -12,6 +12,7 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import scipy.linalg  # noqa: F401  (loaded now, so that its BLAS is limited too)
@@ -64,6 +65,7 @@ def process(*arguments, code=ROOT, cache=None, one_core=False):
     with tempfile.TemporaryDirectory() as empty:
         paths = os.pathsep.join(map(str, (code, ROOT)))
         environment = os.environ | {"PYTHONPATH": paths, "XDG_CACHE_HOME": str(cache or empty)}
+        environment["MPLCONFIGDIR"] = matplotlib.get_cachedir()  # Its list of fonts is built once.
         pin = pin_to_one_core if one_core else None
         printed = subprocess.check_output(launch, cwd=ROOT, env=environment, preexec_fn=pin)
     seconds, peak = map(float, printed.split())

@@ -1,7 +1,6 @@
 """Files, Yahoo and the bundled sample become the exact frames of a market."""
 
 from backtester.data.audit.findings import proposed as proposed_corrections
-from backtester.io.holdings import Holdings, read_holdings
 from backtester.io.lists import read_bounds, read_matrix
 from backtester.io.load import load_market, read_returns
 from backtester.io.panels import read_groups
@@ -12,14 +11,12 @@ __all__ = [
     "IN_MEMORY",
     "SOURCES",
     "DataSettings",
-    "Holdings",
     "InMemory",
     "TableSource",
     "load_market",
     "proposed_corrections",
     "read_bounds",
     "read_groups",
-    "read_holdings",
     "read_matrix",
     "read_returns",
     "read_weights",

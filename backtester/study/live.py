@@ -13,7 +13,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from backtester import io
 from backtester.config.loader import ConfigSource, read_document
 from backtester.data.audit import audit, recent
 from backtester.data.tickers import as_spelled_in
@@ -24,6 +23,7 @@ from backtester.engine.plan import Plan
 from backtester.engine.tables import latest_weights
 from backtester.errors import InputError
 from backtester.files import write_atomically
+from backtester.io.holdings import read_holdings
 from backtester.settings import suggest
 from backtester.study.backtest import Backtested, backtested
 from backtester.study.planning import planned
@@ -147,7 +147,7 @@ def trades(
     document = read_document(config)
     plan = planned(document, prices=prices, returns=returns, refresh=refresh, live=True)
     source = Path(holdings).expanduser() if isinstance(holdings, str | PathLike) else holdings
-    held = io.read_holdings(source, plan.config.data, plan.market.assets, value)
+    held = read_holdings(source, plan.config.data, plan.market.assets, value)
     account = Account.of(held, plan.market, value)
     if min_order and np.isnan(account.wealth):
         raise InputError("The least order is money, and the holdings are weights. Add --value.")

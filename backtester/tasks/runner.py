@@ -18,7 +18,7 @@ Common = TypeVar("Common")
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
-SECONDS_BEFORE_WORKERS = 0.3
+SECONDS_BEFORE_WORKERS = 0.2
 """Work that is over by then stays in this process."""
 
 

@@ -9,8 +9,7 @@ import pandas as pd
 from backtester.data import Market
 from backtester.data.calendar import as_days, period_ends
 from backtester.errors import InputError
-from backtester.io import Holdings
-from backtester.io.holdings import SAME_VALUE
+from backtester.io.holdings import SAME_VALUE, Holdings
 from backtester.settings import some
 from backtester.trading.prices import IN_HUNDREDTHS, currencies_of, data_prices
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from backtester.data import Market
 from backtester.errors import InputError
-from backtester.io import Holdings
+from backtester.io.holdings import Holdings
 from backtester.io.holdings.valuation import HUNDREDTH
 from backtester.io.vendors.brokers import LONDON
 from backtester.settings import some

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from backtester.errors import InputError
-from backtester.io import read_holdings
+from backtester.io.holdings import read_holdings
 from tests.data.helpers import write
 
 ASSETS = ("BRK-B", "ZQA")
