@@ -144,7 +144,7 @@ def study_times(folder, config):
             "combine", out, shutil.copytree(out, folder / "other"), "--out", folder / "both"
         )
         times["`backtester run prices.csv`"] = seconds_of(
-            "run", folder / "wide.csv", "--out", folder / "default"
+            "run", folder / "wide.csv", "--set", "window.length=52", "--out", folder / "default"
         )
         work["`backtester.combine` and its verdict"] = lambda: (
             backtester.combine({"A": result, "B": result}).verdict

@@ -80,7 +80,7 @@ class Groups(Settings):
         self,
         assets: Sequence[str],
         group_of: pd.Series | None,
-        benchmark: pd.Series | None,
+        benchmark: Mapping[str, float] | None,
         aside: Mapping[str, float],
     ) -> tuple[Group, ...]:
         """The limits on these assets, less what is held ``aside`` of them and must stay.
@@ -92,8 +92,8 @@ class Groups(Settings):
         if benchmark is not None and self.max_active_weight is not None:
             # Members that the data lack are spelled as the benchmark's file has them.
             grouped = [ticker for tickers in by_group.values() for ticker in tickers]
-            spelled = as_spelled_in(grouped, benchmark.index.tolist())
-            in_benchmark = dict(zip(spelled, benchmark.tolist(), strict=True))
+            spelled = as_spelled_in(grouped, benchmark)
+            in_benchmark = dict(zip(spelled, benchmark.values(), strict=True))
         for name, tickers in sorted(by_group.items()):
             members = np.zeros(len(assets))
             members[[places[ticker] for ticker in tickers if ticker in places]] = 1

@@ -23,7 +23,7 @@ class DecisionInputs:
     assets: list[str]
     """The tickers that can be bought."""
     date: pd.Timestamp
-    benchmark: pd.Series | None = None
+    benchmark: Mapping[str, float] | None = None
     """The weights of all its members, also those that cannot be bought."""
     holdings: Array | None = None
     """The drifted weights of ``assets``. None at the first purchase."""
@@ -89,11 +89,11 @@ def limits_of(mandate: Mandate, inputs: DecisionInputs) -> Limits:
     )
 
 
-def _among(benchmark: pd.Series, assets: list[str]) -> Array:
-    weights = benchmark.reindex(assets, fill_value=0.0).to_numpy(dtype=float)
+def _among(benchmark: Mapping[str, float], assets: list[str]) -> Array:
+    weights = np.array([benchmark.get(asset, 0.0) for asset in assets])
     if not weights.sum() > 0:
         raise InputError(
-            f"None of the benchmark's members ({some(benchmark.index) or 'it has none'}) is among "
+            f"None of the benchmark's members ({some(benchmark) or 'it has none'}) is among "
             f"the assets that can be bought ({some(assets)}). Check the tickers and the dates of "
             "data.benchmark_weights."
         )
@@ -114,7 +114,7 @@ def _bounds(mandate: Mandate, assets: list[str], benchmark: Any, whole: Any) -> 
     if mandate.max_weight is not None:
         yield Bound("max_weight", high=high)
     if (band := mandate.max_active_weight) is not None:
-        underweight = -whole[~whole.index.isin(assets)].max()
+        underweight = -max((whole[each] for each in whole.keys() - assets), default=np.nan)
         yield Bound("max_active_weight", -band, band, origin=benchmark, elsewhere=underweight)
     if (multiple := mandate.max_benchmark_multiple) is not None:
         yield Bound("max_benchmark_multiple", high=multiple, unit=benchmark)

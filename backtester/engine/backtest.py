@@ -72,8 +72,8 @@ class Strategy:
         """What its limits depend on. The signal is that of the window's first rows, or of all."""
         mandate, history = self.mandate, view.history
         known: dict[str, Any] = {}
-        if mandate.needs_benchmark and view.benchmark_weights is not None:
-            known["benchmark"] = pd.concat([view.benchmark_weights, view.absent_benchmark_weights])
+        if mandate.needs_benchmark:
+            known["benchmark"] = view.benchmark_weights
         if mandate.groups and isinstance(mandate.groups.members, str):
             known["group_of"] = history.characteristics_at(view.row)[mandate.groups.members]
         if name := mandate.signal_used:

@@ -107,7 +107,7 @@ class Decider:
                 return allocate.external_weights(fitted, limits)
             decision = allocate.optimized(fitted, periods_per_year, limits, ask=checked)
         if inputs.benchmark is not None:
-            outside = 1 - inputs.benchmark[inputs.benchmark.index.isin(view.tickers)].sum()
+            outside = 1 - sum(inputs.benchmark.get(ticker, 0.0) for ticker in view.tickers)
             decision["info"]["outside_benchmark"] = max(round(float(outside), 12), 0.0)
         if inputs.signal is not None:
             decision["info"]["without_signal"] = int((~np.isfinite(inputs.signal)).sum())

@@ -40,6 +40,8 @@ def digest(*parts: Any) -> bytes:
     for part in parts:
         if isinstance(part, pd.Series):
             hashed.update(digest(part.index.tolist(), part.tolist()))
+        elif isinstance(part, dict) and all(type(value) is float for value in part.values()):
+            hashed.update(digest(list(part), np.array(list(part.values()))))
         elif isinstance(part, np.ndarray):
             hashed.update(f"{part.dtype}{part.shape}".encode())
             hashed.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)

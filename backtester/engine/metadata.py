@@ -87,8 +87,9 @@ def notices(plan: Plan, document: Document) -> list[str]:
     test, loss = plan.config.evaluation.test, plan.config.portfolio.goal.loss
     if test != "typical_month" and loss.name not in FROM_RETURNS:
         found.append(f"The {test} test is not for {loss.label}, so the typical month's is used.")
-    levels = plan.history.levels[:-1]
-    if len(still := plan.history.assets[np.fmin.reduce(levels) == np.fmax.reduce(levels)]):
+    levels, assets = plan.history.levels[:-1], plan.history.assets
+    resting = np.flatnonzero(levels[-1] == levels[-2])
+    if still := [assets[j] for j in resting if np.nanmin(levels[:, j]) == np.nanmax(levels[:, j])]:
         found.append(f"The price of {some(still)} never moves, so no estimator may buy it.")
     return _relative(list(dict.fromkeys(found)), document.folder)
 

@@ -28,7 +28,8 @@ def first_full(history: History, windows: Collection[Window]) -> int:
             raise InputError(
                 f"A window needs {length} {frequency} returns, and the data from "
                 f"{history.dates[0]:%Y-%m-%d} to {history.dates[-1]:%Y-%m-%d} hold "
-                f"{max(count(rows[-1]), 0)}. Lower window.length, or use more data."
+                f"{max(count(rows[-1]), 0)}. Lower window.length, as with --set window.length="
+                f"{max(count(rows[-1]) // 2, 2)}, or use more data."
             )
         first = max(first, bisect_left(rows, length, key=count))
     return first

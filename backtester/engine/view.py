@@ -73,20 +73,14 @@ class View:
         return self._characteristics_at(self.row)
 
     @cached_property
-    def benchmark_weights(self) -> pd.Series | None:
-        """The share of the whole benchmark that each member in the data has, bought or not."""
-        if self.history.benchmark_weights is None:
-            return None
-        weights = self.history.benchmark_weights[self.row]
-        return pd.Series(weights[weights != 0], self.history.assets[weights != 0])
-
-    @cached_property
-    def absent_benchmark_weights(self) -> pd.Series:
-        """The weights of the benchmark's members that the data lack, by their own tickers."""
+    def benchmark_weights(self) -> dict[str, float] | None:
+        """The weight of every member, also of those that cannot be bought or that the data lack."""
         if not (panel := self.history.panels.get("benchmark_weights")):
-            return pd.Series(dtype=float)
-        weights = panel.at(self.row).iloc[len(self.history.assets) :]
-        return weights[weights != 0]
+            return None
+        weights = zip(
+            panel.tickers.tolist(), panel.lists[panel.latest[self.row]].tolist(), strict=True
+        )
+        return {ticker: weight for ticker, weight in weights if weight}
 
     @cached_property
     def scope(self) -> bytes:

@@ -22,7 +22,8 @@ def names(count):
 
 def limits_on(count, benchmark=None, holdings=None, forced=0.0, signal=None, kept=None, **keys):
     if isinstance(benchmark, list):
-        benchmark = pd.Series(benchmark, names(len(benchmark)))
+        benchmark = zip(names(len(benchmark)), benchmark, strict=True)
+    benchmark = None if benchmark is None else dict(benchmark)
     holdings = None if holdings is None else np.array(holdings, dtype=float)
     inputs = DecisionInputs(
         names(count), DATE, benchmark, holdings, forced, RATE, kept, signal=signal

@@ -8,7 +8,6 @@ from typing import NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from backtester.data.audit.moves import LARGEST_COUNTED, Moves, Places, moves_of
@@ -72,6 +71,11 @@ def _bar(count: Sizes | int) -> Sizes:
     return np.minimum(0.04 * (count - 1.5), 0.42)
 
 
+def _so_far(found: NDArray[np.bool_], leaps: Places) -> NDArray[np.bool_]:
+    """Whether it has been found at any move since the same leap. The leaps ascend."""
+    return np.maximum.accumulate(np.where(found, leaps, -1)) == leaps
+
+
 class _Search:
     """The search for pins in one block. A range runs from ``first`` to just before ``stop``."""
 
@@ -83,7 +87,6 @@ class _Search:
         self.total = np.zeros(len(moves.sizes) + 1)
         np.minimum(np.abs(moves.sizes), LARGEST_COUNTED[frequency], out=self.total[1:])
         np.cumsum(self.total, out=self.total)
-        self.level = np.append(0, np.cumsum(moves.sizes, dtype=float))
 
     def pins(self) -> Pins:
         """The pins. An asset stays pinned until its next move that does not look so."""
@@ -109,7 +112,9 @@ class _Search:
         leaps = np.repeat(leaps, counts)
         counts = 1 + np.arange(len(leaps)) - np.repeat(np.cumsum(counts) - counts, counts)
         quiet = self.risk(leaps + 1, leaps + 1 + counts) < self.calm_at_most
-        leaps, counts = leaps[quiet], counts[quiet]
+        level = np.append(0, np.cumsum(self.moves.sizes[leaps + counts], dtype=float))
+        drift = level[1:] - level[1 + np.arange(len(leaps)) - counts]
+        leaps, counts, drift = leaps[quiet], counts[quiet], drift[quiet]
         stop = leaps + 1 + counts
         since = self.calm(leaps, leaps + 1, stop)
         lately = self.calm(leaps, np.maximum(leaps + 1, stop - self.recent), stop)
@@ -118,17 +123,9 @@ class _Search:
         worth *= counts >= self.recent // 2
         bar = np.where(counts >= self.recent / 4, _bar(counts + worth), 0)
         # A wobble does not end a deal, as long as the price has stayed near the offer.
-        strayed = (
-            np.abs(self.level[stop] - self.level[leaps + 1]) > NEAR_OFFER * self.moves.sizes[leaps]
-        )
-        rows = pd.DataFrame(
-            {
-                "strayed": strayed,
-                "was_pinned": (np.maximum(since, lately) < bar) & (counts >= self.recent),
-            }
-        )
-        so_far = rows.groupby(leaps).cummax()
-        holds = (so_far["was_pinned"] & ~so_far["strayed"]).to_numpy()
+        strayed = np.abs(drift) > NEAR_OFFER * self.moves.sizes[leaps]
+        was_pinned = (np.maximum(since, lately) < bar) & (counts >= self.recent)
+        holds = _so_far(was_pinned, leaps) & ~_so_far(strayed, leaps)
         return stop[np.where(holds, since, np.maximum(since, lately)) < bar] - 1
 
     def calm_without_a_leap(self, count: int, bar: Sizes) -> Places:
