@@ -71,7 +71,9 @@ def real_case(seed):
     return (
         kind,
         risk,
-        limits_of(Mandate(**keys), DecisionInputs(tickers, date, dict(benchmark), held / held.sum())),
+        limits_of(
+            Mandate(**keys), DecisionInputs(tickers, date, dict(benchmark), held / held.sum())
+        ),
     )
 
 
@@ -146,10 +148,10 @@ def fund(years_back):
     keys = {"max_weight": 0.03, "max_assets": 50, "min_position": 0.005, "max_turnover": 0.4}
     keys["max_tracking_error"] = 0.06
     mandate = Mandate(**keys, groups={"members": sectors, "max_active_weight": 0.03})
-    return returns.iloc[end - 252 : end], mandate, dict(benchmark)
+    return returns.iloc[end - 252 : end], mandate, benchmark
 
 
-def rebalance(window, mandate, dict(benchmark), held=None):
+def rebalance(window, mandate, benchmark, held=None):
     limits = limits_of(
         mandate, DecisionInputs(window.columns.tolist(), window.index[-1], dict(benchmark), held)
     )
@@ -186,8 +188,8 @@ def measure():
     skfolio hands its problem to SCIP, which may stop within 1% of the optimum.
     """
     held = rebalance(*fund(0.5))[2]
-    window, mandate, dict(benchmark) = fund(0)
-    ours, (risk, limits, weights) = timed(lambda: rebalance(window, mandate, dict(benchmark), held))
+    window, mandate, benchmark = fund(0)
+    ours, (risk, limits, weights) = timed(lambda: rebalance(window, mandate, benchmark, held))
     skfolio_rebalance(window, mandate, limits)
     convex, relaxed = timed(lambda: skfolio_rebalance(window, mandate, limits))
     integer = {"cardinality": mandate.max_assets, "threshold_long": mandate.min_position}

@@ -143,7 +143,7 @@ def tilted(covariance, context):
         *({"objective": "sharpe", "signal": name} for name in ("mean", "momentum", "alpha")),
         *({"min_return": "top_quintile", "signal": name} for name in ("mean", "momentum", "alpha")),
     ],
-    ids=lambda keys: "-".join(map(str, keys.values()))[:30],
+    ids=lambda keys: "-".join(getattr(each, "__name__", str(each)) for each in keys.values())[:30],
 )
 def test_no_objective_or_signal_sees_ahead(portfolio):
     def known_by_the_cut(prices):
