@@ -174,5 +174,4 @@ def test_members_that_the_data_lack_count_in_the_benchmark():
         {"benchmark_weights": "market_caps", "market_caps": weights, "membership": spells},
     ):
         view = View(History(market_of(PRICES, **keys)), 0, np.array([1]))
-        assert view.benchmark_weights.to_dict() == pytest.approx({"BRK-B": 0.2, "KO": 0.5})
-        assert view.absent_benchmark_weights.to_dict() == pytest.approx({"GONE": 0.3})
+        assert view.benchmark_weights == pytest.approx({"BRK-B": 0.2, "KO": 0.5, "GONE": 0.3})

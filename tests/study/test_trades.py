@@ -87,7 +87,7 @@ def test_prices_that_are_only_indices_give_no_shares_to_buy(caplog):
             pd.DataFrame({"Symbol": ["A", "GONE"], "Shares": [1, 2]}),
             "shares of GONE but no value, and the data lack it",
         ),
-        ({"A US Equity": 1.0}, "none of the holdings"),
+        ({"A LN Equity": 1.0}, "none of the holdings"),
     ],
 )
 def test_holdings_that_cannot_be_placed_are_refused(holdings, message):
