@@ -261,6 +261,13 @@ def _print_outcome(tables: "list[Cells]", verdict: str, folder: Path) -> None:
     print(f"{verdict}\n\nReport: {folder / 'report.html'}")
 
 
+def _was_interrupted(error: BaseException | None) -> bool:
+    """Compiled code, and an import, can turn Ctrl-C into another error."""
+    if error is None or isinstance(error, KeyboardInterrupt):
+        return error is not None
+    return _was_interrupted(error.__cause__ or error.__context__)
+
+
 def main() -> None:
     # Libraries leave a million objects that are never garbage, and each collection walks them.
     gc.set_threshold(200_000, 20, 100)
@@ -270,6 +277,8 @@ def main() -> None:
     try:
         app()
     except Exception as error:
+        if _was_interrupted(error):
+            sys.exit(130)
         if "--debug" in sys.argv:
             traceback.print_exc()
         if isinstance(error, OSError):

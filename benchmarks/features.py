@@ -166,7 +166,7 @@ def measure(size):
     newer = {"`ensemble`": "ensemble"} if CURRENT else {}
     capped = "weights in [0, 5%]"
     for name, strategy in ({"`composite`": "composite", "tuned Tyler": tuned} | newer).items():
-        times[f"A {name} rebalance, {capped}"] = rebalance_time(strategy, capped, *shape)
+        times[f"A rebalance of {name}, {capped}"] = rebalance_time(strategy, capped, *shape)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         times |= reader_times(

@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from backtester import io
-from backtester.config.bounds import Weight
+from backtester.config.bounds import Share
 from backtester.config.functions import MODULE_AND_NAME
 from backtester.config.mandate import Mandate
 from backtester.config.window import WindowSettings
@@ -145,7 +145,7 @@ class StrategySettings(TunedEstimator):
     """A built-in name, or module:Name."""
     optimizer: AnyEstimator | None = None
     """module:Name of anything with fit and weights_."""
-    weights: dict[str, Weight] | io.TableSource | None = Field(None, union_mode="left_to_right")
+    weights: dict[str, Share] | io.TableSource | None = Field(None, union_mode="left_to_right")
     """Ticker: weight, restored at each rebalance. Or a file of date, asset and weight."""
     cache: bool = False
     """Keep the results of outside code too: they depend only on its rows, context and code."""

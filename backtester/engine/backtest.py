@@ -67,7 +67,7 @@ class Strategy:
         return by_estimator or callable(self.mandate.objective)
 
     def inputs(
-        self, view: View, length: int | None = None, holdings: "Holdings | None" = None
+        self, view: View, length: int | None = None, holdings: "StartingWeights | None" = None
     ) -> DecisionInputs:
         """What its limits depend on. The signal is that of the window's first rows, or of all."""
         mandate, history = self.mandate, view.history
@@ -123,7 +123,7 @@ class Rebalance(NamedTuple):
     """The weights of those assets, if they were decided elsewhere."""
 
 
-class Holdings(NamedTuple):
+class StartingWeights(NamedTuple):
     """What a decision trades from."""
 
     weights: Array
@@ -139,7 +139,7 @@ class Backtest(NamedTuple):
     rebalances: list[Rebalance]
     """Backtests with the same schedule and universe share one list."""
     holdings: Array | None = None
-    """What a fund really holds at the last rebalance, as ``Holdings.weights``."""
+    """What a fund really holds at the last rebalance, as ``StartingWeights.weights``."""
     kept: pd.Series | None = None
     """By ticker, the weights among those that must stay. The rest is optimized around them."""
     checked_row: int = -1

@@ -6,7 +6,7 @@ import numpy as np
 
 from backtester.data.periods import History, Periods, Rows
 from backtester.engine.allocate import Decision, target_of
-from backtester.engine.backtest import Backtest, Holdings, Rebalance
+from backtester.engine.backtest import Backtest, Rebalance, StartingWeights
 from backtester.engine.calibration import Calibration
 from backtester.engine.events import at_rebalance
 from backtester.engine.ledger import Ledger
@@ -47,6 +47,7 @@ class Book:
     def advance(self, rebalance: Rebalance) -> bool:
         """Keep the books up to this rebalance, and say whether any wealth is left."""
         self.ledger.advance(rebalance.row)
+        # The unscaled portfolio only feeds the forecast, so after a ruin it starts again.
         while self._unscaled is not self.ledger:
             self._unscaled.advance(rebalance.row)
             if not self._unscaled.ruined:
@@ -54,20 +55,20 @@ class Book:
             self._unscaled.start_again()
         return not self.ledger.ruined
 
-    def holdings(self, rebalance: Rebalance) -> Holdings:
+    def holdings(self, rebalance: Rebalance) -> StartingWeights:
         """What the decision trades from: the account's, or else the backtest's own."""
-        real = self._is_the_accounts(rebalance)
+        real = self._starts_from_real_holdings(rebalance)
         weights = self.backtest.holdings if real else self.ledger.expected
         assert weights is not None
         kept = self.backtest.kept if real else None
-        return Holdings(weights, kept, self._scale(rebalance, weights))
+        return StartingWeights(weights, kept, self._scale(rebalance, weights))
 
     def trade(self, rebalance: Rebalance, decision: Decision) -> Decision:
         """Place the decision's order, and give the decision as it was scaled."""
         row, scale = rebalance.row + self.backtest.strategy.lag, 1.0
         assets, weights = target_of(rebalance, decision)
         if self._unscaled is not self.ledger:
-            if self.mandate.follows_holdings or self._is_the_accounts(rebalance):
+            if self.mandate.follows_holdings or self._starts_from_real_holdings(rebalance):
                 scale = self.holdings(rebalance).scale
             else:
                 scale = self._scale(rebalance, None)
@@ -78,7 +79,7 @@ class Book:
         self.forecasts.append(scale * self._calibration.at(rebalance.row, self._unscaled.returns))
         return decision
 
-    def _is_the_accounts(self, rebalance: Rebalance) -> bool:
+    def _starts_from_real_holdings(self, rebalance: Rebalance) -> bool:
         return self.backtest.holdings is not None and rebalance is self.backtest.rebalances[-1]
 
     def _scale(self, rebalance: Rebalance, held: Array | None) -> float:
@@ -99,6 +100,7 @@ class Book:
         return float(min(scale, self._greatest_scale(gross)))
 
     def _greatest_scale(self, gross: float) -> float:
+        """Without max_leverage, the scale stops at 1."""
         return self.mandate.max_leverage / gross if self.mandate.max_leverage and gross else 1.0
 
     def _scaled(self, decision: Decision, scale: float) -> Decision:
@@ -125,18 +127,18 @@ class Book:
         )
 
 
-def book(plan: Plan, backtest: Backtest, decisions: list[Decision]) -> BacktestResult:
-    books = Book(plan.history, plan.periods, backtest, plan.config.data.delisting_return)
-    ledger, universe = books.ledger, plan.settings[backtest.strategy.setting].universe
+def booked(plan: Plan, backtest: Backtest, decisions: list[Decision]) -> BacktestResult:
+    book = Book(plan.history, plan.periods, backtest, plan.config.data.delisting_return)
+    ledger, universe = book.ledger, plan.settings[backtest.strategy.setting].universe
     scaled, targets = [], []
     for rebalance, decision in zip(backtest.rebalances, decisions, strict=False):
-        if not books.advance(rebalance):
+        if not book.advance(rebalance):
             break
         ledger.events += at_rebalance(
             plan.eligibility, universe, rebalance, ledger.weights, decision
         )
-        scaled.append(books.trade(rebalance, decision))
+        scaled.append(book.trade(rebalance, decision))
         targets.append(target_of(rebalance, scaled[-1]))
     ledger.advance(int(plan.periods.closes[-1]))
     rows = np.array([rebalance.row for rebalance in backtest.rebalances[: len(targets)]])
-    return BacktestResult(backtest, scaled, rows, targets, ledger, np.array(books.forecasts))
+    return BacktestResult(backtest, scaled, rows, targets, ledger, np.array(book.forecasts))

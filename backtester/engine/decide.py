@@ -10,7 +10,7 @@ import numpy as np
 from backtester.config.limits import DecisionInputs
 from backtester.engine import allocate, tuning
 from backtester.engine.allocate import Decision
-from backtester.engine.backtest import Backtest, Holdings, Rebalance
+from backtester.engine.backtest import Backtest, Rebalance, StartingWeights
 from backtester.engine.forecast import FAILED_FIT, Fitter, Proposal
 from backtester.engine.hashing import digest
 from backtester.engine.memo import Memo
@@ -34,7 +34,7 @@ class Decider:
         self._window_hash = b""
 
     def tune(self, rebalance: Rebalance, view: View, fit: Fitter) -> Ranking:
-        """Rank the candidates by their loss on the window's validation rows."""
+        """Rank the candidates by their loss on the validation rows. Every date begins here."""
         strategy = self.strategy
         self._window_hash = self._hash_window(rebalance, view)
         if not strategy.entry.tune:
@@ -55,7 +55,7 @@ class Decider:
         view: View,
         fit: Fitter,
         ranking: Ranking,
-        holdings: Holdings | None,
+        holdings: StartingWeights | None,
     ) -> Decision:
         """The portfolio of the best candidate that has one on the whole window."""
         strategy = self.strategy

@@ -143,9 +143,10 @@ def check_backtests(
     for backtest in backtests:
         universe = settings[backtest.strategy.setting].universe
         for rebalance in backtest.rebalances:
+            first = rebalance is backtest.rebalances[0]
             try:
-                _check_count(eligibility, universe, rebalance, rebalance is backtest.rebalances[0])
-                _check_rebalance(history, backtest, rebalance, passed)
+                _check_count(eligibility, universe, rebalance, first)
+                _check_rebalance(history, backtest, rebalance, first, passed)
             except (InfeasibleError, NoEstimateError) as error:
                 later = _later_start(history, backtest, rebalance, universe, eligibility)
                 error.args = (f"{error}{later}",)
@@ -174,6 +175,7 @@ def _check_rebalance(
     history: History,
     backtest: Backtest,
     rebalance: Rebalance,
+    first: bool,
     passed: set[tuple[Strategy, bytes | int]],
 ) -> None:
     strategy, count = backtest.strategy, len(rebalance.assets)
@@ -188,7 +190,7 @@ def _check_rebalance(
             limits = strategy.limits(view, strategy.inputs(view))
             if strategy.entry.model:
                 check_arithmetic(limits)
-            if strategy.entry.model and not backtest.draw and rebalance is backtest.rebalances[0]:
+            if strategy.entry.model and not backtest.draw and first:
                 check_feasible(limits)
             for estimator in estimators[:1]:
                 estimator.for_assets(view.tickers)
@@ -227,7 +229,7 @@ def _later_start(
     for rebalance in backtest.rebalances[:0:-1]:
         try:
             _check_count(eligibility, universe, rebalance, True)
-            _check_rebalance(history, backtest, rebalance, set())
+            _check_rebalance(history, backtest, rebalance, True, set())
         except InputError:
             break
         start = history.dates[rebalance.row]

@@ -89,4 +89,4 @@ def _limits(limits: pd.DataFrame) -> pd.DataFrame:
     counts = table["limit"] == "max_assets", ["before", "after", "high"]
     table.loc[counts] = table.loc[counts].map("{:.0f}".format)
     table = table.assign(result=["BROKEN!" if room < 0 else "met" for room in table["room"]])
-    return table.fillna({"before": "", "low": "", "high": ""})
+    return table.where(table.notna(), "")

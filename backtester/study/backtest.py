@@ -12,7 +12,7 @@ import pandas as pd
 from backtester.config.loader import ConfigSource, Document, read_document
 from backtester.data.audit import audit
 from backtester.engine.allocate import Decision
-from backtester.engine.book import BacktestResult, book
+from backtester.engine.book import BacktestResult, booked
 from backtester.engine.dispatch import Provenance, decide_all
 from backtester.engine.metadata import gather_metadata
 from backtester.engine.plan import Plan
@@ -125,7 +125,7 @@ def backtested(
         log.warning(said)
         plan = plan.without_presolve()
         decisions, provenance = decide_all(plan, runner, store)
-    results = (book(plan, *each) for each in zip(plan.backtests, decisions, strict=True))
+    results = (booked(plan, *each) for each in zip(plan.backtests, decisions, strict=True))
     return Backtested(results, plan, provenance, said)
 
 

@@ -209,7 +209,7 @@ def _kept(plan: Plan, account: Account, named: Iterable[str]) -> pd.Series:
 
 def _from_account(plan: Plan, account: Account, kept: pd.Series) -> Plan:
     """A backtest that minds its holdings decides twice: from the account's, and from its own."""
-    held, staying = account.weights.to_numpy(), account.weights[kept.index]
+    held, staying = account.weights.to_numpy(), account.weights.loc[kept.index]
     again = [
         _keeping(each._replace(holdings=held), staying, plan.history.assets)
         for each in plan.backtests

@@ -109,9 +109,9 @@ def _connect(file: Path) -> sqlite3.Connection:
     file.parent.mkdir(parents=True, exist_ok=True)
     # SQLite does not wait for another process that is changing the journal's mode.
     with FileLock(f"{os.fspath(file)}.lock", SECONDS_TO_WAIT):
-        with closing(sqlite3.connect(file, SECONDS_TO_WAIT)) as first:
+        with closing(sqlite3.connect(file, timeout=SECONDS_TO_WAIT)) as first:
             first.executescript(SCHEMA)
-        connection = sqlite3.connect(file, SECONDS_TO_WAIT)
+        connection = sqlite3.connect(file, timeout=SECONDS_TO_WAIT)
     connection.execute("PRAGMA synchronous = NORMAL")
     return connection
 

@@ -27,10 +27,10 @@ class Account:
     prices: pd.Series
     """The price of one share, or NaN."""
     shares: pd.Series
-    no_price: pd.Series
+    why_no_price: pd.Series
     """Why there is no price, or empty."""
-    over_data: pd.Series
-    """The price over the data's, which shows a split that only one of them knows of."""
+    broker_over_data: pd.Series
+    """The broker's price over the data's, which shows a split that only one of them knows of."""
 
     @classmethod
     def of(cls, holdings: Holdings, market: Market, value: float | None = None) -> Self:
@@ -58,21 +58,14 @@ class Account:
             if len(unpriced := tickers[values.isna()]):
                 raise InputError(
                     f"{holdings.name} has shares of {some(unpriced)} but no value, and "
-                    f"{reasons[unpriced[0]]}. Give "
-                    "each its value in the account's currency, or delete it if it is worthless."
+                    f"{reasons[unpriced[0]]}. Give each its value in the account's currency, or "
+                    "delete it if it is worthless."
                 )
             wealth = float(values.sum() + holdings.cash.sum())
-            _confirm(
-                holdings.name,
-                doubts,
-                value,
-                [wealth, positions["value"].sum() + holdings.cash.sum()],
-            )
+            _confirm(holdings.name, doubts, value, wealth)
             weights = values / wealth
-        implied = weights * wealth / prices
-        implied = implied.round().where(
-            np.isclose(implied.round(), implied, rtol=0.02), implied.round(4)
-        )
+        implied = (weights * wealth / prices).round(4)
+        implied = implied.mask((implied - implied.round()).abs() < 0.01, implied.round())
         shares = positions["shares"].fillna(implied)
         return cls(holdings, weights, wealth, prices, shares, reasons, prices / quotes)
 
@@ -92,8 +85,10 @@ def _staleness(holdings: Holdings, market: Market) -> list[str]:
             f"{holdings.name} is of {day:%Y-%m-%d}, and the data end on {last:%Y-%m-%d}. Bring the "
             "data up to date, with --refresh if they are Yahoo's."
         )
-    is_old = day < last - WEEK
-    return [f"it is of {day:%Y-%m-%d}, and the data run to {last:%Y-%m-%d}"] if is_old else []
+    doubt = f"it is of {day:%Y-%m-%d}, and the data run to {last:%Y-%m-%d}"
+    if day < last - WEEK and holdings.in_weights:
+        raise InputError(f"{holdings.name}: {doubt}. Give today's weights, or delete the date.")
+    return [doubt] if day < last - WEEK else []
 
 
 def _foreign_cash(holdings: Holdings, market: Market) -> list[str]:
@@ -108,21 +103,18 @@ def _foreign_cash(holdings: Holdings, market: Market) -> list[str]:
     ]
 
 
-def _confirm(name: str, doubts: list[str], value: float | None, totals: list[float]) -> None:
-    """The totals are with and without the shares that the file itself does not value."""
+def _confirm(name: str, doubts: list[str], value: float | None, total: float) -> None:
     reasons = some(dict.fromkeys(doubts), 3)
     if value is None and doubts:
         raise InputError(
             f"{name} cannot be taken on trust: {reasons}. Give the fund's value as the broker "
             "shows it, cash included, with --value (value= in Python), or mend the file."
         )
-    if value is not None and not np.isclose(totals, value, rtol=SAME_VALUE).any():
+    if value is not None and abs(total - value) > SAME_VALUE * value:
         raise InputError(
-            f"{name} adds up to {totals[0]:,.2f}, not to the fund's value of {value:,.2f}"
+            f"{name} adds up to {total:,.2f}, not to the fund's value of {value:,.2f}"
             f"{f', and {reasons}' if doubts else ''}. Mend the file, so that it gives each "
             "position and the cash once, in the account's currency."
         )
-    if not totals[0] > 0:
-        raise InputError(
-            f"The holdings are worth {totals[0]:g} in all. Check their cash and signs."
-        )
+    if not total > 0:
+        raise InputError(f"The holdings are worth {total:g} in all. Check their cash and signs.")

@@ -20,7 +20,7 @@ from backtester.portfolio.limits import TOLERANCE, Group
 from backtester.settings import some
 from backtester.trading.rounding import Rounding
 
-MARGIN = 1e-3
+MENDABLE = 1e-3
 """A target that misses a limit by more than this cannot be mended by rounding."""
 
 
@@ -56,14 +56,14 @@ class Compliance:
         upper = np.minimum(self.scale * self.limits.upper, np.where(target < 0, -least, np.inf))
         lower, upper = np.minimum(lower, target), np.where(kept, np.inf, np.maximum(upper, target))
         bounded = Rounding(self.held.to_numpy(), target, lots, trade_rate, lower, upper, ())
-        sums = []
+        linear = []
         for name, members, low, high, _ in self._linear(bounded):
             at = members @ target
-            is_broken = not low - MARGIN <= at <= high + MARGIN
-            sums.append(
+            is_broken = not low - MENDABLE <= at <= high + MENDABLE
+            linear.append(
                 Group(name, members, *((min(low, at), max(high, at)) if is_broken else (low, high)))
             )
-        return replace(bounded, sums=sums)
+        return replace(bounded, linear=linear)
 
     def _linear(self, rounding: Rounding) -> Iterator[Group]:
         target, sides = rounding.target, rounding.sides
@@ -73,7 +73,10 @@ class Compliance:
             yield Group("max_leverage", np.sign(target), -np.inf, cap)
         if (cap := self.mandate.max_turnover) is not None and self.held.any():
             yield Group(
-                "max_turnover", rounding.left * sides, -np.inf, cap + float(sides @ rounding.held)
+                "max_turnover",
+                rounding.after_costs * sides,
+                -np.inf,
+                cap + float(sides @ rounding.held),
             )
         if self.risk:
             active = self.on_universe.active(target[self.universe] / self.scale)
@@ -139,6 +142,7 @@ class Compliance:
         return found + custom_breaches(self.on_universe.custom, mix, TOLERANCE * len(mix) ** 0.5)
 
     def _mix(self, weights: Array, turnover: float | None) -> Array:
+        """The weights without the scale of ``target_volatility``. Today's scale is their sum."""
         is_todays = turnover is None and self.mandate.target_volatility and weights.sum() > 0
         return weights / (weights.sum() / self.mandate.budget if is_todays else self.scale)
 

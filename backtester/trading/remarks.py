@@ -49,9 +49,12 @@ def on_account(account: Account) -> Iterator[str]:
         f"The fund is worth {account.wealth:,.2f}{currency}: {positions} and {cash}"
         f"{'' if is_plain else f' ({some(parts)})'}."
     )
-    if len(apart := account.over_data[np.abs(np.log(account.over_data)) > FAR_APART]):
+    if len(apart := account.broker_over_data[np.abs(np.log(account.broker_over_data)) > FAR_APART]):
         ratios = some(f"{ticker} ({ratio:.2f} times)" for ticker, ratio in apart.items())
         yield f"The broker's price is far from the data's for {ratios}. Check for a split."
+    uncounted = holdings.positions.index[holdings.positions["shares"].isna()]
+    if len(uncounted := uncounted.intersection(account.shares.dropna().index)):
+        yield f"The shares held are estimated from value and price for {some(uncounted)}."
     unvalued = holdings.positions.index[holdings.positions["value"].isna()]
     if 0 < len(unvalued) < len(holdings.positions) and not holdings.in_weights:
         yield f"Valued at the data's last price, since the holdings give none: {some(unvalued)}."
@@ -91,5 +94,5 @@ def on_orders(account: Account, trades: TradeList) -> Iterator[str]:
         if note:
             yield f"{action} ({note}): {some(assets.index)}."
     if not np.isnan(wealth):
-        for reason, assets in orders[orders["shares"].isna()].groupby(account.no_price):
+        for reason, assets in orders[orders["shares"].isna()].groupby(account.why_no_price):
             yield f"No count of shares, since {reason}: {some(assets.index)}."

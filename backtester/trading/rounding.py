@@ -19,7 +19,10 @@ BREACH_COST = 1e4
 """A unit beyond a limit counts as much as this many units away from the target."""
 SMALL_LOT = 1e-3
 """A lot below this is sold to meet a cap, even if that overshoots the target."""
-REACH, SEARCHED_NODES = 20, 100
+REACH = 20
+"""How many lots a whole count may lie from the best fractional one."""
+SEARCHED_NODES = 100
+"""The solver stops by nodes, not by seconds, so that every machine gives the same orders."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +34,11 @@ class Rounding:
     trade_rate: float
     lower: Array
     upper: Array
-    sums: Sequence[Group]
+    linear: Sequence[Group]
     """With ``lower`` and ``upper``, the limits on the weights once the orders are paid for."""
 
     @cached_property
-    def left(self) -> float:
+    def after_costs(self) -> float:
         """The fund's value after costs."""
         return 1 - self.trade_rate * float(np.abs(self.target - self.held).sum())
 
@@ -48,13 +51,13 @@ class Rounding:
 
     @cached_property
     def outlay(self) -> Array:
-        """What one more lot takes from the cash. On a sale, it saves the cost."""
+        """What a lot costs to buy, or brings in when it is sold, after the cost of trading."""
         return self.lots * (1 + self.trade_rate * self.sides)
 
     @cached_property
     def _room(self) -> Array:
         """The most lots that each asset's cap allows to be bought."""
-        return np.floor((self.left * self.upper - self.held) / self.lots + NOISE)
+        return np.floor((self.after_costs * self.upper - self.held) / self.lots + NOISE)
 
     def cash_after(self, counts: Array) -> float:
         return float(1 - self.held.sum() - self.outlay @ counts)
@@ -78,18 +81,18 @@ class Rounding:
 
     def _nearest(self, ordered: Mask) -> Array:
         borrowed = self.target.sum() - 1
-        least_cash = -borrowed * self.left if borrowed > 1e-3 else 0.0
+        least_cash = -borrowed * self.after_costs if borrowed > 1e-3 else 0.0
         low, high = self._range(ordered)
         wanted = self._wanted(low, high)
         capped = self._room.clip(low, high)
-        floored = np.ceil((self.left * self.lower - self.held) / self.lots - NOISE).clip(
+        floored = np.ceil((self.after_costs * self.lower - self.held) / self.lots - NOISE).clip(
             low, capped
         )
         low = floored if self.cash_after(floored) >= least_cash else low
         counts = np.round(wanted).clip(low, capped)
-        after = (self.held + counts * self.lots) / self.left
+        after = (self.held + counts * self.lots) / self.after_costs
         within = all(
-            each.low - 1e-9 <= each.members @ after <= each.high + 1e-9 for each in self.sums
+            each.low - 1e-9 <= each.members @ after <= each.high + 1e-9 for each in self.linear
         )
         if within and self.cash_after(counts) >= least_cash - 1e-12:
             return counts
@@ -111,9 +114,9 @@ class Rounding:
 
     def _wanted(self, low: Array, high: Array) -> Array:
         """In fractions of lots. Purchases shrink alike to what the sales leave after costs."""
-        wanted = ((self.left * self.target - self.held) / self.lots).clip(low, high)
+        wanted = ((self.after_costs * self.target - self.held) / self.lots).clip(low, high)
         sales, purchases = np.minimum(wanted, 0), np.maximum(wanted, 0)
-        spare = self.cash_after(sales) - self.left * (1 - self.target.sum())
+        spare = self.cash_after(sales) - self.after_costs * (1 - self.target.sum())
         needed = self.outlay @ purchases
         return sales + purchases * (max(spare, 0) / needed if needed > max(spare, 0) else 1)
 
@@ -131,7 +134,7 @@ class Rounding:
         if self.cash_after(low) < least_cash + margin:
             return low
         counts = np.round(wanted).clip(low, high)
-        unit, gap, breaches = np.median(self.lots), wanted - counts, 2 * len(self.sums)
+        unit, gap, breaches = np.median(self.lots), wanted - counts, 2 * len(self.linear)
         first = [np.abs(gap - step) - np.abs(gap) for step in (1, -1)]
         costs = np.concatenate([*first, np.ones(2 * len(gap))]) * np.tile(self.lots, 4) / unit
         room = np.concatenate([high - counts, counts - low])
@@ -139,11 +142,14 @@ class Rounding:
             [np.minimum(room, 1), np.maximum(room - 1, 0), np.full(breaches, np.inf)]
         )
         after = self.held + counts * self.lots
-        rows = np.array([self.outlay, *(each.members * self.lots for each in self.sums)]) / unit
+        rows = np.array([self.outlay, *(each.members * self.lots for each in self.linear)]) / unit
         slack = np.eye(len(rows))[:, 1:]
-        lows = [-np.inf, *(self.left * each.low - each.members @ after for each in self.sums)]
+        lows = [
+            -np.inf,
+            *(self.after_costs * each.low - each.members @ after for each in self.linear),
+        ]
         highs = [self.cash_after(counts) - least_cash - margin]
-        highs += [self.left * each.high - each.members @ after for each in self.sums]
+        highs += [self.after_costs * each.high - each.members @ after for each in self.linear]
         found = milp(
             np.append(costs, np.full(breaches, BREACH_COST)),
             integrality=whole * (np.arange(len(most)) < len(costs)),

@@ -57,7 +57,7 @@ class TradeList:
         """
         strategy, known = real.backtest.strategy, len(plan.history.assets)
         held, reference = account.weights, _target(account, own).to_numpy()[:known]
-        target = _around(_target(account, real), held[kept.index], real)
+        target = _around(_target(account, real), held.loc[kept.index], real)
         target = target.mask((target - held).abs() < DUST, held)
         compliance = Compliance(plan.history, real, held)
         stays = held.index.isin(kept.index)

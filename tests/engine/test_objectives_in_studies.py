@@ -258,3 +258,16 @@ def test_the_verdict_says_when_the_portfolio_was_often_not_the_one_asked_for():
     assert (
         "no best portfolio at up to 100%" in run(falling, portfolio={"objective": "sharpe"}).verdict
     )
+
+
+def test_limits_that_conflict_on_every_date_suggest_no_later_start():
+    groups = {"members": {"G": ["A", "B"], "H": ["C", "D", "E"]}, "max_weight": 0.4}
+    with pytest.raises(backtester.InputError, match="group") as refusal:
+        run(random_prices(), portfolio={"groups": groups})
+    assert "start later" not in str(refusal.value)
+
+
+def test_fixed_weights_may_be_highly_leveraged():
+    fixed = {"LW": {"weights": {"A": 3, "B": -2}}}
+    result = run(random_prices(), fixed, portfolio={"min_weight": None, "max_leverage": 5})
+    assert set(result.weights["weight"]) == {3, -2}

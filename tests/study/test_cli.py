@@ -5,6 +5,7 @@ import sys
 import pandas as pd
 import pytest
 
+from backtester.cli import main
 from tests.study.commands import backtester, contents, write_study
 
 
@@ -100,3 +101,13 @@ def test_check_writes_corrections_once_and_a_run_applies_them(tmp_path):
     assert backtester(tmp_path, *arguments).returncode == 2
     mended = backtester(tmp_path, "check", "study.yaml", "--set", "data.corrections=mended.csv")
     assert "Audit: clean" in mended.stdout
+
+
+def test_ctrl_c_within_compiled_code_is_no_bug(monkeypatch):
+    def interrupted():
+        raise SystemError from KeyboardInterrupt()
+
+    monkeypatch.setattr("backtester.cli.app", interrupted)
+    monkeypatch.setattr("gc.set_threshold", lambda *_: None)
+    with pytest.raises(SystemExit, match="130"):
+        main()

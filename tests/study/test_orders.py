@@ -126,6 +126,22 @@ def test_holdings_must_be_of_the_datas_week(tmp_path, date, message):
     assert len(orders(file(tmp_path, "Positions as of 05/07/2024\nSymbol,Quantity\nAAA,100"))) == 4
 
 
+def test_the_funds_value_counts_shares_that_the_file_does_not_value():
+    with pytest.raises(InputError, match=r"adds up to 7,000\.00"):
+        orders(account(2000, AAA=100), value=2000)
+
+
+def test_old_weights_are_refused(tmp_path):
+    with pytest.raises(InputError, match="it is of 2020-01-31"):
+        orders(file(tmp_path, "Date,Symbol,Weight\n2020-01-31,AAA,1"), value=1e6)
+
+
+def test_a_position_known_by_its_value_is_closed_at_that_value(tmp_path, caplog):
+    table = orders(file(tmp_path, "Symbol,Value\nAAA,5030"), strategy={"weights": {"BBB": 1}})
+    assert table.loc["AAA", ["shares", "amount", "shares_after"]].tolist() == [-100.6, -5030, 0]
+    assert "estimated from value and price for AAA" in caplog.text
+
+
 def test_a_dear_share_is_not_sold_to_trim_a_little():
     table = orders(account(AAA=1, BBB=196, CCC=49, DDD=490), FOUR.assign(AAA=100 * FOUR["AAA"]))
     assert not table["shares"].any()

@@ -13,7 +13,7 @@ from backtester.io.holdings.doubts import doubts_about
 from backtester.io.holdings.positions import AMOUNTS, ROLES, Positions, Row, positions_in
 from backtester.io.holdings.rows import grouped, identified
 from backtester.io.holdings.totals import without_totals
-from backtester.io.holdings.valuation import sign_of, value_all
+from backtester.io.holdings.valuation import currency_shown, value_all
 from backtester.io.numbers import says_percent
 from backtester.io.settings import Reading, for_another_file
 from backtester.io.vendors.labels import fold
@@ -74,13 +74,13 @@ def read_holdings(
     _refuse_mixtures(file, held)
     positions = _by_ticker(held)
     if in_weights:
-        positions["weight"] = _as_fractions(file, rows, doubts) * positions["weight"]
+        positions["weight"] = _weight_unit(file, rows, doubts) * positions["weight"]
         cash, doubts = pd.Series({"cash": 1 - positions["weight"].sum()}), []
     else:
         for row in (row for row in rows if isnan(row.value) and isnan(row.shares)):
             raise file.table.fault(row.number, "it has neither a value nor shares. Fill one in.")
         cash = _by_ticker([row for row in rows if row.is_cash])["value"]
-    shown = not held or any(row.currency or sign_of(file, row) for row in held)
+    shown = not held or any(row.currency or currency_shown(file, row) for row in held)
     return Holdings(
         file.table.name, positions, cash, in_weights, currencies, shown, rates, file.dates, doubts
     )
@@ -123,7 +123,7 @@ def _by_ticker(rows: list[Row]) -> pd.DataFrame:
     return pd.DataFrame(sums, pd.Index(lots), ["shares", "value", "weight", "price"], dtype=float)
 
 
-def _as_fractions(file: Positions, rows: list[Row], doubts: list[str]) -> float:
+def _weight_unit(file: Positions, rows: list[Row], doubts: list[str]) -> float:
     """What makes decimals of the weights. Only a sum of 100% settles a doubt about them."""
     label, name = file.labels["weight"], file.table.name
     weights = [row.weight for row in rows if not isnan(row.weight)]

@@ -109,7 +109,7 @@ def _positions(table: Table, reading: Reading) -> Positions:
     small_print = filter(DATED_LINE.search, map(" ".join, lines.values()))
     for text in [*(days if len(days) == 1 else ()), *small_print]:
         if not found.dates and (written := DATE.findall(text)):
-            found.dates.extend(_readings(written[-1]))
+            found.dates.extend(_possible_dates(written[-1]))
     if len(days) == 1 and not found.dates:
         found.doubts.append(f"its date, '{min(days)}', cannot be read")
     for number in sorted(lines.keys() - {row.number for row in found.rows}):
@@ -216,7 +216,7 @@ def _trimmed(cells: list[str]) -> list[str]:
     return cells[: max((j + 1 for j, cell in enumerate(cells) if cell), default=0)]
 
 
-def _readings(date: str) -> Iterator[pd.Timestamp]:
+def _possible_dates(date: str) -> Iterator[pd.Timestamp]:
     if len(date) == 5:  # A spreadsheet's count of days.
         yield pd.to_datetime(int(date), unit="D", origin="1899-12-30")
         return

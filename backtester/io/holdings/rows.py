@@ -14,6 +14,8 @@ from backtester.io.vendors import brokers
 from backtester.io.vendors.brokers import CASH, TOTAL
 from backtester.io.vendors.labels import fold
 
+TICKER = re.compile(r"[A-Z]{1,5}([./ -][A-Z]{1,2})?")
+
 
 def identified(file: Positions, assets: Collection[str]) -> list[Row]:
     """The rows that hold an amount, each with its ticker, its currency and its sign."""
@@ -71,6 +73,7 @@ def _fill_in(file: Positions, row: Row, rates: dict[str, float]) -> None:
     is_called_cash = is_called_cash or re.search("(?i)money market", text["name"])
     is_at_par = not abs(row.price - 1) > 0.01 or not abs(row.shares) > 0
     is_debt = row.value < 0 and isnan(row.shares) and "shares" in file.labels
+    is_debt = is_debt and not TICKER.fullmatch(row.ticker)
     row.is_cash = not row.is_asset and bool(is_code or is_debt or (is_called_cash and is_at_par))
     if row.is_cash and isnan(row.value):
         row.value = row.cash
@@ -103,14 +106,14 @@ def _counts(file: Positions, row: Row) -> bool:
         if row.is_asset or has_error or (row.price > 0 and not row.is_cash):
             cause = "it has no weight, value or shares. Fill one in, or delete it."
             raise file.table.fault(row.number, cause)
-        if re.fullmatch(r"[A-Z]{1,5}", row.ticker) and not row.is_cash and isnan(row.rate):
+        if TICKER.fullmatch(row.ticker) and not row.is_cash and isnan(row.rate):
             file.doubts.append(f"{row.ticker} has no weight, value or shares")
         return False
     if brokers.FUTURE.fullmatch(_kind(row)):
         notice = f"{row.ticker} is left out: what a future controls is no part of the fund's value."
         logging.getLogger("backtester").warning(notice)
         return False
-    if brokers.RESTATED.search(row.ticker) and sum(r.is_cash for r in file.rows) > row.is_cash:
+    if brokers.RESTATED.search(row.ticker) and any(r.is_cash and r is not row for r in file.rows):
         file.doubts.append(f"'{row.ticker}' may repeat the cash, and is left out")
         return False
     return True

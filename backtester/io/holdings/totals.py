@@ -23,12 +23,16 @@ def without_totals(file: Positions, rows: list[Row]) -> list[Row]:
             parts += [[row for row in others if row.is_cash == kind] for kind in (True, False)]
             parts += [[*takewhile(lambda r: r not in totals, run)] for run in (above[::-1], below)]
             parts.append([row for row in others if row.number < total.number])
-        if any(_adds_up(part, total) for part in parts if len(part) > total.is_asset):
+        fewest = 2 if total.is_asset else 1  # A stock called Total may equal one other by chance.
+        if any(_adds_up(part, total) for part in parts if len(part) >= fewest):
             counted = others
         elif not total.ticker:
             raise file.table.fault(
                 total.number, "it names no asset. Fill in its ticker, or delete it."
             )
+        elif not total.is_asset and isnan(total.weight) and any(map(_lacks_value, others)):
+            cause = "a total needs every row's value. Delete it, and give it as --value."
+            raise file.table.fault(total.number, cause)
         elif not total.is_asset:
             raise file.table.fault(
                 total.number,
@@ -43,15 +47,15 @@ def _without_group_totals(file: Positions, rows: list[Row]) -> list[Row]:
     unknown = [
         r for r in rows if not (r.is_asset or r.is_cash or r.price > 0 or _may_be_total(r, rows))
     ]
-    sums = []
+    sums = {}
     for row in unknown:
         run = [*takewhile(lambda each: each.is_asset, rows[rows.index(row) + 1 :])]
-        sums += [(row, len(run))] if run and _adds_up(run, row) else []
-    if len(sums) > 1 and sum(count for _, count in sums) == sum(r.is_asset for r in rows) > len(
-        sums
-    ):
-        return [row for row in rows if row not in dict(sums)]
-    for row, _ in sums:
+        if run and _adds_up(run, row):
+            sums[row] = len(run)
+    covers_every_asset = sum(sums.values()) == sum(row.is_asset for row in rows)
+    if covers_every_asset and len(sums) > 1 and max(sums.values()) > 1:
+        return [row for row in rows if row not in sums]
+    for row in sums:
         if isnan(row.weight):
             file.doubts.append(f"'{row.ticker}' may add up the rows below it (if so, delete it)")
     return rows
@@ -64,6 +68,10 @@ def _may_be_total(row: Row, rows: list[Row]) -> bool:
     is_only_cash = row.is_cash and sum(each.is_cash for each in rows) == 1
     is_priced = row.price > 0 and (row.is_asset or row.ticker.lower() not in ("total", "totals"))
     return not (is_only_cash or is_priced)
+
+
+def _lacks_value(row: Row) -> bool:
+    return isnan(row.value) and isnan(row.shares * row.price) and not row.is_cash
 
 
 def _number_accounts(rows: list[Row]) -> None:

@@ -25,19 +25,21 @@ def value_all(file: Positions, rows: list[Row]) -> tuple[set[str], dict[str, flo
     shared = _shared_rates(rows, stated)
     factors = {row: _factor(file, row, shared.get(row.currency, nan)) for row in rows}
     checked = [(row.currency, f) for row, f in factors.items() if row.is_asset and not isnan(f)]
-    usual, marks, rates = _medians(checked), {stated}, {"GBp": HUNDREDTH} if any(in_pence) else {}
+    usual, clues = _medians(checked), {stated}
+    rates = {"GBp": HUNDREDTH} if any(in_pence) else {}
     for row, factor in factors.items():
         if not row.is_cash and isnan(factor):
             factor = usual.get(row.currency, nan)
-        is_converted = factor == shared.get(row.currency) != 1 or (row.rate > 0 and row.rate != 1)
+        own_rate = row.rate if row.rate > 0 else factor if factor == shared.get(row.currency) else 1
+        is_converted = own_rate != 1
         if not (stated and not isnan(row.value)):
-            marks |= {"" if is_converted else row.currency, sign_of(file, row)}
+            clues |= {"" if is_converted else row.currency, currency_shown(file, row)}
         elif factors[row] == 1 and stated != "BASE" and not _may_be(row.currency, stated):
             file.doubts.append(f"the value of {row.ticker} may not be in {stated}")
         rate = _convert(row, 1.0 if isnan(factor) else factor)
         if row.is_asset and row.currency:
             rates[row.currency] = rate
-    return _one_currency(file, marks - {"", "BASE"}), rates
+    return _one_currency(file, clues - {"", "BASE"}), rates
 
 
 def _settle_price(file: Positions, row: Row) -> bool:
@@ -49,7 +51,8 @@ def _settle_price(file: Positions, row: Row) -> bool:
         return False
     if row.value == 0 and abs(row.shares) > 0:  # Brokers show 0.00 where they have no quote.
         row.value = nan
-    row.currency = row.currency or _currency_in(label) * (_currency_in(label) not in SIGNS)
+    if not row.currency and _currency_in(label) not in SIGNS:
+        row.currency = _currency_in(label)
     doubt = f"{row.ticker} may be in pence or pounds (head its columns Price (p) and Value (GBP))"
     if any(map(PENCE.search, (label, cell, row.text["currency"]))):
         if abs(row.value) > abs(row.shares * row.price) / 2:
@@ -114,7 +117,7 @@ def _currency_in(text: str) -> str:
     return found[0].upper() if (found := CURRENCY.search(text)) else ""
 
 
-def sign_of(file: Positions, row: Row) -> str:
+def currency_shown(file: Positions, row: Row) -> str:
     """The currency that stands in the row's cell of money, or else in that column's label."""
     role = next((role for role in ("value", "amount") if row.text[role]), "price")
     return _currency_in(row.text[role]) or _currency_in(file.labels.get(role, ""))
@@ -124,11 +127,11 @@ def _may_be(currency: str, stated: str) -> bool:
     return not currency or currency in SIGNS.get(stated, {stated})
 
 
-def _one_currency(file: Positions, marks: set[str]) -> set[str]:
-    possible = set.intersection(*(SIGNS.get(each, {each}) for each in marks)) if marks else set()
-    if marks and not possible:
+def _one_currency(file: Positions, clues: set[str]) -> set[str]:
+    possible = set.intersection(*(SIGNS.get(each, {each}) for each in clues)) if clues else set()
+    if clues and not possible:
         raise InputError(
-            f"{file.table.name} has amounts in {some(sorted(marks))}. Give all values in one "
+            f"{file.table.name} has amounts in {some(sorted(clues))}. Give all values in one "
             "currency, and name it in their header, as in 'Value (USD)'."
         )
     return possible
