@@ -24,7 +24,7 @@ class Groups(Settings):
     """Limits on the total weight of groups of assets, such as sectors."""
 
     members: dict[str, list[str]] | str
-    """One of data.characteristics, a file of tickers and groups, or a mapping either way."""
+    """One of data.characteristics, a file or folder of groups, or a mapping either way."""
     min_weight: Weight | None = None
     """The least weight of every group."""
     max_weight: Weight | None = None
@@ -41,7 +41,12 @@ class Groups(Settings):
         if isinstance(members, str) and members in (getattr(data, "characteristics", None) or ()):
             return members
         if isinstance(members, str | Path | pd.DataFrame):
-            members = read_beside_config(io.read_groups, members, info)
+            if read_beside_config(io.dated_groups, members, info) is None:
+                members = read_beside_config(io.read_groups, members, info)
+            elif isinstance(members, pd.DataFrame):
+                raise ValueError("it has dates. Put it in data.characteristics, and name it here.")
+            else:
+                return str(members)  # It joins the market as a characteristic of this name.
         if isinstance(members, pd.Series):
             members = members.dropna().to_dict()
         if not isinstance(members, Mapping) or not all(np.isscalar(g) for g in members.values()):
@@ -74,7 +79,12 @@ class Groups(Settings):
         """By group. ``group_of`` is the characteristic that ``members`` names, if it names one."""
         if not isinstance(self.members, str):
             return self.members
-        return _inverted({} if group_of is None else group_of.dropna().to_dict())
+        written = _inverted({} if group_of is None else group_of.dropna().to_dict())
+        names = {_folded(name): name for name in (*sorted(written, reverse=True), *self.bounds)}
+        merged: dict[str, list[str]] = {}
+        for name, tickers in written.items():
+            merged.setdefault(names[_folded(name)], []).extend(tickers)
+        return merged
 
     def over(
         self,
@@ -107,6 +117,10 @@ class Groups(Settings):
                 low, high = low - held, max(high - held, 0.0)
             groups.append(Group(f"group {name}", members, low, high, notes))
         return tuple(g for g in groups if np.isfinite(g.low) or np.isfinite(g.high))
+
+
+def _folded(name: str) -> str:
+    return name.casefold().rstrip(".")
 
 
 def _inverted(group_of: Mapping[str, Any]) -> dict[str, list[str]]:

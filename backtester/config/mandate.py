@@ -27,6 +27,7 @@ from backtester.portfolio.objectives.users import UsersRule
 from backtester.settings import Settings, some, suggest
 
 BUILT_IN_SIGNALS = ("mean", "momentum")
+OWN_SIGNAL = "Put a table of your own under data.characteristics, and give its name as the signal."
 FUNCTION_SCHEMA = {"type": "string", "pattern": f"^{MODULE_AND_NAME.pattern}$"}
 
 
@@ -124,6 +125,13 @@ class Mandate(Settings):
     def _one_or_many(cls, value: Any) -> Any:
         return (value,) if callable(value) or isinstance(value, str) else value or ()
 
+    @field_validator("signal", mode="before")
+    @classmethod
+    def _named(cls, value: Any) -> Any:
+        if isinstance(value, pd.Series | pd.DataFrame | Path | dict):
+            raise ValueError(OWN_SIGNAL)
+        return value
+
     @field_validator("risk_budgets", mode="before")
     @classmethod
     def _from_series(cls, value: Any) -> Any:
@@ -156,10 +164,15 @@ class Mandate(Settings):
         return "benchmark" in self.goal.needs or relative != {None}
 
     @property
+    def grouped_by(self) -> str | None:
+        """The characteristic, or the file or folder of dates, that gives its groups."""
+        members = self.groups.members if self.groups else None
+        return members if isinstance(members, str) else None
+
+    @property
     def varies_by_date(self) -> bool:
         """Whether the limits on the same assets can differ from one date to the next."""
-        dated_groups = self.groups is not None and isinstance(self.groups.members, str)
-        return self.needs_benchmark or self.min_return is not None or dated_groups
+        return self.needs_benchmark or self.min_return is not None or bool(self.grouped_by)
 
     def overridden_by(self, other: "Mandate") -> "Mandate":
         return self.model_copy(update={key: getattr(other, key) for key in other.model_fields_set})
@@ -180,7 +193,8 @@ class Mandate(Settings):
         """Refuse keys that contradict each other, and names that look like slips."""
         self._check_objective(assets)
         if self.signal not in (None, *(signals := (*BUILT_IN_SIGNALS, *characteristics))):
-            raise InputError(f"signal: '{self.signal}' is unknown. {suggest(self.signal, signals)}")
+            hint = suggest(self.signal, signals)
+            raise InputError(f"signal: '{self.signal}' is unknown. {hint} {OWN_SIGNAL}")
         for ticker in ("every asset", *self.bounds):
             low, high = filled(self.bounds.get(ticker), self.min_weight, self.max_weight)
             if low > high:

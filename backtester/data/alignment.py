@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -41,17 +42,18 @@ class Alignment:
         self.update(panels={**self.market.panels, "members": panel})
         self.update(limits=(*self.market.limits, *limits))
         members = panel.values[:, : len(self.market.assets)]
-        self._note_start("The membership", members.any(axis=1), "nothing can be bought before")
+        self._note_start(
+            "The membership", int(members.any(axis=1).argmax()), "nothing can be bought before"
+        )
 
     def add_market_caps(self, frame: pd.DataFrame, source: str) -> None:
-        panel = self._panel(self._drift.caps, frame, source, "market_caps")
+        panel = self._panel(self._drift.caps, frame, source, "data.market_caps")
         self.update(panels={**self.market.panels, "market_caps": panel})
 
-    def add_characteristic(self, name: str, frame: pd.DataFrame, source: str) -> None:
-        panel = self._panel(Panel.as_known, frame, source, key := f"characteristics.{name}")
+    def add_characteristic(self, name: str, frame: pd.DataFrame, source: str, key: str) -> None:
+        panel = self._panel(Panel.as_known, frame, source, key)
         self.update(characteristics={**self.market.characteristics, name: panel})
-        known = ~pd.isna(panel.lists).all(axis=1)[panel.latest]
-        self._note_start(f"data.{key}", known, "is unknown before")
+        self._note_start(key, panel.first_row, "is unknown before")
 
     def add_cap_weights(self) -> None:
         panels = self.market.panels
@@ -69,6 +71,22 @@ class Alignment:
         returns = self._drift.returns(self.market.panels["benchmark_weights"], delisting_return)
         self._add_series("benchmark", returns)
         self.update(benchmark_name=name, benchmark_frequency=self.market.frequency)
+
+    def add_index_of(self, wider: "Alignment") -> None:
+        """Take the benchmark's weights, and any return, from a market that has more assets."""
+        index, assets = wider.market, self.market.assets
+        rows = (np.searchsorted(wider.closes, self.closes, "right") - 1).clip(min=0)
+        panel = index.panels["benchmark_weights"]
+        tickers = [*assets, *panel.tickers.difference(assets)]
+        weights = pd.DataFrame(panel.values[rows], columns=panel.tickers)
+        panel = Panel.by_row(tickers, weights.reindex(columns=tickers, fill_value=0.0).to_numpy())
+        self.update(panels={**self.market.panels, "benchmark_weights": panel})
+        self.note(*index.notices)
+        if index.benchmark is not None:
+            spans = (index.benchmark[start + 1 : end + 1] for start, end in pairwise(rows))
+            returns = np.array([np.nan, *(np.prod(1 + span) - 1 for span in spans)])
+            self.update(benchmark=returns, benchmark_name=index.benchmark_name)
+            self.update(benchmark_frequency=self.market.frequency)
 
     def add_benchmark(self, name: str, growth: Growth, coarsest: Frequency) -> None:
         allowed = max(map(FINEST_FIRST.index, (coarsest, self.market.frequency)))
@@ -110,7 +128,7 @@ class Alignment:
                 "was not known in time. Give earlier ones."
             )
         if is_lacking.any():
-            self.note(f"data.{key} has none for {some(is_lacking.index[is_lacking])}.")
+            self.note(f"{key} has none for {some(is_lacking.index[is_lacking])}.")
         return panel
 
     def _returns(self, growth: Growth, dated: Dated | None, what: str) -> NDArray[np.float64]:
@@ -151,8 +169,8 @@ class Alignment:
                 f"{unknown[-1]:%Y-%m-%d}."
             )
 
-    def _note_start(self, what: str, known: Any, consequence: str) -> None:
-        if first := known.argmax():
+    def _note_start(self, what: str, first: int, consequence: str) -> None:
+        if first:
             self.note(f"{what} begins on {self.market.dates[first]:%Y-%m-%d}, and {consequence}.")
 
 

@@ -50,6 +50,11 @@ class Panel:
         return Panel(self.tickers[assets], self.lists[used].take(assets, axis=1), latest)
 
     @property
+    def first_row(self) -> int:
+        """The first row on which anything is known."""
+        return int(pd.notna(self.lists).any(axis=1)[self.latest].argmax())
+
+    @property
     def values(self) -> NDArray[Any]:
         """Rows by tickers."""
         is_by_row = np.array_equal(self.latest, np.arange(len(self.lists)))
@@ -58,7 +63,14 @@ class Panel:
 
 def on_assets(frame: pd.DataFrame, assets: Sequence[str], source: str) -> pd.DataFrame:
     """The frame with a column for each asset, and then those of its other tickers."""
-    names = pd.Index(as_spelled_in(assets, frame.columns))
+    spelled = np.array(as_spelled_in(assets, frame.columns), object)
+    # BRKB and BRK.B are two assets only if one date has both.
+    others = np.flatnonzero(~pd.Index(spelled).isin(assets))
+    for j, name in zip(others, as_spelled_in(assets, spelled[others]), strict=True):
+        if name != spelled[j]:
+            is_taken = frame.loc[:, spelled == name].notna().any(axis=1)
+            spelled[j] = spelled[j] if (is_taken & frame.iloc[:, j].notna()).any() else name
+    names = pd.Index(spelled.tolist())
     if not names.isin(assets).any():
         raise InputError(
             f"{source} has none of the data's assets. It has {some(frame, 3)}; spell them as the "

@@ -74,8 +74,8 @@ class Strategy:
         known: dict[str, Any] = {}
         if mandate.needs_benchmark:
             known["benchmark"] = view.benchmark_weights
-        if mandate.groups and isinstance(mandate.groups.members, str):
-            known["group_of"] = history.characteristics_at(view.row)[mandate.groups.members]
+        if mandate.grouped_by:
+            known["group_of"] = history.characteristics_at(view.row)[mandate.grouped_by]
         if name := mandate.signal_used:
             known["signal"] = signal_of(name, view, self.window, length or self.window.length)
             known["risk_free"] = annual_risk_free(history, view.row)

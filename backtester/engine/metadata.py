@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from backtester import user_code
 from backtester.config.functions import function_name
@@ -79,11 +80,30 @@ def name_of(config: StudySettings, document: Document) -> str:
     return config.name or (document.path.stem if document.path else config.portfolio.goal.title)
 
 
+def _grouped_late(plan: Plan) -> dict[str, set[str]]:
+    """By source of groups: the assets that can be bought before it gives them one."""
+    late: dict[str, set[str]] = {}
+    for name in sorted(filter(None, {each.mandate.grouped_by for each in plan.strategies})):
+        panel = plan.history.characteristics[name]
+        is_known = pd.notna(panel.lists)
+        is_late = ~is_known & is_known[panel.latest[-1]]
+        backtests = (each for each in plan.backtests if each.strategy.mandate.grouped_by == name)
+        for each in (rebalance for backtest in backtests for rebalance in backtest.rebalances):
+            for asset in each.assets[is_late[panel.latest[each.row], each.assets]]:
+                late.setdefault(name, set()).add(panel.tickers[asset])
+    return late
+
+
 def notices(plan: Plan, document: Document) -> list[str]:
     found = [*plan.market.notices, *plan.periods.notices]
     for strategy in plan.strategies:
         if free := ungrouped(strategy, plan.history):
             found.append(f"No group limit applies to {some(free)}: they are in no group.")
+    for name, late in _grouped_late(plan).items():
+        found.append(
+            f"{name} has no group yet for {some(sorted(late))} on the first dates that "
+            "they can be bought. No group limit applies to them until it has."
+        )
     test, loss = plan.config.evaluation.test, plan.config.portfolio.goal.loss
     if test != "typical_month" and loss.name not in FROM_RETURNS:
         found.append(f"The {test} test is not for {loss.label}, so the typical month's is used.")

@@ -128,6 +128,8 @@ def make_plan(
     windows = {strategy.window for strategy in every}
     external = {each: _external(each, config, history) for each in every if not each.entry.model}
     starts = [schedule.first_full(history, windows), *(min(e.by_row) for e in external.values())]
+    grouped_by = {strategy.mandate.grouped_by for strategy in every}
+    starts += [history.characteristics[name].first_row for name in grouped_by if name]
     signals = {strategy.mandate.signal_used for strategy in every}
     earliest = max([*starts, *(first_row_with(name, history) for name in signals if name)])
     periods, rows = schedule.schedules(settings, history, frequency, earliest, live)

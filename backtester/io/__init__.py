@@ -3,7 +3,7 @@
 from backtester.data.audit.findings import proposed as proposed_corrections
 from backtester.io.lists import read_bounds, read_matrix
 from backtester.io.load import load_market, read_returns
-from backtester.io.panels import read_groups
+from backtester.io.panels import dated_groups, read_groups
 from backtester.io.settings import IN_MEMORY, SOURCES, DataSettings, InMemory, TableSource
 from backtester.io.weights import read_weights
 
@@ -13,6 +13,7 @@ __all__ = [
     "DataSettings",
     "InMemory",
     "TableSource",
+    "dated_groups",
     "load_market",
     "proposed_corrections",
     "read_bounds",

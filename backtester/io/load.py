@@ -1,7 +1,7 @@
 """From settings to a market."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +17,7 @@ from backtester.errors import InputError
 from backtester.io import series as beside
 from backtester.io.frames import Quotes
 from backtester.io.membership import SURVIVORSHIP, outdated, spells_of
-from backtester.io.panels import read_caps, read_characteristic
+from backtester.io.panels import dated_groups, read_caps, read_characteristic
 from backtester.io.quotes import read_quotes
 from backtester.io.selection import select
 from backtester.io.settings import SOURCES, DataSettings, Series, TableLike, names_a_file
@@ -36,6 +36,7 @@ def load_market(
     returns: pd.DataFrame | None = None,
     tickers: Sequence[str] | None = None,
     membership: TableLike | None = None,
+    groups: Mapping[str, Path] | None = None,
     refresh: bool = False,
     session: Any = None,
     reported_at: Frequency | None = None,
@@ -44,54 +45,79 @@ def load_market(
     """Read and check the data. A DataFrame replaces the settings' source.
 
     ``session`` goes to yfinance. A benchmark coarser than ``reported_at`` is refused. The prices
-    of single shares are read only ``for_orders``.
+    of single shares are read only ``for_orders``. Dated ``groups`` become characteristics.
     """
     settings = settings.with_frames(prices=prices, returns=returns)
     if membership is None and settings.yahoo == "sp500":
         membership = "sp500"
     spells = [] if membership is None else spells_of(membership, settings)
     sources = Sources(settings, refresh, session)
-    whole = sources.assets(tickers, spells)
+    whole = sources.assets(None if settings.benchmark_weights else tickers, spells)
     aligned = Alignment(_market(whole, settings, tickers), settings.dated)
     if for_orders:
         aligned.update(share_prices=_share_prices(aligned.market, whole, settings))
     if membership is not None:
         aligned.note(*outdated(membership, aligned.market.dates[-1]))
         aligned.add_members(spells)
-    _add_panels(aligned, settings)
+    _add_caps(aligned, settings)
+    _add_characteristics(aligned, settings, groups or {})
+    if settings.benchmark_weights and tickers:
+        wider = Alignment(replace(_market(whole, settings, None), notices=()), settings.dated)
+        if membership is not None:
+            wider.add_members(spells)
+        if settings.benchmark_weights == "market_caps":
+            _add_caps(wider, settings)
+        _add_index(wider, settings)
+        aligned.add_index_of(wider)
+    elif settings.benchmark_weights:
+        _add_index(aligned, settings)
     _add_series(aligned, sources, whole, reported_at or "monthly")
     limits = (*aligned.market.limits, *([] if spells or settings.sample else [SURVIVORSHIP]))
-    return replace(aligned.market, inputs=_files(settings, membership), limits=limits)
+    return replace(
+        aligned.market, inputs=_files(settings, membership, *(groups or {}).values()), limits=limits
+    )
 
 
-def _add_panels(aligned: Alignment, settings: DataSettings) -> None:
-    """The inputs that have a value for each asset."""
-    assets = aligned.market.assets
+def _add_caps(aligned: Alignment, settings: DataSettings) -> None:
     if settings.market_caps:
         with _input(settings, settings.market_caps, "market_caps") as series:
-            caps = read_caps(series, settings, assets)
+            caps = read_caps(series, settings, aligned.market.assets)
             aligned.note(*caps.notices)
             aligned.add_market_caps(caps.frame, caps.source)
+
+
+def _add_characteristics(
+    aligned: Alignment, settings: DataSettings, groups: Mapping[str, Path]
+) -> None:
     for name, given in (settings.characteristics or {}).items():
         with _input(settings, given, "characteristics", name) as series:
-            values = read_characteristic(series, settings, name)
-            aligned.add_characteristic(name, values.frame, values.source)
-    if settings.benchmark_weights == "market_caps":
+            values, key = (
+                read_characteristic(series, settings, name),
+                f"data.characteristics.{name}",
+            )
+            aligned.add_characteristic(name, values.frame, values.source, key)
+    for name, path in groups.items():
+        aligned.add_characteristic(name, dated_groups(path, settings), name, "groups.members")
+
+
+def _add_index(aligned: Alignment, settings: DataSettings) -> None:
+    """The benchmark's weights, and their return unless the benchmark has its own."""
+    if from_caps := settings.benchmark_weights == "market_caps":
         aligned.add_cap_weights()
     elif settings.benchmark_weights:
         with _input(settings, settings.benchmark_weights, "benchmark_weights") as series:
-            weights = dated_weights(series.source, series, assets)
+            weights = dated_weights(series.source, series, aligned.market.assets)
             aligned.note(*weights.notices)
             aligned.add_listed_weights(weights.frame, weights.source)
+    if not settings.benchmark:
+        name = "Cap-weighted" if from_caps else "Benchmark"
+        aligned.add_weighted_benchmark(name, settings.delisting_return)
 
 
 def _add_series(aligned: Alignment, sources: Sources, assets: Quotes, coarsest: Frequency) -> None:
     """The benchmark's returns, the risk-free rate and the factors."""
     settings = sources.settings
-    if settings.benchmark_weights and not settings.benchmark:
-        name = "Cap-weighted" if settings.benchmark_weights == "market_caps" else "Benchmark"
-        aligned.add_weighted_benchmark(name, settings.delisting_return)
-    elif settings.benchmark or settings.sample:
+    if settings.benchmark or (settings.sample and not settings.benchmark_weights):
         with _input(settings, settings.benchmark or SAMPLE_BENCHMARK, "benchmark") as series:
             name, growth = beside.benchmark_growth(sources.series(series, assets), series)
             aligned.add_benchmark(name, growth, coarsest)
@@ -184,12 +210,12 @@ def _input(settings: DataSettings, given: str | Series, *keys: str) -> Iterator[
         raise SettingError(str(error), ("data", *keys)) from None
 
 
-def _files(settings: DataSettings, membership: TableLike | None) -> tuple[Path, ...]:
+def _files(settings: DataSettings, *others: TableLike | None) -> tuple[Path, ...]:
     """Every file that the inputs name."""
     given = [settings.market_caps, *(settings.characteristics or {}).values()]
     given += [settings.benchmark_weights, settings.benchmark, settings.risk_free, settings.factors]
     names = (each.source if isinstance(each, Series) else each for each in given)
-    own = [settings.prices, settings.returns, settings.corrections, membership]
+    own = [settings.prices, settings.returns, settings.corrections, *others]
     paths = [each for each in own if isinstance(each, Path)]
     paths += [Path(name) for name in names if name and names_a_file(name)]
     return tuple(dict.fromkeys(file for path in paths for file in files_at(path)))

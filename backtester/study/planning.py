@@ -1,6 +1,7 @@
 """A config and its data, read and checked in full."""
 
 import logging
+from pathlib import Path
 
 import pandas as pd
 
@@ -31,6 +32,13 @@ def planned(
     settings = each_setting(document, config)
     if prices is not None or returns is not None:
         config = config.model_copy(update={"data": config.data.without_source()})
+    mandates = [each.portfolio for each in settings.values()]
+    mandates += [own.portfolio for each in settings.values() for own in each.strategies.values()]
+    groups = {
+        name: document.folder / Path(name).expanduser()
+        for name in (mandate.grouped_by for mandate in mandates)
+        if name and name not in (config.data.characteristics or ())
+    }
     try:
         market = load_market(
             config.data,
@@ -38,6 +46,7 @@ def planned(
             returns=returns,
             tickers=config.universe.tickers,
             membership=config.universe.membership,
+            groups=groups,
             refresh=refresh,
             reported_at=config.window.frequency or "weekly",
             for_orders=live,

@@ -8,6 +8,7 @@ from backtester.data.periods import History
 from backtester.errors import InputError
 from backtester.io import (
     DataSettings,
+    dated_groups,
     read_bounds,
     read_groups,
     read_returns,
@@ -70,7 +71,9 @@ def test_a_folder_of_holdings_has_a_list_for_each_date(tmp_path):
     sectors = [
         History(market).characteristics_at(each)["sector"]["GONE"] for each in (row - 1, row)
     ]
-    assert (sectors, read_groups(tmp_path)["GONE"]) == (["Energy", "Oil"], "Oil")
+    assert sectors == dated_groups(tmp_path, None)["GONE"].tolist() == ["Energy", "Oil"]
+    with pytest.raises(InputError, match=r"Name it under data\.benchmark_weights"):
+        market_of(PRICES, market_caps=tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import backtester
 from backtester.config.window import Window
 from backtester.data.periods import History
 from backtester.data.tickers import as_spelled_in
@@ -175,3 +176,51 @@ def test_members_that_the_data_lack_count_in_the_benchmark():
     ):
         view = View(History(market_of(PRICES, **keys)), 0, np.array([1]))
         assert view.benchmark_weights == pytest.approx({"BRK-B": 0.2, "KO": 0.5, "GONE": 0.3})
+
+
+@pytest.mark.parametrize("as_frame", [False, True])
+@pytest.mark.parametrize("label", ["as_of", "As Of", "effective", "Updated", "report_date", "x1"])
+def test_a_column_of_dates_dates_the_values_or_is_asked_about(tmp_path, label, as_frame):
+    frame = pd.DataFrame({"ticker": ["KO", "NAV"], "a": [1, 2], label: PRICES.index[[10, 20]]})
+    source = frame if as_frame else write(tmp_path, frame.to_csv(index=False))
+    if label in ("report_date", "x1"):
+        with pytest.raises(InputError, match=f"dates under '{label}'"):
+            history(a=source)
+    else:
+        known = history(a=source)
+        assert [known.characteristics_at(i)["a"].sum() for i in (9, 10, 19, 20)] == [0, 1, 1, 3]
+
+
+def test_text_is_kept_as_written():
+    ratings = pd.Series({"BRK-B": "Aaa", "KO": "AAA", "NAV": "aaa"})
+    assert history(a=ratings).characteristics_at(0)["a"].to_dict() == ratings.to_dict()
+
+
+def test_a_ticker_may_change_its_spelling_between_dates():
+    lists = {"BRKB": [0.4, np.nan], "BRK-B": [np.nan, 0.7], "KO": [0.6, 0.3]}
+    lists = pd.DataFrame(lists, PRICES.index[[0, 30]])
+    market = market_of(PRICES, benchmark_weights=lists, characteristics={"a": lists})
+    for panel in market.panels["benchmark_weights"], market.characteristics["a"]:
+        np.testing.assert_allclose(panel.values[[0, 30], 0], [0.4, 0.7])
+
+
+@pytest.mark.parametrize("from_caps", [False, True])
+def test_the_universe_does_not_change_the_benchmark(from_caps):
+    prices = PRICES.copy()
+    prices.iloc[20, 1:] = np.nan
+    caps = prices.ffill() * [30, 1, 100]
+    weights = caps.div(caps.sum(axis=1), axis=0)
+    given = "market_caps" if from_caps else weights[:1]
+    market = market_of(prices, tickers=["NAV", "KO"], market_caps=caps[:1], benchmark_weights=given)
+    found = market.panels["benchmark_weights"]
+    np.testing.assert_allclose(found.values, weights.loc[market.dates, found.tickers])
+    assert list(found.tickers) == ["KO", "NAV", "BRK-B"]
+    np.testing.assert_allclose(market.benchmark, caps.sum(axis=1)[market.dates].pct_change())
+    assert "lack" not in " ".join(market.notices)
+
+
+@pytest.mark.parametrize("signal", ["alpha.csv", ALPHA.iloc[0]], ids=["file", "Series"])
+def test_a_table_as_the_signal_is_pointed_to_characteristics(signal):
+    config = {"window": {"frequency": "daily", "length": 20}, "portfolio": {"signal": signal}}
+    with pytest.raises(InputError, match=r"under data\.characteristics"):
+        backtester.run(config | {"strategies": {"a": "sample"}}, prices=PRICES)
