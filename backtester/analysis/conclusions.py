@@ -65,6 +65,8 @@ def pooled_verdict(runs: Mapping[str, ReportData]) -> list[str]:
         leads = _wins_by_leader(each)
         split = [f"Run by run, {_who_led(leads, 'in {}')}."] * (len(leads) > 1)
         opening = f"By {title}, over {listed(pool.runs)} together:"
+        if any(len(run.returns.strategies) > len(pool.labels) for run in pool.runs.values()):
+            opening += f" Only {listed(pool.labels)} are in every run, so only they are pooled."
         said.append(" ".join([opening, *_findings(pool), *split, *_ruin([pool])]))
     alone = [name for name in runs if not any(name in pool.runs for pool in pools.values())]
     return said + [
@@ -81,25 +83,34 @@ def leaders(data: ReportData) -> pd.DataFrame:
     by_key = [np.array(short_labels(data.metadata, [key])) for key in swept_keys(data.metadata)]
     for leader, settings in _wins_by_leader(each).items():
         kept = np.any([each[label].in_best_set for label in settings], axis=0)
-        rivals = names[kept & (names != leader)]
+        rivals = names[kept & ~np.isin(names, leader)]
         led = np.isin(list(each), settings)
         decisive = (labels[led] for labels in by_key if set(labels[led]).isdisjoint(labels[~led]))
         where = "All" if led.all() else "; ".join(dict.fromkeys(next(decisive, settings)))
-        rows.append([leader, where, len(settings), ", ".join(rivals)])
+        rows.append([listed(leader), where, len(settings), ", ".join(rivals)])
     return pd.DataFrame(rows, columns=["leader", "settings", "count", "rivals"])
 
 
-def _wins_by_leader(each: Mapping[str, Contest]) -> dict[str, list[str]]:
-    """By leader, the labels of the contests that it leads."""
+def _twins(contest: Contest) -> list[int]:
+    """The candidates whose returns are the leader's."""
+    tests = contest.tests
+    return tests.second[tests.identical & (tests.first == contest.ranking[0])].tolist()
+
+
+def _wins_by_leader(each: Mapping[str, Contest]) -> dict[tuple[str, ...], list[str]]:
+    """By leader, or by several that are identical, the labels of the contests that it leads."""
     places = defaultdict(list)
     for label, contest in each.items():
         if contest.ranking:
-            places[contest.labels[contest.ranking[0]]].append(label)
+            tied = sorted([contest.ranking[0], *_twins(contest)])
+            places[tuple(contest.labels[i] for i in tied)].append(label)
     return places
 
 
-def _who_led(places: Mapping[str, list[str]], where: str) -> str:
-    return "; ".join(f"{name} led {where.format(listed(own))}" for name, own in places.items())
+def _who_led(places: Mapping[tuple[str, ...], list[str]], where: str) -> str:
+    return "; ".join(
+        f"{listed(who)} led {where.format(listed(own))}" for who, own in places.items()
+    )
 
 
 def _loss_text(contest: Contest, candidate: int) -> str:
@@ -119,19 +130,27 @@ def _sweep(each: list[Contest]) -> list[str]:
     if not places:
         return _findings(first)
     names = np.array(first.labels)
-    (leader, led), *others = sorted(places.items(), key=lambda item: -len(item[1]))
-    leads = [f"{leader} had {_superlative(first)} in {len(led)} of {len(each)} settings"]
-    said = [f"{listed([*leads, *(f'{name} in {len(own)}' for name, own in others)])}."]
+    counts = sorted(((who, len(own)) for who, own in places.items()), key=lambda item: -item[1])
+    said, whole = [], f"of {len(each)} settings"
+    if alone := [(who[0], count) for who, count in counts if len(who) == 1]:
+        (leader, led), *others = alone
+        leads = [f"{leader} had {_superlative(first)} in {led} {whole}"]
+        said.append(f"{listed([*leads, *(f'{name} in {count}' for name, count in others)])}.")
+    said += [
+        f"{listed(who)} were identical, and tied for {_superlative(first)}, in {count} {whole}."
+        for who, count in counts
+        if len(who) > 1
+    ]
     kept = np.array([contest.in_best_set for contest in each])
     tested = np.array([np.isin(range(len(names)), contest.ranking) for contest in each])
     if not any(contest.tests.is_tested.any() for contest in each):
-        said += [UNTESTED] * (len(first.ranking) > 1)
+        said += [UNTESTED] * any(not contest.tests.identical.all() for contest in each)
     elif always := listed(names[kept.all(axis=0)], joined_by="or"):
         said.append(f"The tests never rule out {always}.")
     if never := _ruled_out(each, np.flatnonzero((tested & ~kept).all(axis=0))):
         said.append(f"In every setting, the tests rule out {never}.")
-    if not others:
-        said += _across_settings(first.returns, first.labels.index(leader))
+    if steady := [i for i, name in enumerate(names) if all(name in who for who in places)]:
+        said += _across_settings(first.returns, steady[0])
     return said if len(names) > 1 else said[-1:]
 
 
@@ -175,8 +194,7 @@ def _headline(contest: Contest) -> str:
 
 
 def _best_set(contest: Contest) -> list[str]:
-    tests, names, leader = contest.tests, contest.labels, contest.ranking[0]
-    twins = tests.second[tests.identical & (tests.first == leader)].tolist()
+    tests, names, twins = contest.tests, contest.labels, _twins(contest)
     said = [f"There is no difference between it and {listed(names[i] for i in twins)}."]
     said *= bool(twins)
     if len(twins) == len(contest.ranking) - 1:
@@ -220,6 +238,8 @@ def _margin(contest: Contest, twins: list[int]) -> list[str]:
         size, *ends = contest.as_shown(np.array([tests.estimate, tests.low, tests.high])[:, row])
         low, high = (f"{end:z.3f}" if end < 100 else "over 100" for end in sorted(ends))
         words = sentence.format(size=size, rival=contest.labels[tests.second[row]])
+        if tests.estimate[row].round(3) > 0:
+            high += "; the whole period disagrees, so this gap does not count"
         return f"{words} (95% interval: {low} to {high})"
 
     opening, verb = f"In a typical {contest.block}", "was"
@@ -228,17 +248,15 @@ def _margin(contest: Contest, twins: list[int]) -> list[str]:
         opening, verb, sentence = "On average", "exceeded", "{rival}'s by {size:z.3f}"
     if contest.method != "typical_month":
         opening = f"By Ledoit and Wolf's {contest.method.replace('hac', 'HAC')} test"
-    said = f"{opening}, the {label} of {contest.labels[leader]} {verb} {listed(map(gap, rows))}"
-    disputed = (tests.estimate[rows].round(3) > 0).any()
-    return [said + (", but a gap counts only if the whole period agrees." if disputed else ".")]
+    return [f"{opening}, the {label} of {contest.labels[leader]} {verb} {listed(map(gap, rows))}."]
 
 
 def _horizon(contest: Contest) -> list[str]:
-    places: dict[str, list[str]] = defaultdict(list)
+    places: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for each in contest.returns.horizons:
         ranking = ranked(each.loss[0].mean(axis=0), contest.ranking)
         if ranking and len(each.dates) >= FEWEST_AT_A_HORIZON:
-            places[contest.labels[ranking[0]]].append(each.frequency)
+            places[(contest.labels[ranking[0]],)].append(each.frequency)
     said = f"The leader changes with the horizon: {_who_led(places, 'on {} returns')}."
     return [said] * (len(places) > 1)
 

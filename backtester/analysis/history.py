@@ -37,7 +37,20 @@ def drawdown(returns: ReturnPanel, setting: int = 0) -> pd.DataFrame:
 
 
 def horizons(record: Record) -> pd.DataFrame:
-    """Annual volatility, or tracking error, from ``daily``, ``weekly`` and ``monthly`` returns."""
+    """Annual volatility, or tracking error, from ``daily``, ``weekly`` and ``monthly`` returns.
+
+    Examples
+    --------
+    >>> import backtester
+    >>> config = {
+    ...     "data": {"sample": "sp500"},
+    ...     "universe": {"tickers": ["GE", "IBM", "KO"]},
+    ...     "rebalance": "yearly",
+    ...     "strategies": {"1/N": "equal_weight"},
+    ... }
+    >>> list(horizons(backtester.run(config).record))
+    ['daily', 'weekly', 'monthly']
+    """
     return risk_by_horizon(ReturnPanel.of(record))
 
 

@@ -11,11 +11,12 @@ import pandas as pd
 from backtester.analysis.inference.pairwise import Contest
 from backtester.analysis.measures import MEASURES
 from backtester.analysis.report_data import ReportData
+from backtester.analysis.words import listed
 from backtester.config.evaluation import Evaluation, TableSettings
 from backtester.errors import InputError
 from backtester.report import latex
 from backtester.report.columns import definitions, measure_columns, shared_notes
-from backtester.report.tables import MISSING, Cells, cell, tabulate
+from backtester.report.tables import Cells, cell, tabulate
 from backtester.settings import SettingError, suggest
 
 By: TypeAlias = Literal["setting", "period"] | None
@@ -121,7 +122,10 @@ class PaperTable:
         corner = {"strategy": (title if len(self.runs) > 1 else "Strategy", "")}
         cells = tabulate(texts.set_axis(columns, axis=1).reset_index(), corner | columns, [*LEVELS])
         tested = self.figures[title].groupby([*LEVELS])["is_tested"].any() & self.options.best_set
-        notes = {m: _notes(each, names, tested) for m, each in self.runs[title].items()}
+        figures = self.figures[title]
+        notes = {
+            m: _notes(each, names, tested, figures.loc[m]) for m, each in self.runs[title].items()
+        }
         for market, each in self.runs[title].items():
             where = f", in the table of {title}." if len(self.runs) > 1 else "."
             notes[market] += [note[:-1] + where for note in each.strategy_notes()]
@@ -144,7 +148,9 @@ class PaperTable:
             elif key == "sharpe":
                 texts[name] += stars["sharpe_stars"]
             if key == data.loss and "tested" in figures:
-                tested = figures["tested"].apply(cell, form=".3f").replace(MISSING, "")
+                tested = (
+                    figures["tested"].apply(cell, form=".3f").where(figures["is_rival"] == 1, "")
+                )
                 texts["tested"] = tested + stars["stars"]
         return texts
 
@@ -174,10 +180,11 @@ def _figures(data: ReportData, by: By, whole: str) -> pd.DataFrame:
             loss=each.named_summary[each.loss] * (-1 if each.loss == "sharpe" else 1),
             is_tested=np.concatenate([own.tests.is_tested for own in each.contests.values()]),
         )
-        if data.metadata.evaluation.versus:
+        if versus := data.metadata.evaluation.versus:
             tests = pd.concat(map(Contest.against_versus, each.contests.values()))
             tests.index = table.index
             table["tested"] = tests["tested"]
+            table["is_rival"] = table.index.get_level_values(-1) != versus
             for prefix in [""] if data.loss == "sharpe" else ["", "sharpe_"]:
                 p_values = table[f"{prefix}p_value"] = tests[f"{prefix}p_value"]
                 table[f"{prefix}stars"] = ["*" * sum(p < x for x in STARS) for p in p_values]
@@ -190,7 +197,9 @@ def _side_by_side(table: pd.DataFrame, level: str) -> pd.DataFrame:
     return pd.concat(parts, axis=1, names=[level, None], sort=False)
 
 
-def _notes(data: ReportData, names: list[str], tested: pd.Series) -> list[str]:
+def _notes(
+    data: ReportData, names: list[str], tested: pd.Series, figures: pd.DataFrame
+) -> list[str]:
     """Sentences that make the table stand alone. ``tested`` tells the panels that have daggers."""
     returns, versus, contest = data.returns, data.metadata.evaluation.versus, data.contest
     test = TESTS.get(contest.method, "the cosine test")
@@ -210,6 +219,8 @@ def _notes(data: ReportData, names: list[str], tested: pd.Series) -> list[str]:
     elif has_loss and versus:
         span = "over the period" if contest.method in TESTS else f"in a typical {contest.block}"
         notes.append(f"Ratio is the {data.loss_name} over that of {versus}, {span}.")
-    if versus and (has_loss or "sharpe" in names):
+    p_values = ["p_value"] * has_loss + ["sharpe_p_value"] * ("sharpe" in names)
+    if figures.filter(items=p_values).notna().any(axis=None):
         notes.append(f"*, **, *** Differs from {versus} at 10%, 5%, 1%, by {test}.")
-    return notes
+    ruined = listed(figures.index[figures["ruined"] > 0].unique(level=-1))
+    return notes + [f"Not compared where all wealth was lost: {ruined}."] * bool(ruined)

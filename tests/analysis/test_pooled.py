@@ -65,3 +65,10 @@ def test_only_runs_with_the_same_loss_and_setting_are_pooled():
     assert ["not pooled" in each for each in pooled_verdict(runs)] == [False, False, True, True]
     assert pooled_comparisons({"Rich": sharpe}).empty
     assert "highest Sharpe ratio" in pooled_verdict({"US": sharpe, "UK": sharpe})[0]
+
+
+def test_the_verdict_says_which_strategies_are_pooled_if_some_are_not():
+    both = market({"A": 1, "B": 1.01})
+    [said] = pooled_verdict({"US": both, "UK": market({"A": 1, "B": 1.01, "C": 2}, 1)})
+    assert "Only A and B are in every run, so only they are pooled." in said
+    assert "Only" not in pooled_verdict({"US": both, "UK": both})[0]

@@ -54,7 +54,11 @@ def test_one_crisis_makes_the_whole_period_and_the_typical_month_disagree():
     said = daily(returns)
     assert said.startswith("Steady had the least risk")
     assert "The tests rule out none of them" in said
-    assert "but a gap counts only if the whole period agrees" in said
+    assert "; the whole period disagrees, so this gap does not count)" in said
+    returns["Wild"] = 3 * returns["Steady"]
+    record = rebalanced({label: each / 5 for label, each in returns.items()}, frequency="daily")
+    [margin] = (each for each in verdict(judged(record, versus="Wild")) if "interval" in each)
+    assert re.search(r"Fragile \([^)]*does not count\) and .* Wild \([^;]*\)\.$", margin)
 
 
 def test_stale_prices_change_the_ranking_with_the_horizon():
@@ -108,6 +112,17 @@ def test_a_sweep_counts_each_settings_leader_and_ranks_on_no_mean():
         ["B", "N = 2; N = 3", 2, ""],
     ]
     assert leaders(ReportData(rebalanced(market_returns({"A": 1})))).empty
+
+
+def test_a_sweep_counts_a_tie_as_no_win():
+    calm = market_returns({"A": 1}, (3, 120))["A"]
+    record = rebalanced({"A": calm, "B": calm * [[1], [0.5], [0.5]]}, settings=SWEEP)
+    assert verdict(record)[:2] == [
+        "B had the least volatility in 2 of 3 settings.",
+        "A and B were identical, and tied for the least volatility, in 1 of 3 settings.",
+    ]
+    assert leaders(ReportData(record)).iloc[0].tolist() == ["A and B", "N = 1", 1, ""]
+    assert text({"A": calm, "B": calm}, settings=SWEEP).startswith("A and B were identical")
 
 
 def test_the_table_of_leaders_names_only_a_key_that_decides_alone():

@@ -185,3 +185,13 @@ def test_a_panel_too_short_to_test_has_no_dagger():
     assert "rlap" not in short
     assert "could not be tested" in short
     assert "dagger" not in latex(record, "period")
+
+
+@pytest.mark.parametrize("is_ruined", [False, True])
+def test_there_is_no_ratio_to_a_riskless_or_ruined_strategy(is_ruined):
+    base = np.r_[RETURNS["Base"][:-1], -1] if is_ruined else 0 * RETURNS["Base"]
+    text = latex(judged(record_of(RETURNS | {"Base": base}), versus="Base"), columns=["loss"])
+    assert "n/a" in row_of("Far", text)[-1]
+    assert "*" not in "".join(row_of("Far", text))
+    assert "Differs from" not in text
+    assert ("all wealth was lost: Base." in text) == is_ruined

@@ -111,7 +111,10 @@ class Contest:
             "p_value": tests.against(base, tests.p_value),
             "sharpe_p_value": self.sharpe_tests.against(base, self.sharpe_tests.p_value),
         }
-        return pd.DataFrame(columns, self.labels)
+        table = pd.DataFrame(columns, self.labels)
+        if base is not None and not self.is_sharpe and self.loss[base] <= metrics.NO_VOLATILITY:
+            table[["tested", "p_value"]] = np.nan  # There is no ratio to a loss of zero.
+        return table
 
     def test(self, a: int, b: int, level: float = LEVEL) -> Difference:
         """The log of the first's loss over the second's."""
