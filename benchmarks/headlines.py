@@ -17,18 +17,12 @@ def risk():
     (long, short), (plain_long, plain_short) = (
         volatility("daily", name, "2012-2024") for name in ("ensemble", "ledoit_wolf")
     )
-    monthly, plain_monthly = (
-        " and ".join(volatility("21-day", name, "2012-2024"))
-        for name in ("ensemble", "ledoit_wolf")
-    )
-    funds, dcc_funds = (volatility("daily", n, "Mixed ETFs")[0] for n in ("ensemble", "dcc_nl"))
     return (
-        "**Risk.** On S&P 500 stocks from 2012 to 2024, daily returns under `ensemble` "
-        f"have an annual volatility of {long} long-only and {short} with short sales, and "
-        f"Ledoit-Wolf's {plain_long} and {plain_short}. Over 21 days it is {monthly} against "
-        f"{plain_monthly}. On eight ETFs of stocks, bonds and gold it has {funds} by the day, "
-        f"long-only, and DCC-NL {dcc_funds}. On weekly or monthly returns, simpler estimators tie "
-        f"with it: [the comparison]({STUDY})."
+        "**Risk.** On daily returns of S&P 500 stocks from 2012 to 2024, `ensemble` has an annual "
+        f"volatility of {long} long-only, against Ledoit-Wolf's {plain_long}. With short sales it "
+        f"is {short} against {plain_short}. Its constants were chosen on data up to 2014. On ETFs "
+        "of stocks, bonds and gold DCC-NL is less risky, and on weekly or monthly returns simpler "
+        f"estimators tie with it: [the comparison]({STUDY})."
     )
 
 
