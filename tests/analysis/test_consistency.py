@@ -15,6 +15,7 @@ from backtester.analysis import between, comparisons, summarize, verdict
 from backtester.analysis.conclusions import leaders
 from backtester.analysis.report_data import ReportData
 from backtester.analysis.slicing import one_setting
+from backtester.analysis.words import listed
 from backtester.engine.record import ObjectiveMetadata
 from tests.analysis.records import judged, rebalanced, with_metadata
 
@@ -116,7 +117,8 @@ def check_one_setting(record):
     for pair in pairs[pairs["sharpe_p_value"] < 0.1].itertuples():
         gap = summary["sharpe"][pair.strategy] - summary["sharpe"][pair.versus]
         assert pair.sharpe_difference == pytest.approx(gap)
-    return leader
+    copies = pairs["versus"][pairs["identical"].astype(bool) & (pairs["strategy"] == leader)]
+    return listed(sorted([leader, *copies]))
 
 
 def check(record):
@@ -132,7 +134,9 @@ def check(record):
     kept, text = summarize(record)["in_best_set"].astype(bool).groupby("strategy"), " ".join(said)
     assert named(r"the tests rule out (.+?)\.", text) <= set(kept.any().index[~kept.any()])
     assert named(r"never rule out (.+?)\.", text) <= set(kept.all().index[kept.all()])
-    assert named(r"^(.+?) had the", text) <= set(found.mode())
+    assert named(r"^([^.]+?) had the", text) <= set(found[found.isin(record.books.columns)].mode())
+    for tied in set(found.dropna()) - set(record.books.columns):
+        assert f"{tied} were identical" in text
     return None
 
 
