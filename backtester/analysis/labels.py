@@ -61,6 +61,8 @@ def value_name(value: Any) -> str:
     if isinstance(value, dict):
         pairs = (f"{key.replace('_', ' ')} {value_name(each)}" for key, each in value.items())
         return f"({', '.join(pairs) or 'default'})"
+    if isinstance(value, float):
+        return str(float(f"{value:.6g}"))
     return "none" if value is None else str(value)
 
 
