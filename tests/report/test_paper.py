@@ -79,6 +79,12 @@ def test_without_versus_there_are_no_stars():
     assert "{*}" not in latex(record_of(RETURNS))
 
 
+def test_a_swept_fraction_is_named_by_six_digits():
+    caps = {f"portfolio.max_weight={cap}": {"portfolio.max_weight": cap} for cap in (1 / 12, 1.0)}
+    found = table(record_of(market_returns({"A": 1, "B": 2}, (2, 120)), settings=caps))
+    assert found.index.unique("setting").tolist() == ["Max weight = 0.0833333", "Max weight = 1.0"]
+
+
 def test_panels_by_setting_and_period():
     returns = market_returns({"A": 1, "B": 2}, (2, 120))
     record = swept()
