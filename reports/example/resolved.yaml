@@ -18,6 +18,11 @@ rebalance: monthly
 execution_lag: 0
 portfolio:
   objective: variance
+  risk_budgets: {}
+  signal: null
+  min_return: null
+  budget: 1.0
+  target_volatility: null
   min_weight: 0.0
   max_weight: 0.05
   bounds: {}
@@ -38,6 +43,11 @@ costs:
 evaluation:
   periods: {}
   test: typical_month
+  table:
+    columns: null
+    across: null
+    bold: false
+    best_set: true
 strategies:
   "1/N":
     estimator: equal_weight
