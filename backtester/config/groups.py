@@ -80,10 +80,10 @@ class Groups(Settings):
         if not isinstance(self.members, str):
             return self.members
         written = _inverted({} if group_of is None else group_of.dropna().to_dict())
-        names = {_folded(name): name for name in (*sorted(written, reverse=True), *self.bounds)}
+        names = {io.name_key(name): name for name in (*sorted(written, reverse=True), *self.bounds)}
         merged: dict[str, list[str]] = {}
         for name, tickers in written.items():
-            merged.setdefault(names[_folded(name)], []).extend(tickers)
+            merged.setdefault(names[io.name_key(name)], []).extend(tickers)
         return merged
 
     def over(
@@ -117,10 +117,6 @@ class Groups(Settings):
                 low, high = low - held, max(high - held, 0.0)
             groups.append(Group(f"group {name}", members, low, high, notes))
         return tuple(g for g in groups if np.isfinite(g.low) or np.isfinite(g.high))
-
-
-def _folded(name: str) -> str:
-    return name.casefold().rstrip(".")
 
 
 def _inverted(group_of: Mapping[str, Any]) -> dict[str, list[str]]:

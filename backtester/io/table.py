@@ -55,6 +55,11 @@ def distinct(column: pa.ChunkedArray) -> tuple[list[Any], NDArray[np.int32]]:
     return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
 
 
+def name_key(name: str) -> str:
+    """What the spellings abc, ABC and ABC. share."""
+    return name.casefold().rstrip(".")
+
+
 def names_in(column: pa.ChunkedArray, as_written: bool = False) -> pd.Categorical:
     """Each row's name. Unless ``as_written``, abc, ABC and ABC. take the commonest spelling."""
     cells, codes = distinct(column)
@@ -63,7 +68,7 @@ def names_in(column: pa.ChunkedArray, as_written: bool = False) -> pd.Categorica
         re.sub(r"\.0$|,", "", text) if re.fullmatch(r"[\d,]+(\.0)?", text) else text
         for text in map(text_of, cells)
     ]
-    keys = texts if as_written else [text.casefold().rstrip(".") for text in texts]
+    keys = texts if as_written else [name_key(text) for text in texts]
     commonest = {keys[i]: texts[i] for i in np.argsort(np.bincount(codes), kind="stable")}
     places, names = pd.factorize(np.array([commonest[key] for key in keys], object))
     return pd.Categorical.from_codes(places[codes], names)
